@@ -1,0 +1,3 @@
+module github.com/workpool/workpool
+
+go 1.25
