@@ -1,0 +1,168 @@
+// Bench compares workpool with hand-written pools and with other libraries,
+// and judges it against its targets.
+//
+// From the root of the repository:
+//
+//	go run ./bench                                   # everything
+//	go run ./bench -list                             # the rows and who runs them
+//	go run ./bench -rows '^empty/' -summary          # some rows
+//	go run ./bench -rows '^sum/' -tasks 100M -contenders workpool,channel,ants
+//	go run ./bench -rows roundtrip -contenders workpool -time 1s -cpuprofile cpu.prof
+//	go run ./bench -markdown report.md -svg chart.svg
+//	go run ./bench -billion                          # constant memory
+//
+// A missed target is a result, not an error: the exit status is 1 only if a
+// run fails its check or a file cannot be written, and 2 for bad flags.
+//
+// The same rows are ordinary benchmarks too:
+//
+//	go test ./bench -run '^$' -bench 'Rows/^burst$' -count 6 | benchstat -col /pool -
+//
+// To read the code, start at rows.go. A row joins a workload (workloads.go) to
+// a line-up of contenders (lineup.go) and to targets (verdict.go); measure.go
+// runs it, and ledger.go proves that each task ran once.
+package main
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"runtime/pprof"
+	"strings"
+	"time"
+)
+
+func main() {
+	o, err := parseOptions(os.Args[1:], os.Stdout)
+	if errors.Is(err, flag.ErrHelp) {
+		return
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "bench: %v\nRun with -h for the flags.\n", err)
+		os.Exit(2)
+	}
+	stopAntsDefaultPool()
+	if err := run(o, os.Stdout, os.Stderr); err != nil {
+		fmt.Fprintf(os.Stderr, "bench: %v\n", err)
+		os.Exit(1)
+	}
+}
+
+func run(o options, stdout, progress io.Writer) (err error) {
+	if o.list {
+		_, err := io.WriteString(stdout, listing(o.rows).text())
+		return err
+	}
+	// A mistyped path should fail now, not after minutes of measuring.
+	if err := errors.Join(writable(o.markdown), writable(o.svg)); err != nil {
+		return err
+	}
+	if o.cpuProfile != "" {
+		stop, startErr := startProfile(o.cpuProfile)
+		if startErr != nil {
+			return startErr
+		}
+		defer func() { err = errors.Join(err, stop()) }()
+	}
+
+	var doc document
+	if o.billion {
+		doc, err = runBillion(o, progress)
+	} else {
+		doc, err = runRows(o, progress)
+	}
+	if doc == nil {
+		return err
+	}
+	_, printErr := io.WriteString(stdout, doc.text())
+	return errors.Join(err, printErr, save(o.markdown, doc.markdown()))
+}
+
+// runRows returns the report. It may return one along with an error, since a
+// chart that cannot be saved is no reason to lose the measurements.
+func runRows(o options, progress io.Writer) (document, error) {
+	closureCost, closureErr := harnessCost(false)
+	typedCost, typedErr := harnessCost(true)
+	if err := errors.Join(closureErr, typedErr); err != nil {
+		return nil, err
+	}
+
+	start := time.Now()
+	results := make([]result, len(o.rows))
+	for i, r := range o.rows {
+		fmt.Fprintf(progress, "[%2d/%d %4.0fs] %-38s ", i+1, len(o.rows), time.Since(start).Seconds(), r.name)
+		res, err := runRow(r, o, progress)
+		if err != nil {
+			fmt.Fprintln(progress)
+			return nil, err
+		}
+		_, verdict := res.verdict()
+		fmt.Fprintln(progress, "", verdict)
+		results[i] = res
+	}
+	return report(results, o, closureCost, typedCost), save(o.svg, chart(results, machine()))
+}
+
+func runBillion(o options, progress io.Writer) (document, error) {
+	n := cmp.Or(o.tasks, billion)
+	fmt.Fprintf(progress, "%s tasks ", count(n))
+	samples, err := endure(driver{subject, waitsWhileOpen, openWorkpool}, n, progress)
+	fmt.Fprintln(progress)
+	if err != nil {
+		return nil, err
+	}
+	return memoryReport(samples), nil
+}
+
+func listing(rows []row) document {
+	t := table{header: []string{"row", "chart", "contenders"}, align: "lll"}
+	for _, r := range rows {
+		var names []string
+		for _, e := range r.entrants {
+			names = append(names, e.name)
+		}
+		var charted string
+		if r.headline != "" {
+			charted = "yes"
+		}
+		t.add(r.name, charted, strings.Join(names, ","))
+	}
+	return document{t}
+}
+
+func startProfile(name string) (stop func() error, err error) {
+	f, err := os.Create(name)
+	if err != nil {
+		return nil, err
+	}
+	if err := pprof.StartCPUProfile(f); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return func() error {
+		pprof.StopCPUProfile()
+		return f.Close()
+	}, nil
+}
+
+// writable reports whether save could write the file, and keeps what is in it.
+func writable(name string) error {
+	if name == "" {
+		return nil
+	}
+	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE, 0o666)
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+// save writes a file, if one was named.
+func save(name, content string) error {
+	if name == "" {
+		return nil
+	}
+	return os.WriteFile(name, []byte(content), 0o666)
+}

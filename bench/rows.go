@@ -1,0 +1,240 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+)
+
+// A row is one workload in one shape, with who runs it and what workpool is
+// to achieve on it.
+type row struct {
+	name     string
+	kind     kind
+	entrants []entrant
+	targets  []target
+
+	tasks    int // the task count, if it is part of the shape
+	minTasks int // otherwise the least that calibration may choose
+
+	allocFree bool   // neither the task nor starting workers explains allocations
+	headline  string // if set, the row is charted under this title
+}
+
+// A kind says what a row measures.
+type kind int
+
+const (
+	kindSpeed kind = iota
+	kindLatency
+	kindIdle
+)
+
+// An entrant is a contender, bound to a row's workload.
+type entrant struct {
+	contender
+	prepare func(n int) (trial, error)
+}
+
+func onPools(drivers []driver, w poolWorkload) []entrant {
+	entrants := make([]entrant, len(drivers))
+	for i, d := range drivers {
+		entrants[i] = entrant{d.contender, func(n int) (trial, error) { return w.prepare(d, n) }}
+	}
+	return entrants
+}
+
+func onMappers(mappers []mapper, w mapWorkload) []entrant {
+	entrants := make([]entrant, len(mappers))
+	for i, m := range mappers {
+		entrants[i] = entrant{m.contender, func(n int) (trial, error) { return w.prepare(m, n) }}
+	}
+	return entrants
+}
+
+var (
+	submitterCounts = []int{1, 10, 50, 100}
+	limits          = []int{10, 100, 1000}
+)
+
+// headlines are the rows that the chart shows.
+var headlines = map[string]string{
+	"empty/submitters=1/limit=100":         "Empty task, 1 submitter, limit 100",
+	"empty/submitters=100/limit=1000":      "Empty task, 100 submitters, limit 1,000",
+	"sum/submitters=1/limit=100":           "Sum sent on a channel, limit 100",
+	"burst/queue=1024":                     "Bursts of 100 empty tasks, limit 5",
+	"roundtrip":                            "Round trip: one task, wait, repeat",
+	"sleep-1us/submitters=1/limit=1000":    "Sleep 1 µs, 1 submitter, limit 1,000",
+	"sleep-1ms/submitters=100/limit=10000": "Sleep 1 ms, 100 submitters, limit 10,000",
+	"sha256-1k/submitters=100/limit=1000":  "SHA-256 of 1 kB, 100 submitters, limit 1,000",
+}
+
+// allRows returns every row, in the order of the report.
+func allRows() []row {
+	rows := slices.Concat(emptyRows(), sumRows(), burstRows(), sleepRows(), cryptoRows(), batchRows(), resultRows(), latencyRows())
+	for i := range rows {
+		rows[i].headline = headlines[rows[i].name]
+	}
+	return rows
+}
+
+func floodName(workload string, submitters, limit int) string {
+	return fmt.Sprintf("%s/submitters=%d/limit=%d", workload, submitters, limit)
+}
+
+func floodRow(workload string, f flood, drivers []driver, targets ...target) row {
+	return row{name: floodName(workload, f.submitters, f.limit), entrants: onPools(drivers, f), targets: targets}
+}
+
+// ratios returns the usual three targets.
+func ratios(channel, library, goroutines float64) []target {
+	return []target{faster(theChannel, channel), faster(bestLibrary, library), faster(theGo, goroutines)}
+}
+
+func allocFree(rows []row) []row {
+	for i := range rows {
+		rows[i].allocFree = true
+	}
+	return rows
+}
+
+func emptyRows() []row {
+	var rows []row
+	targets := ratios(2, 4, 8)
+	for _, submitters := range submitterCounts {
+		for _, limit := range limits {
+			rows = append(rows, floodRow("empty", flood{empty, submitters, limit, false}, closurePools, targets...))
+		}
+	}
+	return allocFree(append(rows,
+		floodRow("empty-typed", flood{empty, 1, 100, true}, typedPools, targets...),
+		floodRow("empty-typed", flood{empty, 100, 1000, true}, typedPools, targets...),
+	))
+}
+
+func sumRows() []row {
+	var rows []row
+	targets := ratios(1.2, 1.5, 3)
+	for _, limit := range limits {
+		rows = append(rows, floodRow("sum", flood{summing, 1, limit, false}, closurePools, targets...))
+	}
+	rows = append(rows, floodRow("sum-typed", flood{summing, 1, 100, true}, typedPools, targets...))
+	for i := range rows {
+		rows[i].minTasks = 1_000_000
+	}
+	return allocFree(rows)
+}
+
+func burstRows() []row {
+	var rows []row
+	for _, queue := range []int{10, 1024} {
+		rows = append(rows, row{
+			name:     fmt.Sprintf("burst/queue=%d", queue),
+			entrants: onPools(closurePools, burst{size: 100, limit: 5, queue: queue}),
+			targets:  ratios(1.5, 2, 4),
+		})
+	}
+	return allocFree(append(rows, row{
+		name:     "roundtrip",
+		entrants: onPools(closurePools, burst{size: 1, limit: 5, queue: defaultQueue}),
+		targets:  []target{level(theChannel), level(bestLibrary), level(bestBounded), level(theGo)},
+	}))
+}
+
+func sleepRows() []row {
+	var rows []row
+	for _, submitters := range submitterCounts {
+		f := flood{sleeping(time.Microsecond), submitters, 1000, false}
+		rows = append(rows, floodRow("sleep-1us", f, closurePools, ratios(1.2, 1.4, 3)...))
+	}
+
+	wide := floodRow("sleep-1ms", flood{sleeping(time.Millisecond), 100, 10_000, false}, closurePools, ratios(1.5, 1.3, 2)...)
+	wide.minTasks = 200_000 // or starting and stopping 10,000 workers is what gets timed
+
+	long := floodRow("sleep-100ms", flood{sleeping(100 * time.Millisecond), 1, 5, false}, closurePools, nearIdeal(2*time.Second, 0.01))
+	long.tasks = 100
+
+	return append(rows, wide, long)
+}
+
+func cryptoRows() []row {
+	var rows []row
+	for _, w := range []struct {
+		name string
+		work work
+	}{
+		{"sha256-1k", hashing(1 << 10)},
+		{"aes-1k", encrypting(1 << 10)},
+		{"aes-8k", encrypting(8 << 10)},
+	} {
+		for _, submitters := range submitterCounts {
+			rows = append(rows, floodRow(w.name, flood{w.work, submitters, 1000, false}, closurePools,
+				level(theChannel), level(bestLibrary), level(bestBounded), ahead(theGo)))
+		}
+	}
+	return rows
+}
+
+func batchRows() []row {
+	return allocFree([]row{
+		floodRow("submitall", flood{empty, 1, 100, false}, closureBatches, faster(theSubmit, 3)),
+		floodRow("submitall-typed", flood{empty, 1, 100, true}, typedBatches, faster(theSubmit, 3)),
+	})
+}
+
+func resultRows() []row {
+	var rows []row
+	for _, limit := range []int{10, 100} {
+		rows = append(rows, floodRow("group", flood{empty, 1, limit, false}, groups,
+			faster(named(errgroupLib), 4), faster(named(pondLib), 2), allocsAtMost(1)))
+	}
+	for _, limit := range []int{10, 100} {
+		rows = append(rows, row{
+			name:     fmt.Sprintf("futures/limit=%d", limit),
+			entrants: onPools(futures, burst{size: 1000, limit: limit, queue: defaultQueue}),
+			targets:  []target{faster(named(pondLib), 1.5)},
+		})
+	}
+	for _, limit := range []int{10, 100} {
+		rows = append(rows, row{
+			name:     fmt.Sprintf("map/limit=%d", limit),
+			entrants: onMappers(streamMappers, orderedStream{limit}),
+			targets:  []target{faster(bestLibrary, 3)},
+		})
+	}
+
+	const items = 10_000_000
+	rows = append(rows, row{
+		name:     "mapslice/slow=none",
+		entrants: onMappers(sliceMappers, sliceMap{limit: runtime.GOMAXPROCS(0)}), // conc's default
+		targets:  []target{level(named(concLib))},
+		tasks:    items,
+	})
+	// The tolerance is room for the cheap items. A worker that is left with
+	// twice its share of the slow ones doubles the time, far beyond it.
+	for _, layout := range []string{"spread", "clustered"} {
+		w := sliceMap{limit: 8, slow: 32, pause: 150 * time.Millisecond, clustered: layout == "clustered"}
+		rows = append(rows, row{
+			name:     "mapslice/slow=" + layout,
+			entrants: onMappers(sliceMappers, w),
+			targets:  []target{level(named(concLib)), nearIdeal(w.ideal(), 0.25)},
+			tasks:    items,
+		})
+	}
+	return rows
+}
+
+func latencyRows() []row {
+	const limit = 100
+	return []row{
+		{name: "latency/gap=1ms", kind: kindLatency, entrants: onPools(closurePools, paced{time.Millisecond, limit}), tasks: 200},
+		{name: "latency/gap=2us", kind: kindLatency, entrants: onPools(closurePools, paced{2 * time.Microsecond, limit}), tasks: 25_000},
+		{name: "latency/gap=none", kind: kindLatency, entrants: onPools(closurePools, paced{0, limit}), tasks: 50_000},
+		{
+			name: "idle", kind: kindIdle, tasks: 2 * limit,
+			entrants: onPools(closurePools, idling{limit, 150 * time.Millisecond}),
+			targets:  []target{usesNoCPU},
+		},
+	}
+}

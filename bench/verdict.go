@@ -1,0 +1,209 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A rival picks contenders; a target is held against the fastest of them.
+type rival struct {
+	name  string
+	picks func(contender) bool
+}
+
+var (
+	theSubject  = withRole("workpool", roleSubject)
+	theChannel  = withRole("channel", roleChannel)
+	theGo       = withRole("go", roleGo)
+	theSubmit   = withRole("Submit", roleSubmit)
+	bestLibrary = withRole("library", roleLibrary)
+	bestBounded = rival{"best bounded", func(c contender) bool {
+		return c.role != roleSubject && c.bound != boundsNothing
+	}}
+)
+
+func withRole(name string, r role) rival {
+	return rival{name, func(c contender) bool { return c.role == r }}
+}
+
+func named(want contender) rival {
+	return rival{want.name, func(c contender) bool { return c == want }}
+}
+
+// An outcome is ordered so that the verdict on several targets is the highest.
+type outcome int
+
+const (
+	noTarget outcome = iota
+	met
+	unjudged // something that the target needs was left out of the run
+	missed
+)
+
+func (o outcome) String() string {
+	return [...]string{noTarget: "no target", met: "met", unjudged: "not judged", missed: "MISSED"}[o]
+}
+
+func metIf(ok bool) outcome {
+	if ok {
+		return met
+	}
+	return missed
+}
+
+// A target is something that workpool is to achieve on a row.
+type target struct {
+	want  string
+	rival string // the rival's name, if the target has one
+	judge func(res result, ours score) (got string, o outcome)
+}
+
+// against builds a target that compares workpool with a rival. Beating some of
+// the libraries is not beating the best, so if the flags left out any that the
+// rival picks, the target can be missed but not met.
+func against(r rival, want string, holds func(ours, theirs score) bool) target {
+	return target{want: want, rival: r.name, judge: func(res result, ours score) (string, outcome) {
+		theirs, ok := res.fastest(r)
+		if !ok {
+			return absent, unjudged
+		}
+		got := fmt.Sprintf("%s %s", ratio(theirs.time/ours.time), theirs.name)
+		if !holds(ours, theirs) {
+			return got, missed
+		}
+		for _, e := range res.entrants {
+			ran := slices.ContainsFunc(res.scores, func(s score) bool { return s.contender == e.contender })
+			if r.picks(e.contender) && !ran {
+				return got, unjudged
+			}
+		}
+		return got, met
+	}}
+}
+
+func faster(r rival, factor float64) target {
+	return against(r, fmt.Sprintf("%g× %s", factor, r.name), func(ours, theirs score) bool {
+		return theirs.time >= factor*ours.time
+	})
+}
+
+// level holds if workpool is ahead, or behind by no more than the run's spread.
+func level(r rival) target {
+	return against(r, "level with "+r.name, func(ours, theirs score) bool {
+		return ours.time-theirs.time <= max(ours.spread, theirs.spread)
+	})
+}
+
+func ahead(r rival) target {
+	return against(r, "ahead of "+r.name, func(ours, theirs score) bool { return ours.time < theirs.time })
+}
+
+// nearIdeal is for rows whose sleeps fix the least time possible. It holds for
+// the row's own task count only.
+func nearIdeal(ideal time.Duration, tolerance float64) target {
+	want := fmt.Sprintf("within %g%% of %v", 100*tolerance, ideal)
+	return target{want: want, judge: func(res result, ours score) (string, outcome) {
+		total := ours.time * float64(ours.tasks)
+		if ours.tasks != res.tasks {
+			return duration(total), unjudged
+		}
+		got := fmt.Sprintf("%s, workers %.1f%% busy", duration(total), 100*float64(ideal)/total)
+		return got, metIf(total <= float64(ideal)*(1+tolerance))
+	}}
+}
+
+// allocSlack allows for what a pool allocates once, for its workers and queue.
+const allocSlack = 0.01
+
+func allocsAtMost(n float64) target {
+	return target{want: fmt.Sprintf("at most %g allocs/task", n), judge: func(_ result, ours score) (string, outcome) {
+		return fmt.Sprintf("%.3f", ours.allocs), metIf(ours.allocs < n+allocSlack)
+	}}
+}
+
+// idleSlack is the share of a core allowed for the harness's own sleep and wake.
+const idleSlack = 0.005
+
+var usesNoCPU = target{want: fmt.Sprintf("under %g%% of a core", 100*idleSlack), judge: func(_ result, ours score) (string, outcome) {
+	return percent(ours.cpu / ours.time), metIf(ours.cpu < idleSlack*ours.time)
+}}
+
+// A finding is a target, judged.
+type finding struct {
+	topic, want, got string
+	outcome          outcome
+}
+
+func (res result) findings() []finding {
+	ours, ok := res.fastest(theSubject)
+	found := make([]finding, len(res.targets))
+	for i, t := range res.targets {
+		found[i] = finding{res.name, t.want, absent, unjudged}
+		if ok {
+			found[i].got, found[i].outcome = t.judge(res, ours)
+		}
+	}
+	return found
+}
+
+// verdict sums up a row, and names the targets that were missed.
+func (res result) verdict() (outcome, string) {
+	var worst outcome
+	var misses []string
+	for _, f := range res.findings() {
+		worst = max(worst, f.outcome)
+		if f.outcome == missed {
+			misses = append(misses, f.want)
+		}
+	}
+	if worst == missed {
+		return worst, fmt.Sprintf("%v %s", worst, strings.Join(misses, ", "))
+	}
+	return worst, worst.String()
+}
+
+// flatness judges how the cost of an empty task grows with the limit.
+func flatness(results []result) []finding {
+	const low, high, most = 10, 1000, 1.2
+	ours := map[string]float64{}
+	for _, res := range results {
+		if s, ok := res.fastest(theSubject); ok {
+			ours[res.name] = s.time
+		}
+	}
+	var found []finding
+	for _, submitters := range submitterCounts {
+		narrow, wide := ours[floodName("empty", submitters, low)], ours[floodName("empty", submitters, high)]
+		if narrow > 0 && wide > 0 {
+			found = append(found, finding{
+				topic:   fmt.Sprintf("flat, submitters=%d", submitters),
+				want:    fmt.Sprintf("limit %d at most %g× limit %d", high, most, low),
+				got:     ratio(wide / narrow),
+				outcome: metIf(wide <= most*narrow),
+			})
+		}
+	}
+	return found
+}
+
+// allocations judges workpool by the row on which it allocated most.
+func allocations(results []result) []finding {
+	var worst score
+	var where string
+	for _, res := range results {
+		if s, ok := res.fastest(theSubject); ok && res.allocFree && (where == "" || s.allocs > worst.allocs) {
+			worst, where = s, res.name
+		}
+	}
+	if where == "" {
+		return nil
+	}
+	return []finding{{
+		topic:   "no allocation per task",
+		want:    fmt.Sprintf("under %g allocs/task", allocSlack),
+		got:     fmt.Sprintf("%.4f at worst (%s)", worst.allocs, where),
+		outcome: metIf(worst.allocs < allocSlack),
+	}}
+}

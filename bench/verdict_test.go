@@ -1,0 +1,129 @@
+package main
+
+import (
+	"testing"
+	"time"
+)
+
+func TestQuantile(t *testing.T) {
+	for _, tc := range []struct {
+		xs      []float64
+		q, want float64
+	}{
+		{[]float64{7}, 0.99, 7},
+		{[]float64{3, 1, 2}, 0.5, 2},
+		{[]float64{4, 1, 3, 2}, 0.5, 2.5},
+		{[]float64{4, 1, 3, 2}, 0, 1},
+		{[]float64{4, 1, 3, 2}, 1, 4},
+	} {
+		if got := quantile(tc.xs, tc.q); got != tc.want {
+			t.Errorf("quantile(%v, %v) = %v, want %v", tc.xs, tc.q, got, tc.want)
+		}
+	}
+}
+
+func TestOneDisturbedRoundMovesNeitherMedianNorSpread(t *testing.T) {
+	s := summarize(subject, 1, []sample{{time: 11}, {time: 900}, {time: 10, goroutines: 8}, {time: 13}, {time: 12}})
+	if s.time != 12 || s.spread != 2 || s.min != 10 || s.max != 900 || s.goroutines != 8 {
+		t.Errorf("got %+v", s)
+	}
+}
+
+func scored(c contender, ns, spread float64) score {
+	return score{contender: c, sample: sample{time: ns}, spread: spread, tasks: 100}
+}
+
+// resultOf makes a row on which exactly the scored contenders were entered.
+func resultOf(name string, scores ...score) result {
+	res := result{row{name: name, tasks: 100}, scores}
+	for _, s := range scores {
+		res.entrants = append(res.entrants, entrant{contender: s.contender})
+	}
+	return res
+}
+
+func TestTargets(t *testing.T) {
+	ours := scored(subject, 100, 2)
+	ours.allocs, ours.cpu = 1.001, 1
+	for _, tc := range []struct {
+		name   string
+		target target
+		others []score
+		want   outcome
+	}{
+		{"exactly the factor", faster(theChannel, 2), []score{scored(oneChannel, 200, 0)}, met},
+		{"spread does not stretch a factor", faster(theChannel, 2), []score{scored(oneChannel, 199, 50)}, missed},
+		{"the fastest library counts", faster(bestLibrary, 4), []score{scored(antsLib, 900, 0), scored(gopoolLib, 300, 0)}, missed},
+		{"only libraries count", faster(bestLibrary, 4), []score{scored(antsLib, 900, 0), scored(oneChannel, 50, 0)}, met},
+		{"level when ahead", level(bestBounded), []score{scored(antsLib, 500, 0)}, met},
+		{"level within their spread", level(bestBounded), []score{scored(antsLib, 95, 5)}, met},
+		{"level within ours", level(bestBounded), []score{scored(antsLib, 98, 0)}, met},
+		{"behind by more", level(bestBounded), []score{scored(manyChannels, 95, 4)}, missed},
+		{"go is not bounded", level(bestBounded), []score{scored(plainGo, 10, 0), scored(antsLib, 100, 0)}, met},
+		{"a tie is not ahead", ahead(theGo), []score{scored(plainGo, 100, 9)}, missed},
+		{"no rival", ahead(theGo), nil, unjudged},
+		{"near the ideal", nearIdeal(9950*time.Nanosecond, 0.01), nil, met},
+		{"far from the ideal", nearIdeal(9800*time.Nanosecond, 0.01), nil, missed},
+		{"one allocation", allocsAtMost(1), nil, met},
+		{"an allocation too many", allocsAtMost(0), nil, missed},
+		{"busy while idle", usesNoCPU, nil, missed},
+	} {
+		res := resultOf("row", append(tc.others, ours)...)
+		res.targets = []target{tc.target}
+		if got, text := res.verdict(); got != tc.want {
+			t.Errorf("%s: got %q, want %v", tc.name, text, tc.want)
+		}
+	}
+}
+
+func TestAPartialRunCanMissButNotMeet(t *testing.T) {
+	for theirs, want := range map[float64]string{900: "not judged", 200: "MISSED 4× library"} {
+		res := resultOf("row", scored(subject, 100, 0), scored(antsLib, theirs, 0))
+		res.entrants = append(res.entrants, entrant{contender: pondLib})
+		res.targets = []target{faster(bestLibrary, 4), faster(theGo, 8)}
+		if _, got := res.verdict(); got != want {
+			t.Errorf("ants at %v: got %q, want %q", theirs, got, want)
+		}
+	}
+}
+
+func TestAShortenedRowIsNotHeldToItsIdeal(t *testing.T) {
+	res := resultOf("row", scored(subject, 1, 0))
+	res.tasks, res.targets = 1000, []target{nearIdeal(time.Second, 0.01)}
+	if got, _ := res.verdict(); got != unjudged {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestFlatnessComparesTheLowestAndHighestLimits(t *testing.T) {
+	found := flatness([]result{
+		resultOf(floodName("empty", 1, 10), scored(subject, 10, 0)),
+		resultOf(floodName("empty", 1, 1000), scored(subject, 12, 0)),
+		resultOf(floodName("empty", 10, 10), scored(subject, 10, 0)),
+		resultOf(floodName("empty", 10, 1000), scored(subject, 13, 0)),
+		resultOf(floodName("empty", 50, 10), scored(subject, 10, 0)),
+	})
+	if len(found) != 2 || found[0].outcome != met || found[1].outcome != missed {
+		t.Errorf("got %+v", found)
+	}
+}
+
+func TestAllocationsAreJudgedByTheWorstRow(t *testing.T) {
+	clean, dirty := resultOf("clean", scored(subject, 1, 0)), resultOf("dirty", scored(subject, 1, 0))
+	dirty.scores[0].allocs = 0.5
+	clean.allocFree = true
+	for allocFree, want := range map[bool]outcome{false: met, true: missed} {
+		dirty.allocFree = allocFree
+		if found := allocations([]result{clean, dirty}); len(found) != 1 || found[0].outcome != want {
+			t.Errorf("allocFree=%v: got %+v", allocFree, found)
+		}
+	}
+}
+
+func TestConstantMemory(t *testing.T) {
+	for last, want := range map[uint64]outcome{1 << 20: met, 4<<20 + heapSlack: met, 6 << 20: missed} {
+		if got := constantMemory([]heapSample{{live: 4 << 20}, {live: last}}); got.outcome != want {
+			t.Errorf("from 4 MiB to %d: got %+v", last, got)
+		}
+	}
+}
