@@ -1,0 +1,162 @@
+package workpool
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/workpool/workpool/internal/sched"
+)
+
+// Shutdown refuses new tasks, runs those that are queued, and waits for the
+// workers to exit. It returns the errors of their Close methods, joined. If ctx
+// ends first it returns the context's error, and the pool goes on draining. To
+// give up instead:
+//
+//	if pool.Shutdown(ctx) != nil {
+//		left := pool.Stop()
+//	}
+//
+// If a factory fails while the pool drains with no worker alive, Shutdown returns
+// that error and leaves the queue for Stop.
+//
+// Shutdown, Stop and Close may be called from many goroutines, in any order and
+// more than once. Waiting submitters get [ErrClosed].
+func (p *Of[T]) Shutdown(ctx context.Context) error {
+	e := p.engine
+	caller := e.caller(ctx)
+	e.lock()
+	defer e.unlock()
+	e.close(p.lane, draining)
+	err := e.watch(ctx, p.lane, caller, exited)
+	if f := e.factory; f != nil && p.lane == e.root && e.crew.size == 0 && len(f.closeErrs) > 0 {
+		return errors.Join(err, errors.Join(f.closeErrs...))
+	}
+	return err
+}
+
+// Close is [Of.Shutdown] with no deadline.
+func (p *Of[T]) Close() error { return p.Shutdown(context.Background()) }
+
+// Closed reports whether the pool refuses new tasks.
+func (p *Of[T]) Closed() bool {
+	p.engine.mu.Lock()
+	defer p.engine.mu.Unlock()
+	return p.lane.closed()
+}
+
+// Stop refuses new tasks, and returns those that have not started, in the order in
+// which they were accepted. It cancels the contexts that the pool gave to running
+// tasks, with cause [ErrClosed]. Unstarted work that has a waiter, such as a
+// [Future], reports ErrClosed there and is not returned.
+//
+// Stop does not wait for running tasks; Wait or Close after it does.
+func (p *Of[T]) Stop() []T {
+	e, top := p.engine, p.lane
+	e.lock()
+	defer e.unlock()
+	e.close(top, stopped)
+
+	var left []agedTask[T]
+	if top == e.root {
+		left = e.drainQueue()
+	}
+	top.pool.base.cancel(ErrClosed)
+	var scopes []*scope[T]
+	for s := range e.scopes.All() {
+		if s.pool.lane.within(top) {
+			scopes = append(scopes, s)
+		}
+	}
+	for _, s := range scopes {
+		e.closeScope(s, ErrClosed)
+	}
+	for _, l := range e.inUse(top) {
+		e.sweep(&l.pool.base)
+	}
+	// The jobs have gone with their scopes, which leaves plain tasks.
+	for _, l := range e.inUse(top) {
+		for _, en := range slices.Collect(l.order.Owners()) {
+			if en.state == queued {
+				left = append(left, agedTask[T]{en.item.Age, en.task})
+				e.drop(en, ErrClosed)
+			}
+		}
+	}
+	e.review(top)
+	return inOrder(left)
+}
+
+// close moves top on to phase p, and releases those who wait for what can no
+// longer come.
+func (e *engine[T]) close(top *lane[T], p phase) {
+	if top.phase >= p {
+		return
+	}
+	e.seal()
+	top.phase = p
+	e.unbench()
+	for _, l := range e.inUse(e.root) {
+		for w := range l.submitters.All() {
+			if w.lane.within(top) {
+				e.signal(w)
+			}
+		}
+		if l.within(top) {
+			e.review(l)
+		}
+	}
+	e.review(top)
+	for s := range e.scopes.All() {
+		if s.onClosing != nil && s.pool.lane.within(top) {
+			s.onClosing()
+		}
+	}
+	if e.factory != nil && top == e.root {
+		e.signalAll(&e.factory.resting)
+	}
+}
+
+// detach frees a closed and empty pool from the contexts that still refer to it.
+func (e *engine[T]) detach(top *lane[T]) {
+	if top.parent != nil {
+		top.pool.base.cancel(ErrClosed)
+	}
+	for s := range e.scopes.All() {
+		if s.pool.lane.within(top) && s.pool.shared[s.done] == s {
+			e.closeScope(s, ErrClosed)
+		}
+	}
+}
+
+type agedTask[T any] struct {
+	age  sched.Age
+	task T
+}
+
+func (e *engine[T]) drainQueue() []agedTask[T] {
+	tasks, position := e.queue.Drain()
+	e.catchUp()
+	e.root.completed -= uint64(len(tasks)) // catchUp took them for pops
+	e.root.dropped += uint64(len(tasks))
+
+	aged := make([]agedTask[T], len(tasks))
+	for i, task := range tasks {
+		aged[i] = agedTask[T]{sched.Age{Major: position + uint64(i), Minor: e.queueItem.Age.Minor}, task}
+	}
+	return aged
+}
+
+func inOrder[T any](aged []agedTask[T]) []T {
+	slices.SortFunc(aged, func(a, b agedTask[T]) int {
+		if a.age.Before(b.age) {
+			return -1
+		}
+		return 1
+	})
+	var tasks []T
+	for _, a := range aged {
+		tasks = append(tasks, a.task)
+	}
+	return tasks
+}

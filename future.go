@@ -1,0 +1,149 @@
+package workpool
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/workpool/workpool/internal/list"
+)
+
+// A Future is the result of a function that was handed to [Go] or [TryGo]. Its
+// methods are safe for concurrent use.
+type Future[R any] struct {
+	call   call[func()]
+	engine *engine[func()]
+	fn     func(context.Context) (R, error)
+
+	ended atomic.Bool // publishes value and err
+	value R
+	err   error
+
+	// Under the lock.
+	done    chan struct{} // made when first asked for
+	waiters list.List[waiter[func()]]
+}
+
+// Do runs task on pool and returns its error. It is [Go] and [Future.Wait] in one,
+// except that once task has started, Do returns only when task has.
+func Do(ctx context.Context, pool *Pool, task func(context.Context) error) error {
+	if task == nil {
+		return errNil("task")
+	}
+	f := Go(ctx, pool, func(ctx context.Context) (struct{}, error) { return struct{}{}, task(ctx) })
+	_, err := f.wait(ctx, nil)
+	return err
+}
+
+// Go waits for room in pool, and submits fn. If the pool refuses it, the Future
+// holds the reason.
+//
+// The context that fn gets has the values of ctx, and ends when ctx does or the
+// pool is stopped. If that happens before fn starts, it never does, and the
+// Future ends at once. A panic in fn becomes a [*PanicError] in the Future, and
+// goes nowhere else.
+func Go[R any](ctx context.Context, pool *Pool, fn func(context.Context) (R, error)) *Future[R] {
+	f := &Future[R]{fn: fn}
+	if err := f.submit(ctx, pool, false); err != nil {
+		f.fn, f.err, f.done = nil, err, make(chan struct{})
+		close(f.done)
+		f.ended.Store(true)
+	}
+	return f
+}
+
+// TryGo is [Go] that never waits. If the pool refuses fn it returns no Future and
+// the reason, such as [ErrFull].
+func TryGo[R any](ctx context.Context, pool *Pool, fn func(context.Context) (R, error)) (*Future[R], error) {
+	f := &Future[R]{fn: fn}
+	if err := f.submit(ctx, pool, true); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *Future[R]) submit(ctx context.Context, pool *Pool, try bool) error {
+	if err := checkWork(pool, "task", f.fn == nil); err != nil {
+		return err
+	}
+	if err := contextError(ctx); err != nil {
+		return err
+	}
+	e, l := pool.engine, pool.lane
+	caller := e.caller(ctx)
+	e.lock()
+	defer e.unlock()
+	parent, err := e.admit(l, request[func()]{ctx: ctx, caller: caller, try: try})
+	if err != nil {
+		return explain(ctx, err)
+	}
+	f.engine = e
+	f.call.init(e.sharedScope(ctx, l.pool, caller), ctx)
+	e.enqueueJob(l, parent, f, &f.call)
+	return nil
+}
+
+func (f *Future[R]) run() outcome {
+	var err error
+	f.value, err = f.fn(&f.call)
+	return f.call.outcome(err)
+}
+
+func (f *Future[R]) end(o outcome) {
+	f.fn, f.err = nil, o.err
+	f.ended.Store(true)
+	if f.done != nil {
+		close(f.done)
+	}
+	f.engine.signalAll(&f.waiters)
+}
+
+// Wait returns the function's result. If ctx ends first, Wait gives up with the
+// context's error, and the function is not disturbed.
+//
+// A task that passes its own context lends its place in the pool while it waits.
+func (f *Future[R]) Wait(ctx context.Context) (R, error) { return f.wait(ctx, ctx.Done()) }
+
+func (f *Future[R]) wait(ctx context.Context, giveUp <-chan struct{}) (R, error) {
+	if !f.ended.Load() && !f.await(ctx, giveUp) {
+		var none R
+		return none, contextError(ctx)
+	}
+	return f.value, f.err
+}
+
+func (f *Future[R]) await(ctx context.Context, giveUp <-chan struct{}) (ended bool) {
+	e := f.engine
+	caller := e.caller(ctx)
+	e.lock()
+	defer e.unlock()
+	en := f.call.running()
+	if en == nil {
+		return true
+	}
+	if parent := caller.running(); parent != nil && en.state == queued {
+		e.adopt(en, parent)
+	}
+	e.await(&f.waiters, caller, giveUp)
+	if s := f.call.scope; !f.ended.Load() && s.ended() {
+		e.sweep(s) // now rather than in a moment, so that the room is free
+	}
+	return f.ended.Load()
+}
+
+// Done returns a channel that is closed when the result is ready, for use in a
+// select. A task that receives from it keeps its place in the pool, and so can
+// deadlock a pool that [Future.Wait] would not.
+func (f *Future[R]) Done() <-chan struct{} {
+	if f.engine == nil {
+		return f.done
+	}
+	f.engine.mu.Lock()
+	defer f.engine.mu.Unlock()
+	if f.done == nil {
+		f.done = make(chan struct{})
+		if f.ended.Load() {
+			close(f.done)
+		}
+	}
+	return f.done
+}

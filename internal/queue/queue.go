@@ -1,0 +1,203 @@
+// Package queue is an unbounded first-in, first-out queue with a lock-free
+// middle and locked edges.
+//
+// The queue has an owner, who holds a lock of its own around every method of
+// [Queue] other than Push and PushAll. The owner decides how far others may go
+// without it:
+//
+//   - [Queue.Open] lets producers make a number of pushes, and [Queue.Seal]
+//     takes back those that they have not made.
+//   - [Queue.SetGate] stops and starts the consumers' [Reader.Pop].
+//
+// A push or pop that fails tells its caller to take the lock and ask the owner.
+// All that is hard in a lock-free queue (linking, unlinking and reusing
+// memory) happens there, once per segment of up to 1,024 values.
+//
+// Every value has a position, counted from 0. The owner reads how many values
+// went in and out from the two ends, so it needs no counters beside them.
+package queue
+
+import (
+	"runtime"
+	"sync/atomic"
+)
+
+// The head word:
+//
+//	| position, modulo 2^52 | gate: 1 bit | run: 11 bits |
+//
+// The run counts the cells from the position on that are known to be written.
+// It lets a batch be published with one store, to its first cell. A cell's
+// ready word has the same layout, without the gate.
+const (
+	runMask  = 1<<11 - 1
+	gate     = 1 << 11
+	posShift = 12
+	popStep  = 1<<posShift - 1 // one position on, one off the run
+)
+
+// A linePad keeps its neighbours on separate cache lines. Processors fetch
+// lines in pairs, so it spans two.
+type linePad [128]byte
+
+// A Queue holds values of type T. Call Init before use.
+type Queue[T any] struct {
+	first atomic.Pointer[segment[T]] // holds the head, or ends at it
+	last  atomic.Pointer[segment[T]] // holds the tail, or ends at it
+	_     linePad
+	head  atomic.Uint64
+	_     linePad
+
+	// The owner's.
+	gated  bool
+	opened bool
+	spares []*segment[T]
+}
+
+// Init makes q empty and sealed, with no cells yet.
+func (q *Queue[T]) Init() { q.restart(0) }
+
+// Push adds v, unless the pushes allowed by Open are used up. It is wait-free.
+func (q *Queue[T]) Push(v T) bool {
+	s := q.last.Load()
+	word := s.tail.Add(1) - 1
+	i := word & indexMask
+	if i >= word>>fenceShift {
+		return false
+	}
+	c := &s.cells[i]
+	c.value = v
+	c.ready.Store((s.base.Load()+i)<<posShift | 1)
+	return true
+}
+
+// PushAll adds as many of vs as Open allows, and returns how many that was.
+func (q *Queue[T]) PushAll(vs []T) int {
+	s := q.last.Load()
+	for {
+		word := s.tail.Load()
+		i, fence := word&indexMask, word>>fenceShift
+		if i >= fence || len(vs) == 0 {
+			return 0
+		}
+		n := min(fence-i, uint64(len(vs)))
+		if !s.tail.CompareAndSwap(word, word+n) {
+			continue
+		}
+		cells := s.cells[i : i+n]
+		for j, v := range vs[:n] {
+			cells[j].value = v
+		}
+		cells[0].ready.Store((s.base.Load()+i)<<posShift | n)
+		return int(n)
+	}
+}
+
+// Open adds v to a sealed queue, and allows up to more pushes after it: fewer
+// if the segment ends first.
+func (q *Queue[T]) Open(v T, more int) {
+	s := q.last.Load()
+	i := s.claimed()
+	if i == s.size() {
+		s, i = q.extend(), 0
+	}
+	fence := i + 1 + min(uint64(more), s.size()-i-1)
+	s.tail.Store(fence<<fenceShift | (i + 1))
+	s.cells[i].value = v
+	s.cells[i].ready.Store((s.base.Load()+i)<<posShift | 1)
+	q.opened = fence > i+1
+}
+
+// Seal makes every later push fail, until Open. It reports whether pushes were
+// still allowed, in which case the tail may have moved since it was last read.
+func (q *Queue[T]) Seal() bool {
+	if !q.opened {
+		return false
+	}
+	q.opened = false
+	s := q.last.Load()
+	for {
+		word := s.tail.Load()
+		i := word & indexMask
+		if i >= word>>fenceShift || s.tail.CompareAndSwap(word, i<<fenceShift|i) {
+			return true
+		}
+	}
+}
+
+// SetGate makes Pop fail, or lets it go on.
+func (q *Queue[T]) SetGate(shut bool) {
+	if shut != q.gated {
+		q.flipGate()
+	}
+}
+
+func (q *Queue[T]) flipGate() {
+	if q.gated = !q.gated; q.gated {
+		q.head.Or(gate)
+	} else {
+		q.head.And(^uint64(gate))
+	}
+}
+
+// Ends returns how many values have been removed and added. Their difference
+// never overstates the length, and is exact while q is sealed. A push counts
+// from the moment that it is sure to succeed.
+func (q *Queue[T]) Ends() (head, tail uint64) {
+	last := q.last.Load()
+	tail = last.base.Load() + last.claimed()
+	base := q.first.Load().base.Load()
+	head = base + offset(q.head.Load(), base)
+	return head, max(head, tail)
+}
+
+// Ready reports whether the value at the head can be taken. It is false for a
+// queue that is not empty while that value's push is under way.
+func (q *Queue[T]) Ready() bool {
+	word := q.head.Load()
+	if word&runMask != 0 {
+		return true
+	}
+	s := q.front(word)
+	i := offset(word, s.base.Load())
+	return i < s.size() && published(word, s.cells[i].ready.Load())
+}
+
+// Take removes the value at the head for r, whatever the gate says.
+func (q *Queue[T]) Take(r *Reader[T]) (T, bool) {
+	for {
+		s := q.front(q.head.Load())
+		r.follow(s)
+		v, ok := r.pop(0)
+		if ok || q.front(q.head.Load()) == s {
+			return v, ok
+		}
+	}
+}
+
+// Drain seals q, shuts the gate and removes every value, waiting for pushes
+// that are under way. It returns the values, and the position of the first.
+func (q *Queue[T]) Drain() (values []T, position uint64) {
+	q.Seal()
+	q.SetGate(true)
+	head, tail := q.Ends()
+	r := q.NewReader()
+	for n := tail - head; uint64(len(values)) < n; {
+		if v, ok := q.Take(&r); ok {
+			values = append(values, v)
+		} else {
+			runtime.Gosched()
+		}
+	}
+	r.Release()
+	return values, head
+}
+
+// offset returns how far the position in a head word is past base.
+func offset(word, base uint64) uint64 { return (word - base<<posShift) >> posShift }
+
+// published reports whether a cell's ready word was stored for the position in
+// the head word, and not in an earlier life of the cell.
+func published(word, ready uint64) bool {
+	return ready>>posShift == word>>posShift && ready&runMask != 0
+}

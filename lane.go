@@ -1,0 +1,172 @@
+package workpool
+
+import (
+	"context"
+
+	"github.com/workpool/workpool/internal/list"
+	"github.com/workpool/workpool/internal/sched"
+)
+
+// A lane is a limit and a bound on room over some of an engine's tasks. A pool
+// is one, and so are a child pool, a key and a group with a limit. Lanes form a
+// tree, and a task counts in its own lane and in all above it.
+//
+// The engine's lock guards whatever changes.
+type lane[T any] struct {
+	parent *lane[T]
+	pool   *poolState[T] // of the nearest lane that is a pool
+	order  sched.Lane[entry[T]]
+	node   list.Node[lane[T]] // in engine.lanes
+	onIdle func()             // called when it is first out of use
+
+	ceiling   int // the limit that the user set
+	limit     int // the one in force
+	queueSize int
+	pauses    int
+	phase     phase
+	throttle  *throttle // or nil
+
+	queued   int
+	running  int
+	lent     int // tasks that wait for others, and have lent their place
+	nested   int // of the queued, those that a pause of this lane waits for
+	reserved int // room held for submitters that wait in a lane above
+
+	submitters list.List[waiter[T]] // waiting for room
+	watchers   list.List[waiter[T]] // in Wait, Pause or Shutdown
+
+	peakRunning, peakQueued int
+
+	submitted, completed, failed, panicked, rejected, dropped uint64
+}
+
+type phase uint8
+
+const (
+	open phase = iota
+	draining
+	stopped
+)
+
+// poolState is what a pool or child pool has beyond its lane.
+type poolState[T any] struct {
+	reporter
+	lane   *lane[T]
+	base   scope[T]                      // ends only with the pool
+	shared map[<-chan struct{}]*scope[T] // see sharedScope
+}
+
+func newLane[T any](parent *lane[T], limit, queueSize int) *lane[T] {
+	l := &lane[T]{parent: parent, ceiling: limit, limit: limit, queueSize: queueSize}
+	if parent != nil {
+		l.pool, l.order.Parent = parent.pool, &parent.order
+	}
+	return l
+}
+
+func newPoolLane[T any](e *engine[T], parent *lane[T], limit int, c *config) *lane[T] {
+	l := newLane(parent, limit, c.queue)
+	l.order.Priority = c.priority
+	if c.limiter != nil {
+		l.throttle = &throttle{limiter: c.limiter}
+	}
+	ctx := context.Background()
+	if parent != nil {
+		ctx = parent.pool.base.ctx
+	}
+	l.pool = &poolState[T]{reporter: c.reporter, lane: l}
+	l.pool.base.init(e, l.pool, ctx)
+	return l
+}
+
+// held returns the number of unfinished tasks.
+func (l *lane[T]) held() int { return l.queued + l.running + l.lent }
+
+// within reports whether l is outer or lies below it.
+func (l *lane[T]) within(outer *lane[T]) bool {
+	for l != nil && l != outer {
+		l = l.parent
+	}
+	return l != nil
+}
+
+// reached reports whether l, or a lane above it, has got to phase p.
+func (l *lane[T]) reached(p phase) bool {
+	for l != nil && l.phase < p {
+		l = l.parent
+	}
+	return l != nil
+}
+
+func (l *lane[T]) closed() bool  { return l.reached(draining) }
+func (l *lane[T]) stopped() bool { return l.reached(stopped) }
+func (l *lane[T]) paused() bool  { return l.pauses > 0 && !l.closed() }
+
+// restrained reports whether a running task of l could not simply be followed by
+// another: l or a lane above it is paused, over its limit or has a rate limit.
+func (l *lane[T]) restrained() bool {
+	for l != nil && !l.paused() && l.running <= l.limit && l.throttle == nil {
+		l = l.parent
+	}
+	return l != nil
+}
+
+// floor returns the least depth of an entry that l lets start now.
+func (l *lane[T]) floor() int64 {
+	switch {
+	case l.running >= l.limit:
+		return sched.Shut
+	case l.paused():
+		return 1
+	}
+	return 0
+}
+
+// review follows every change to the counts or settings of l. It brings l and
+// the lanes above it up to date, and wakes their waiters that can go on.
+func (e *engine[T]) review(l *lane[T]) {
+	for ; l.parent != nil; l = l.parent {
+		e.reviewOne(l)
+		switch used := l.held()+l.reserved+l.submitters.Len()+l.watchers.Len() > 0; {
+		case used && !l.node.Linked():
+			e.lanes.PushBack(&l.node, l)
+		case !used:
+			if l.node.Linked() {
+				e.lanes.Remove(&l.node)
+			}
+			if l.onIdle != nil {
+				l.onIdle()
+				l.onIdle = nil
+			}
+		}
+	}
+	e.reviewOne(l)
+}
+
+func (e *engine[T]) reviewOne(l *lane[T]) {
+	floor := l.floor()
+	if l.throttle != nil {
+		floor = e.pace(l, floor)
+	}
+	l.order.SetFloor(floor)
+	if l.submitterAsleep() && l.free() > 0 {
+		e.signal(l.submitters.Front())
+	}
+	if l.watchers.Len() > 0 && (l.running == 0 || l.closed()) {
+		e.notify(l)
+	}
+	if l.phase != open && l.held() == 0 {
+		e.detach(l)
+	}
+}
+
+// inUse returns top, and the lanes below it that have tasks or waiters.
+func (e *engine[T]) inUse(top *lane[T]) []*lane[T] {
+	var lanes []*lane[T]
+	for l := range e.lanes.All() {
+		if l != top && l.within(top) {
+			lanes = append(lanes, l)
+		}
+	}
+	return append(lanes, top)
+}

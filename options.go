@@ -1,0 +1,144 @@
+package workpool
+
+import (
+	"fmt"
+	"log/slog"
+	"math"
+	"time"
+)
+
+// Unbounded is the queue size of a pool that is never full.
+const Unbounded = math.MaxInt
+
+const (
+	defaultQueue       = 1024
+	defaultIdleTimeout = 2 * time.Second
+)
+
+// An Option configures a pool. One that has a bad value, or makes no sense where
+// it is used, makes the constructor fail.
+type Option struct {
+	name  string
+	fits  target
+	apply func(*config) error
+}
+
+// A target is a set of the things that take options.
+type target uint8
+
+const (
+	forRoot target = 1 << iota
+	forChild
+	forKeys
+)
+
+func (t target) String() string {
+	return map[target]string{forRoot: "a pool with no parent", forChild: "a child pool", forKeys: "keys"}[t]
+}
+
+type config struct {
+	reporter
+	queue       int
+	idleTimeout time.Duration
+	minWorkers  int
+	priority    int
+	limiter     Limiter
+}
+
+func (c *config) apply(to target, opts []Option) error {
+	for i, o := range opts {
+		switch {
+		case o.apply == nil:
+			return fmt.Errorf("workpool: option %d is the zero Option", i)
+		case o.fits&to == 0:
+			return fmt.Errorf("workpool: %s does not apply to %v", o.name, to)
+		}
+		if err := o.apply(c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// WithQueue sets how many tasks may wait beyond the limit, from 0 to
+// [Unbounded]. The default is 1,024. For a child pool and for each key it is
+// Unbounded, which leaves the parent's room as the only bound. Memory follows
+// the tasks that are queued, not n.
+func WithQueue(n int) Option {
+	return Option{"WithQueue", forRoot | forChild | forKeys, func(c *config) error {
+		c.queue = n
+		return checkSize("queue size", n)
+	}}
+}
+
+// WithIdleTimeout sets how long a worker waits for a task before it retires; 0
+// means for ever. The default is 2 seconds.
+func WithIdleTimeout(d time.Duration) Option {
+	return Option{"WithIdleTimeout", forRoot, func(c *config) error {
+		c.idleTimeout = d
+		return checkSize("idle timeout", d)
+	}}
+}
+
+// WithMinWorkers keeps up to n workers when they are idle, and never more than
+// the limit. They still start on demand. The default is 0.
+func WithMinWorkers(n int) Option {
+	return Option{"WithMinWorkers", forRoot, func(c *config) error {
+		c.minWorkers = n
+		return checkSize("min workers", n)
+	}}
+}
+
+// WithErrorHandler sets the function that receives each error that has no
+// waiter: one from a [Worker], a factory or a [Limiter], or a [*PanicError]. By
+// default they are logged at error level.
+//
+// The handler may run on many goroutines at once. A task that failed counts as
+// running until the handler returns, so the handler must not wait for the pool.
+func WithErrorHandler(handler func(error)) Option {
+	return Option{"WithErrorHandler", forRoot | forChild, func(c *config) error {
+		if c.handler = handler; handler == nil {
+			return errNil("error handler")
+		}
+		return nil
+	}}
+}
+
+// WithName names the pool in its logs.
+func WithName(name string) Option {
+	return Option{"WithName", forRoot | forChild, func(c *config) error {
+		c.name = name
+		return nil
+	}}
+}
+
+// WithLogger sets the pool's logger. The default is [slog.Default].
+func WithLogger(logger *slog.Logger) Option {
+	return Option{"WithLogger", forRoot | forChild, func(c *config) error {
+		if c.logger = logger; logger == nil {
+			return errNil("logger")
+		}
+		return nil
+	}}
+}
+
+// WithPriority sets the priority of a child pool among its siblings and its
+// parent's own tasks, which have priority 0. Higher goes first. So that nothing
+// starves, the oldest task starts after 15 in a row have overtaken it.
+func WithPriority(priority int) Option {
+	return Option{"WithPriority", forChild, func(c *config) error {
+		c.priority = priority
+		return nil
+	}}
+}
+
+// WithRateLimit makes each task wait for limiter before it starts. Meanwhile the
+// task stays queued and holds no worker.
+func WithRateLimit(limiter Limiter) Option {
+	return Option{"WithRateLimit", forRoot | forChild, func(c *config) error {
+		if c.limiter = limiter; limiter == nil {
+			return errNil("limiter")
+		}
+		return nil
+	}}
+}

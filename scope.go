@@ -1,0 +1,141 @@
+package workpool
+
+import (
+	"context"
+	"sync"
+
+	"github.com/workpool/workpool/internal/list"
+)
+
+// A scope is a set of jobs that are cancelled together: by the context that they
+// came with, by their pool's Stop, or by a failure among them. It knows those
+// that are still queued, so that they leave at once, wherever they wait.
+type scope[T any] struct {
+	engine *engine[T]
+	pool   *poolState[T]
+	parent context.Context
+	done   <-chan struct{} // the parent's
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	// values, if set, remembers the parent's values for jobs whose submitter has
+	// none under a key. Both usually lead to the same outer task, so without
+	// it a lookup would double in cost with each level of nesting.
+	values *sync.Map
+
+	// Under the lock.
+	queued  list.List[entry[T]]
+	node    list.Node[scope[T]] // in engine.scopes
+	unwatch func() bool
+
+	onClosing func() // if set, called when s or its pool closes
+}
+
+func (s *scope[T]) init(e *engine[T], pool *poolState[T], parent context.Context) {
+	s.engine, s.pool, s.parent, s.done = e, pool, parent, parent.Done()
+	s.ctx, s.cancel = context.WithCancelCause(parent)
+}
+
+// newScope returns a scope that lasts until parent ends or closeScope is called.
+func (e *engine[T]) newScope(pool *poolState[T], parent context.Context) *scope[T] {
+	s := new(scope[T])
+	s.init(e, pool, parent)
+	e.scopes.PushBack(&s.node, s)
+	if s.done != nil {
+		s.unwatch = context.AfterFunc(s.ctx, func() {
+			e.lock()
+			defer e.unlock()
+			e.closeScope(s, nil)
+		})
+	}
+	return s
+}
+
+// sharedScope returns the scope for a single job that comes with ctx. Contexts
+// that end together share one, which lasts until they or the pool do. A scope per
+// job would have to be cancelled when the job ends, to free it, and that would
+// cancel work which the job has left running.
+func (e *engine[T]) sharedScope(ctx context.Context, pool *poolState[T], caller *call[T]) *scope[T] {
+	done := ctx.Done()
+	switch {
+	case done == nil:
+		return &pool.base
+	case caller != nil && caller.scope.pool == pool && caller.Done() == done:
+		return caller.scope
+	}
+	s := pool.shared[done]
+	if s == nil {
+		if pool.shared == nil {
+			pool.shared = make(map[<-chan struct{}]*scope[T])
+		}
+		s = e.newScope(pool, ctx)
+		pool.shared[done] = s
+	}
+	return s
+}
+
+// closeScope cancels s, drops its queued jobs and forgets it.
+func (e *engine[T]) closeScope(s *scope[T], cause error) {
+	if !s.node.Linked() {
+		return
+	}
+	e.scopes.Remove(&s.node)
+	if s.pool.shared[s.done] == s {
+		delete(s.pool.shared, s.done)
+	}
+	if s.unwatch != nil {
+		s.unwatch()
+	}
+	s.cancel(cause)
+	e.sweep(s)
+	if s.onClosing != nil {
+		s.onClosing()
+	}
+}
+
+// sweep drops the queued jobs of s, which has ended.
+func (e *engine[T]) sweep(s *scope[T]) {
+	if s.queued.Len() == 0 {
+		return
+	}
+	err := s.err()
+	for s.queued.Len() > 0 {
+		e.drop(s.queued.Front(), err)
+	}
+}
+
+// ended reports whether jobs of s may no longer start. It asks the parent too,
+// whose end takes a moment to spread.
+func (s *scope[T]) ended() bool { return s.ctx.Err() != nil || isClosed(s.done) }
+
+func isClosed(done <-chan struct{}) bool {
+	if done == nil {
+		return false
+	}
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}
+
+// err returns why s has ended, or nil.
+func (s *scope[T]) err() error {
+	if err := contextError(s.ctx); err != nil {
+		return err
+	}
+	return contextError(s.parent)
+}
+
+func (s *scope[T]) value(key any) any {
+	if s.values == nil {
+		return nil
+	}
+	v, ok := s.values.Load(key)
+	if !ok {
+		v = s.parent.Value(key)
+		s.values.Store(key, v)
+	}
+	return v
+}
