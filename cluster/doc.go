@@ -1,0 +1,2 @@
+// Package cluster is a durable task queue on NATS JetStream.
+package cluster
