@@ -1,0 +1,106 @@
+package sim
+
+import (
+	"math"
+	"math/rand/v2"
+	"time"
+)
+
+// A Backend describes what the tasks of a pool call.
+type Backend struct {
+	Service Service
+
+	// Capacity is how many calls are served at a time, or 0 for any number.
+	// The rest wait their turn, or fail after RejectAfter if that is set.
+	Capacity    int
+	RejectAfter time.Duration
+
+	// Slowdown, if set, is how many times slower every call in service
+	// proceeds while there are n of them.
+	Slowdown func(n int) float64
+
+	// Noise is the standard deviation of the logarithm of the backend's speed,
+	// which wanders around a mean of 1 with a memory of a fifth of a second.
+	Noise float64
+
+	ErrorRate float64 // the share of served calls that fail
+	Stalled   bool    // no call makes progress
+
+	// Parents, if set, makes calls come in alternating runs of that many
+	// parents and that many children. A parent ends when a child has.
+	Parents int
+}
+
+// Throughput returns the expected successes per second with n calls always in
+// flight. It does not account for Parents.
+func (b Backend) Throughput(n int) float64 {
+	if b.Stalled {
+		return 0
+	}
+	if b.Capacity > 0 {
+		n = min(n, b.Capacity)
+	}
+	return float64(n) * b.speed(n) * (1 - b.ErrorRate) / b.Service.Mean.Seconds()
+}
+
+// Best returns the highest throughput of any fixed size up to ceiling, and the
+// knee: the smallest size that reaches 95% of it.
+func (b Backend) Best(ceiling int) (throughput float64, knee int) {
+	// No backend here gains from more, and a ceiling may be math.MaxInt.
+	ceiling = min(ceiling, 1<<14)
+	for n := 1; n <= ceiling; n++ {
+		throughput = max(throughput, b.Throughput(n))
+	}
+	// The slack keeps rounding from moving a knee that lies exactly at 95%.
+	for knee = 1; b.Throughput(knee) < (0.95-1e-9)*throughput; {
+		knee++
+	}
+	return throughput, knee
+}
+
+func (b *Backend) speed(n int) float64 {
+	switch {
+	case b.Stalled:
+		return 0
+	case b.Slowdown == nil || n == 0:
+		return 1
+	}
+	return 1 / b.Slowdown(n)
+}
+
+// A Service is a distribution of service times.
+type Service struct {
+	Mean time.Duration
+	draw func(*rand.Rand) float64 // in units of Mean
+}
+
+// Exponential returns memoryless service times.
+func Exponential(mean time.Duration) Service {
+	return Service{mean, (*rand.Rand).ExpFloat64}
+}
+
+// Constant returns service times that are all d.
+func Constant(d time.Duration) Service {
+	return Service{d, func(*rand.Rand) float64 { return 1 }}
+}
+
+// LogNormal returns heavy-tailed service times whose logarithms have the
+// standard deviation sigma.
+func LogNormal(mean time.Duration, sigma float64) Service {
+	return Service{mean, func(r *rand.Rand) float64 {
+		return math.Exp(sigma*r.NormFloat64() - sigma*sigma/2)
+	}}
+}
+
+// Mix returns service times drawn from rare with probability p, and otherwise
+// from common.
+func Mix(common, rare Service, p float64) Service {
+	mean := (1-p)*float64(common.Mean) + p*float64(rare.Mean)
+	return Service{time.Duration(math.Round(mean)), func(r *rand.Rand) float64 {
+		s := common
+		if r.Float64() < p {
+			s = rare
+		}
+		return s.draw(r) * float64(s.Mean) / mean
+	}}
+}
