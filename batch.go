@@ -3,86 +3,64 @@ package workpool
 import (
 	"context"
 	"errors"
-
-	"github.com/workpool/workpool/internal/list"
 )
 
-// A batch is a set of jobs with one waiter and one verdict. Groups, streams and
+// A batch is a set of jobs with one scope and one verdict. Groups, streams and
 // MapSlice are built on it.
 type batch struct {
 	engine  *engine[func()]
 	lane    *lane[func()]
-	ctx     context.Context
-	owner   *call[func()] // the task that ctx belongs to, or nil
+	scope   *scope[func()]
+	owner   *call[func()] // the task whose context it was made with, or nil
 	keepAll bool          // collect errors rather than cancel at the first
 
 	// Under the lock.
-	scope   *scope[func()] // from begin until wait
-	pending int            // jobs that are being submitted or have not ended
-	waiters list.List[waiter[func()]]
-
 	errs     []error // real failures
 	cutShort error   // the cancellation that skipped or ended some job
 	unheard  []error // panics that no waiter will see
 }
 
-// checkWork refuses a pool that cannot run jobs, or an argument that is nil.
-func checkWork(pool *Pool, argument string, missing bool) error {
-	switch {
-	case pool == nil:
-		return errNil("pool")
-	case !pool.engine.plain:
-		return errNotPlain
-	case missing:
-		return errNil(argument)
-	}
-	return nil
+// begin readies b for jobs in l. It needs the lock.
+func (b *batch) begin(ctx context.Context, e *engine[func()], l *lane[func()], owner *call[func()]) {
+	b.engine, b.lane, b.owner = e, l, owner
+	b.scope = e.newScope(l.pool, ctx)
+	b.scope.batch = b
 }
 
-func (b *batch) init(ctx context.Context, pool *Pool) {
-	b.engine, b.lane, b.ctx, b.owner = pool.engine, pool.lane, ctx, pool.engine.caller(ctx)
-}
-
-// begin gives b a scope, if it has none.
-func (b *batch) begin() {
-	if b.scope == nil {
-		b.scope = b.engine.newScope(b.lane.pool, b.ctx)
-	}
-}
-
-// submit adds j, whose context is c, for the submitter described by r.
-func (b *batch) submit(r request[func()], j job, c *call[func()]) error {
+// submit hands the pool a job that the scope already counts. After an error the
+// caller takes it off the count.
+func (b *batch) submit(r request[func()], c *call[func()]) error {
 	e := b.engine
-	b.begin()
+	if r.caller == nil && b.owner == nil && b.lane.direct && !b.scope.ended() && e.pushJob(c) {
+		return nil
+	}
+	e.lock()
+	defer e.unlock()
+	parent, err := b.admit(r)
+	if err == nil {
+		e.accept(b.lane, parent, slot[func()]{call: c})
+	}
+	return err
+}
+
+func (b *batch) admit(r request[func()]) (parent *entry[func()], err error) {
+	if b.scope.ended() {
+		return nil, b.scope.err()
+	}
 	if r.scope = b.scope; r.caller.running() == nil {
 		r.caller = b.owner
 	}
-	if b.scope.ended() {
-		return b.scope.err()
+	if parent, err = b.engine.admit(b.lane, r); err != nil {
+		return nil, explain(r.ctx, err)
 	}
-	b.pending++
-	parent, err := e.admit(b.lane, r)
-	if err != nil {
-		b.release()
-		return explain(r.ctx, err)
-	}
-	c.init(b.scope, r.ctx)
-	e.enqueueJob(b.lane, parent, j, c)
-	return nil
-}
-
-// release ends one pending job.
-func (b *batch) release() {
-	if b.pending--; b.pending == 0 {
-		b.engine.signalAll(&b.waiters)
-	}
+	return parent, nil
 }
 
 // record adds o to the verdict. The first real failure cancels the other jobs.
 func (b *batch) record(o outcome) {
 	switch {
 	case o.err == nil:
-	case (o.kind == skipped || o.kind == cancelled) && b.scope != nil && b.scope.ended():
+	case (o.kind == skipped || o.kind == cancelled) && b.scope.ended():
 		if b.cutShort == nil {
 			b.cutShort = o.err
 		}
@@ -90,28 +68,28 @@ func (b *batch) record(o outcome) {
 		b.errs = append(b.errs, o.err)
 	case len(b.errs) == 0:
 		b.errs = append(b.errs, o.err)
-		if b.scope != nil {
-			b.engine.closeScope(b.scope, o.err)
-		}
+		b.engine.closeScope(b.scope, o.err)
 	case o.kind == panicked:
 		b.unheard = append(b.unheard, o.err)
 	}
 }
 
-// wait returns the verdict when no job is pending. It is called with the lock, and
-// gives it up.
-func (b *batch) wait() error {
-	e := b.engine
-	for b.pending > 0 {
-		e.await(&b.waiters, b.owner, nil)
+// awaitJobs returns, with the lock held again, when no job is pending.
+func (b *batch) awaitJobs() {
+	e, s := b.engine, b.scope
+	s.watched.Store(true)
+	for s.pending() > 0 {
+		e.await(&s.waiters, b.owner, nil)
+		e.lock()
 	}
-	if b.scope != nil {
-		e.closeScope(b.scope, nil)
-		b.scope = nil
-	}
+}
+
+// end closes b, whose jobs have ended, gives up the lock and returns the verdict.
+func (b *batch) end() error {
+	b.engine.closeScope(b.scope, nil)
 	err, unheard := b.verdict(), b.unheard
 	b.unheard = nil
-	e.unlock()
+	b.engine.unlock()
 
 	for _, pe := range unheard {
 		b.lane.pool.report(pe)

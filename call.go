@@ -3,6 +3,7 @@ package workpool
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 )
 
@@ -12,15 +13,21 @@ import (
 type call[T any] struct {
 	scope  *scope[T]
 	values context.Context
-	entry  *entry[T] // nil once the task has ended; under the lock
+	job    job
+
+	// entry is nil while the job has none, and engine.gone once it has ended.
+	entry atomic.Pointer[entry[T]]
 }
 
-func (c *call[T]) init(s *scope[T], submitter context.Context) {
+func (c *call[T]) init(s *scope[T], submitter context.Context, j job) {
 	// Tasks that each add the next must not form a chain of contexts.
 	if parent, ok := submitter.(*call[T]); ok && parent.scope == s {
 		submitter = parent.values
 	}
-	c.scope, c.values = s, submitter
+	c.scope, c.values, c.job = s, submitter, j
+	if e := s.engine; !e.nesting.Load() {
+		e.nesting.Store(true)
+	}
 }
 
 func (c *call[T]) Deadline() (time.Time, bool) { return c.scope.ctx.Deadline() }
@@ -56,13 +63,34 @@ func (e *engine[T]) lookUp(ctx context.Context) *call[T] {
 	return c
 }
 
-// running returns the entry of c's task, or nil if c is nil or the task has
-// ended. It needs the lock.
+// running returns the entry of c's task, which has left the queue, and gives it one
+// if it has none. It returns nil if c is nil or the task has ended. It needs the
+// lock.
 func (c *call[T]) running() *entry[T] {
 	if c == nil {
 		return nil
 	}
-	return c.entry
+	return c.scope.engine.inflate(c)
+}
+
+func (e *engine[T]) inflate(c *call[T]) *entry[T] {
+	if c.entry.Load() == nil {
+		en := e.blankEntry(e.root, slot[T]{call: c})
+		en.state = running
+		c.entry.CompareAndSwap(nil, en) // or else its worker has just ended it
+	}
+	if en := c.entry.Load(); en != &e.gone {
+		return en
+	}
+	return nil
+}
+
+// queued returns the entry of c's task if it waits in the scheduler, or nil.
+func (c *call[T]) queued() *entry[T] {
+	if en := c.entry.Load(); en != nil && en != &c.scope.engine.gone && en.state == queued {
+		return en
+	}
+	return nil
 }
 
 // outcome classifies the error that c's function returned. A mere cancellation

@@ -26,11 +26,15 @@ func (p *Of[T]) Shutdown(ctx context.Context) error {
 	e := p.engine
 	caller := e.caller(ctx)
 	e.lock()
-	defer e.unlock()
 	e.close(p.lane, draining)
 	err := e.watch(ctx, p.lane, caller, exited)
-	if f := e.factory; f != nil && p.lane == e.root && e.crew.size == 0 && len(f.closeErrs) > 0 {
-		return errors.Join(err, errors.Join(f.closeErrs...))
+	if e.factory == nil || p.lane != e.root {
+		return err
+	}
+	e.lock()
+	defer e.unlock()
+	if closeErrs := errors.Join(e.factory.closeErrs...); closeErrs != nil && e.crew.size == 0 {
+		return errors.Join(err, closeErrs)
 	}
 	return err
 }
@@ -59,7 +63,15 @@ func (p *Of[T]) Stop() []T {
 
 	var left []agedTask[T]
 	if top == e.root {
-		left = e.drainQueue()
+		e.drain(func(age sched.Age, s slot[T]) {
+			if s.call != nil {
+				e.spillOne(age, s)
+				return
+			}
+			left = append(left, agedTask[T]{age, s.task})
+			top.queued--
+			top.dropped++
+		})
 	}
 	top.pool.base.cancel(ErrClosed)
 	var scopes []*scope[T]
@@ -132,19 +144,6 @@ func (e *engine[T]) detach(top *lane[T]) {
 type agedTask[T any] struct {
 	age  sched.Age
 	task T
-}
-
-func (e *engine[T]) drainQueue() []agedTask[T] {
-	tasks, position := e.queue.Drain()
-	e.catchUp()
-	e.root.completed -= uint64(len(tasks)) // catchUp took them for pops
-	e.root.dropped += uint64(len(tasks))
-
-	aged := make([]agedTask[T], len(tasks))
-	for i, task := range tasks {
-		aged[i] = agedTask[T]{sched.Age{Major: position + uint64(i), Minor: e.queueItem.Age.Minor}, task}
-	}
-	return aged
 }
 
 func inOrder[T any](aged []agedTask[T]) []T {

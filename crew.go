@@ -136,6 +136,6 @@ func (e *engine[T]) dismiss(w *worker[T]) {
 	if c.size <= c.keep && e.root.held() == 0 {
 		c.stopTimer()
 		e.queue.Trim()
-		e.spare.entries, e.spare.waiters = nil, nil
+		e.spareEntries = list.List[entry[T]]{}
 	}
 }

@@ -52,15 +52,17 @@ import (
 // the state, and unlock works that out (settle).
 type engine[T any] struct {
 	// Read for every task, and seldom written.
-	handle  func(T)      // or else
-	factory *workshop[T] //
-	plain   bool         // made by New
-	hungry  atomic.Bool  // a push must call for a worker
-	nesting atomic.Bool  // some context may belong to one of our tasks
+	handle  func(T) // set, or else factory is
+	factory *workshop[T]
+	plain   bool        // made by New
+	hungry  atomic.Bool // a push must call for a worker
+	nesting atomic.Bool // some context may belong to one of our tasks
 
 	interrupts atomic.Uint32 // changes when long batches should come to the lock
 
-	queue queue.Queue[T]
+	waiters *sync.Pool // of *waiter[T]
+
+	queue queue.Queue[slot[T]]
 
 	mu         sync.Mutex
 	root       *lane[T]
@@ -71,17 +73,26 @@ type engine[T any] struct {
 	lanes      list.List[lane[T]]   // those below the root that are in use
 	scopes     list.List[scope[T]]  // for Stop to cancel
 	woken      *waiter[T]           // to be woken by unlock
-	crew       crew[T]              //
-	spare      struct {             // for reuse
-		entries []*entry[T]
-		waiters []*waiter[T]
-	}
+	crew       crew[T]
+
+	gone         entry[T] // its address marks a job that has ended
+	spareEntries list.List[entry[T]]
 }
+
+// A slot is a task as it is queued.
+type slot[T any] struct {
+	task T
+	call *call[T] // or nil, for a plain task
+}
+
+// queueAge returns the age of the task at a position in the queue. An entry has the
+// position that the tail had when it was accepted, and is older than the task there.
+func queueAge(position uint64) sched.Age { return sched.Age{Major: position, Minor: math.MaxUint64} }
 
 func (e *engine[T]) init(limit int, c *config) {
 	e.queue.Init()
 	e.root = newPoolLane(e, nil, limit, c)
-	e.queueItem.Age.Minor = math.MaxUint64
+	e.waiters = new(sync.Pool)
 	e.crew.init(c)
 	e.hungry.Store(true)
 }
@@ -174,7 +185,7 @@ func (e *engine[T]) rival() *sched.Item[entry[T]] {
 	if e.head == e.tail {
 		return nil
 	}
-	e.queueItem.Age.Major = e.head
+	e.queueItem.Age = queueAge(e.head)
 	return &e.queueItem
 }
 

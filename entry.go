@@ -5,17 +5,15 @@ import (
 	"github.com/workpool/workpool/internal/sched"
 )
 
-// An entry is a task that the lock-free queue cannot serve: it is in a lane
-// below the root, is nested, waits for a rate limit, or has a waiter and so may
-// be cancelled. Entries wait in the scheduler, under the lock, and are reused.
+// An entry is a task that the lock-free queue cannot serve: it is in a lane below
+// the root, is nested, or waits for a rate limit. Entries wait in the scheduler,
+// under the lock, and are reused.
 type entry[T any] struct {
 	item  sched.Item[entry[T]]
 	lane  *lane[T]
 	state entryState
 
-	task T // or else:
-	job  job
-	call *call[T]
+	slot[T]
 	node list.Node[entry[T]] // in its scope, while queued
 
 	depth     int64      // 0, or one more than the task that submitted it
@@ -33,41 +31,26 @@ const (
 	reclaiming
 )
 
-// A job is a task that has a waiter.
-type job interface {
-	// run calls the user's function, on a worker.
-	run() outcome
+// maxSpareEntries bounds the entries that an engine keeps for reuse.
+const maxSpareEntries = 2048
 
-	// end is called once, under the lock and after the job's room is free,
-	// whether or not the job ran.
-	end(outcome)
+func (e *engine[T]) blankEntry(l *lane[T], s slot[T]) *entry[T] {
+	en := e.spareEntries.Back()
+	if en == nil {
+		en = new(entry[T])
+	} else {
+		e.spareEntries.Remove(&en.node)
+	}
+	en.lane, en.slot, en.item.Owner = l, s, en
+	return en
 }
-
-// An outcome is how a task ended.
-type outcome struct {
-	err   error
-	kind  outcomeKind
-	extra int // tasks that succeeded before this one, in a job that runs many
-}
-
-type outcomeKind uint8
-
-const (
-	returned  outcomeKind = iota
-	cancelled             // it returned its context's error
-	panicked
-	skipped // it never started
-)
 
 // newEntry returns an entry for l that is younger than every task so far. The
 // queue must be sealed.
-func (e *engine[T]) newEntry(l *lane[T], parent *entry[T]) *entry[T] {
-	en := pop(&e.spare.entries)
-	if en == nil {
-		en = new(entry[T])
-	}
+func (e *engine[T]) newEntry(l *lane[T], parent *entry[T], s slot[T]) *entry[T] {
+	en := e.blankEntry(l, s)
 	e.entries++
-	en.lane, en.item.Owner, en.item.Age = l, en, sched.Age{Major: e.tail, Minor: e.entries}
+	en.item.Age = sched.Age{Major: e.tail, Minor: e.entries}
 	if parent != nil {
 		en.nestIn(parent)
 	}
@@ -81,21 +64,42 @@ func (e *engine[T]) enqueue(en *entry[T]) {
 		l.queued++
 		l.peakQueued = max(l.peakQueued, l.queued)
 	}
-	en.nest.addNested(1)
-	en.item.Depth = en.depth
-	en.lane.order.Push(&en.item)
+	e.schedule(en)
 	e.review(en.lane)
 }
 
-// enqueueJob accepts j, whose context is c.
-func (e *engine[T]) enqueueJob(l *lane[T], parent *entry[T], j job, c *call[T]) {
-	if !e.nesting.Load() {
-		e.nesting.Store(true)
+func (e *engine[T]) schedule(en *entry[T]) {
+	if c := en.call; c != nil {
+		c.entry.Store(en)
+		c.scope.queued.PushBack(&en.node, en)
 	}
-	en := e.newEntry(l, parent)
-	en.job, en.call, c.entry = j, c, en
-	c.scope.queued.PushBack(&en.node, en)
-	e.enqueue(en)
+	en.nest.addNested(1)
+	en.item.Depth = en.depth
+	en.lane.order.Push(&en.item)
+}
+
+// spill moves the tasks in the lock-free queue to the scheduler, which can take
+// one out of the middle. A task is moved at most once, so cancellations cost no
+// more per task however long the queue is.
+func (e *engine[T]) spill() {
+	e.drain(e.spillOne)
+}
+
+func (e *engine[T]) spillOne(age sched.Age, s slot[T]) {
+	en := e.blankEntry(e.root, s)
+	en.item.Age = age
+	e.schedule(en)
+}
+
+// drain empties the lock-free queue into f. The tasks still count as queued.
+func (e *engine[T]) drain(f func(sched.Age, slot[T])) {
+	slots, position := e.queue.Drain()
+	e.catchUp()
+	e.root.completed -= uint64(len(slots)) // catchUp took them for pops
+	e.root.queued += len(slots)
+	for i, s := range slots {
+		f(queueAge(position+uint64(i)), s)
+	}
 }
 
 func (e *engine[T]) dequeue(en *entry[T]) {
@@ -153,14 +157,13 @@ func (e *engine[T]) withdraw(en *entry[T]) {
 }
 
 func (e *engine[T]) dispose(en *entry[T], o outcome) {
-	l, j := en.lane, en.job
-	if j != nil {
-		en.call.entry = nil
-	}
+	l, c := en.lane, en.call
 	*en = entry[T]{}
-	push(&e.spare.entries, en)
-	if j != nil {
-		j.end(o)
+	if e.spareEntries.Len() < maxSpareEntries {
+		e.spareEntries.PushBack(&en.node, en)
+	}
+	if c != nil {
+		e.conclude(c, o)
 	}
 	e.review(l)
 }
@@ -174,6 +177,10 @@ func (l *lane[T]) occupy() {
 // complete counts the end of a task that was running in l.
 func (l *lane[T]) complete(o outcome) {
 	l.running--
+	if o.kind == skipped { // its scope ended just as it left the queue
+		l.dropped++
+		return
+	}
 	l.submitted += uint64(o.extra)
 	l.completed += uint64(o.extra) + 1
 	if o.kind == panicked {

@@ -95,6 +95,7 @@ func (w *worker[T]) rest(err error) {
 		ctx, cancel := context.WithTimeout(context.Background(), f.backOff[w.id])
 		defer cancel()
 		e.await(&f.resting, nil, ctx.Done())
+		e.lock()
 	}
 }
 

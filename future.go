@@ -10,13 +10,13 @@ import (
 // A Future is the result of a function that was handed to [Go] or [TryGo]. Its
 // methods are safe for concurrent use.
 type Future[R any] struct {
-	call   call[func()]
-	engine *engine[func()]
-	fn     func(context.Context) (R, error)
+	call call[func()]
+	fn   func(context.Context) (R, error)
 
-	ended atomic.Bool // publishes value and err
-	value R
-	err   error
+	ended   atomic.Bool // publishes value and err
+	awaited atomic.Bool // done or waiters may need telling
+	value   R
+	err     error
 
 	// Under the lock.
 	done    chan struct{} // made when first asked for
@@ -44,9 +44,9 @@ func Do(ctx context.Context, pool *Pool, task func(context.Context) error) error
 func Go[R any](ctx context.Context, pool *Pool, fn func(context.Context) (R, error)) *Future[R] {
 	f := &Future[R]{fn: fn}
 	if err := f.submit(ctx, pool, false); err != nil {
-		f.fn, f.err, f.done = nil, err, make(chan struct{})
+		f.call.scope, f.done = nil, make(chan struct{})
 		close(f.done)
-		f.ended.Store(true)
+		f.publish(outcome{err: err})
 	}
 	return f
 }
@@ -70,15 +70,28 @@ func (f *Future[R]) submit(ctx context.Context, pool *Pool, try bool) error {
 	}
 	e, l := pool.engine, pool.lane
 	caller := e.caller(ctx)
+	var counted *scope[func()]
+	if caller == nil && l.direct {
+		if counted = l.pool.knownScope(ctx.Done()); counted != nil {
+			f.call.init(counted, ctx, f)
+			if counted.added.Add(1); e.pushJob(&f.call) {
+				return nil
+			}
+		}
+	}
+
 	e.lock()
 	defer e.unlock()
+	if counted != nil {
+		e.release(counted)
+	}
 	parent, err := e.admit(l, request[func()]{ctx: ctx, caller: caller, try: try})
 	if err != nil {
 		return explain(ctx, err)
 	}
-	f.engine = e
-	f.call.init(e.sharedScope(ctx, l.pool, caller), ctx)
-	e.enqueueJob(l, parent, f, &f.call)
+	f.call.init(e.sharedScope(ctx, l.pool, caller), ctx, f)
+	f.call.scope.added.Add(1)
+	e.accept(l, parent, slot[func()]{call: &f.call})
 	return nil
 }
 
@@ -88,13 +101,17 @@ func (f *Future[R]) run() outcome {
 	return f.call.outcome(err)
 }
 
-func (f *Future[R]) end(o outcome) {
+func (f *Future[R]) publish(o outcome) bool {
 	f.fn, f.err = nil, o.err
 	f.ended.Store(true)
-	if f.done != nil {
+	return f.awaited.Load()
+}
+
+func (f *Future[R]) announce(outcome) {
+	if f.done != nil && !isClosed(f.done) {
 		close(f.done)
 	}
-	f.engine.signalAll(&f.waiters)
+	f.call.scope.engine.signalAll(&f.waiters)
 }
 
 // Wait returns the function's result. If ctx ends first, Wait gives up with the
@@ -112,20 +129,22 @@ func (f *Future[R]) wait(ctx context.Context, giveUp <-chan struct{}) (R, error)
 }
 
 func (f *Future[R]) await(ctx context.Context, giveUp <-chan struct{}) (ended bool) {
-	e := f.engine
+	s := f.call.scope
+	e := s.engine
 	caller := e.caller(ctx)
 	e.lock()
-	defer e.unlock()
-	en := f.call.running()
-	if en == nil {
+	if f.awaited.Store(true); f.ended.Load() {
+		e.unlock()
 		return true
 	}
-	if parent := caller.running(); parent != nil && en.state == queued {
-		e.adopt(en, parent)
+	if parent := caller.running(); parent != nil {
+		e.adopt(&f.call, parent)
 	}
 	e.await(&f.waiters, caller, giveUp)
-	if s := f.call.scope; !f.ended.Load() && s.ended() {
+	if !f.ended.Load() && s.ended() {
+		e.lock()
 		e.sweep(s) // now rather than in a moment, so that the room is free
+		e.unlock()
 	}
 	return f.ended.Load()
 }
@@ -134,14 +153,15 @@ func (f *Future[R]) await(ctx context.Context, giveUp <-chan struct{}) (ended bo
 // select. A task that receives from it keeps its place in the pool, and so can
 // deadlock a pool that [Future.Wait] would not.
 func (f *Future[R]) Done() <-chan struct{} {
-	if f.engine == nil {
+	if f.call.scope == nil { // it was refused
 		return f.done
 	}
-	f.engine.mu.Lock()
-	defer f.engine.mu.Unlock()
+	e := f.call.scope.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	if f.done == nil {
 		f.done = make(chan struct{})
-		if f.ended.Load() {
+		if f.awaited.Store(true); f.ended.Load() {
 			close(f.done)
 		}
 	}

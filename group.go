@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 )
 
 // A Group is a set of tasks on one pool that are waited for together. The first
@@ -12,8 +13,15 @@ import (
 //
 // Call [Group.Wait] on every Group. One that has not failed can be used again.
 type Group struct {
-	batch
+	ctx     context.Context
+	engine  *engine[func()]
+	lane    *lane[func()]
+	owner   *call[func()]
+	keepAll bool
 	invalid error // from NewGroup's arguments
+
+	// The tasks since the last Wait that succeeded, or nil. Set under the lock.
+	current atomic.Pointer[batch]
 }
 
 // A GroupOption configures a [Group].
@@ -43,9 +51,9 @@ func WithAllErrors() GroupOption {
 // NewGroup returns an empty group on pool. Its tasks are cancelled when ctx ends.
 // If an argument is bad, no task runs, and Wait says why.
 func NewGroup(ctx context.Context, pool *Pool, opts ...GroupOption) *Group {
-	g := &Group{invalid: checkWork(pool, "", false)}
+	g := &Group{ctx: ctx, invalid: checkWork(pool, "", false)}
 	if g.invalid == nil {
-		g.init(ctx, pool)
+		g.engine, g.lane, g.owner = pool.engine, pool.lane, pool.engine.caller(ctx)
 	}
 	for i := 0; i < len(opts) && g.invalid == nil; i++ {
 		if opts[i].apply == nil {
@@ -78,30 +86,50 @@ func (g *Group) add(ctx context.Context, task func(context.Context) error, try b
 	if g.invalid != nil {
 		return g.invalid
 	}
-	e := g.engine
+	e, b := g.engine, g.enter()
 	err := contextError(ctx)
 	if task == nil {
 		err = errNil("task")
 	}
-	t := &groupTask{group: g, fn: task}
-	r := request[func()]{ctx: ctx, caller: e.caller(ctx), try: try}
-
-	e.lock()
-	defer e.unlock()
-	if len(g.errs) > 0 && !g.keepAll {
-		return g.errs[0]
-	}
-	if g.scope == nil {
-		g.begin()
-		g.scope.values = new(sync.Map)
-	}
 	if err == nil {
-		err = g.submit(r, t, &t.call)
+		t := &groupTask{fn: task}
+		t.call.init(b.scope, ctx, t)
+		err = b.submit(request[func()]{ctx: ctx, caller: e.caller(ctx), try: try}, &t.call)
 	}
-	if err != nil && !try {
-		g.record(outcome{err: err, kind: skipped})
+	if err != nil {
+		e.lock()
+		defer e.unlock()
+		if !try {
+			b.record(outcome{err: err, kind: skipped})
+		}
+		e.release(b.scope)
 	}
 	return err
+}
+
+// enter counts one more task in the current batch, and returns it.
+func (g *Group) enter() *batch {
+	b := g.current.Load()
+	if b != nil {
+		// Wait clears current and then reads the count, so one of us sees the other.
+		if b.scope.added.Add(1); g.current.Load() == b {
+			return b
+		}
+	}
+	e := g.engine
+	e.lock()
+	defer e.unlock()
+	now := g.current.Load()
+	if now == nil {
+		now = &batch{keepAll: g.keepAll}
+		now.begin(g.ctx, e, g.lane, g.owner)
+		now.scope.values = new(sync.Map)
+		g.current.Store(now)
+	}
+	if now.scope.added.Add(1); b != nil {
+		e.release(b.scope)
+	}
+	return now
 }
 
 // Wait returns when every task of the group has ended or been skipped, those that
@@ -115,19 +143,31 @@ func (g *Group) Wait() error {
 		return g.invalid
 	}
 	g.engine.lock()
-	return g.wait()
+	b := g.current.Load()
+	if b == nil {
+		g.engine.unlock()
+		return nil
+	}
+	for {
+		b.awaitJobs()
+		// A batch that has failed stays, and refuses further tasks.
+		if b.verdict() != nil || !g.current.CompareAndSwap(b, nil) || b.scope.pending() == 0 {
+			return b.end()
+		}
+		g.current.Store(b) // a task was being added just then
+	}
 }
 
 type groupTask struct {
-	call  call[func()]
-	group *Group
-	fn    func(context.Context) error
+	call call[func()]
+	fn   func(context.Context) error
 }
 
 func (t *groupTask) run() outcome { return t.call.outcome(t.fn(&t.call)) }
 
-func (t *groupTask) end(o outcome) {
+func (t *groupTask) publish(outcome) bool {
 	t.fn = nil
-	t.group.record(o)
-	t.group.release()
+	return false
 }
+
+func (t *groupTask) announce(o outcome) { t.call.scope.batch.record(o) }

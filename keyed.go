@@ -64,9 +64,7 @@ func (k *Keyed[K, T]) submit(r request[T], key K, task T) error {
 		return err
 	}
 	// A nested task needs no room, but keeps its place in the key's order.
-	en := e.newEntry(l, nil)
-	en.task = task
-	e.enqueue(en)
+	e.accept(l, nil, slot[T]{task: task})
 	return nil
 }
 

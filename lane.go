@@ -2,6 +2,7 @@ package workpool
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/workpool/workpool/internal/list"
 	"github.com/workpool/workpool/internal/sched"
@@ -15,6 +16,7 @@ import (
 type lane[T any] struct {
 	parent *lane[T]
 	pool   *poolState[T] // of the nearest lane that is a pool
+	direct bool          // its tasks may go through the lock-free queue
 	order  sched.Lane[entry[T]]
 	node   list.Node[lane[T]] // in engine.lanes
 	onIdle func()             // called when it is first out of use
@@ -54,6 +56,7 @@ type poolState[T any] struct {
 	lane   *lane[T]
 	base   scope[T]                      // ends only with the pool
 	shared map[<-chan struct{}]*scope[T] // see sharedScope
+	recent atomic.Pointer[scope[T]]      // the last of them to be asked for
 }
 
 func newLane[T any](parent *lane[T], limit, queueSize int) *lane[T] {
@@ -67,6 +70,7 @@ func newLane[T any](parent *lane[T], limit, queueSize int) *lane[T] {
 func newPoolLane[T any](e *engine[T], parent *lane[T], limit int, c *config) *lane[T] {
 	l := newLane(parent, limit, c.queue)
 	l.order.Priority = c.priority
+	l.direct = parent == nil && c.limiter == nil
 	if c.limiter != nil {
 		l.throttle = &throttle{limiter: c.limiter}
 	}

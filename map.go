@@ -52,9 +52,11 @@ func mapStream[T, R any](ctx context.Context, pool *Pool, in iter.Seq2[T, error]
 			err = errNil("input")
 		}
 		if err == nil {
+			err = contextError(ctx)
+		}
+		if err == nil {
 			s := &stream[T, R]{fn: fn, delivery: d}
-			s.init(ctx, pool)
-			err = s.loop(in, yield)
+			err = s.loop(ctx, pool, in, yield)
 		}
 		if err != nil {
 			var none R

@@ -42,9 +42,17 @@ func (l *lane[T]) addNested(n int) {
 	}
 }
 
-// adopt makes a queued entry nested, because parent is about to wait for it. A
-// pause would otherwise hold the one back while it waits for the other.
-func (e *engine[T]) adopt(en, parent *entry[T]) {
+// adopt makes c's job nested if it is still queued, because parent is about to wait
+// for it. A pause would otherwise hold the one back while it waits for the other.
+func (e *engine[T]) adopt(c *call[T], parent *entry[T]) {
+	if c.entry.Load() == nil {
+		e.spill()
+	}
+	en := c.queued()
+	if en == nil {
+		c.running() // so that it ends under the lock, and hands its place straight on
+		return
+	}
 	en.nest.addNested(-1)
 	en.nestIn(parent)
 	en.nest.addNested(1)

@@ -1,10 +1,6 @@
 package workpool
 
-import (
-	"context"
-
-	"github.com/workpool/workpool/internal/queue"
-)
+import "context"
 
 // Of is a pool of tasks of type T. Make one with [New], [NewFunc] or
 // [NewWorkers]. Its methods are safe for concurrent use.
@@ -15,7 +11,7 @@ import (
 type Of[T any] struct {
 	engine *engine[T]
 	lane   *lane[T]
-	direct *queue.Queue[T] // nil if tasks need the scheduler
+	direct bool // as the lane's, but on a cache line that nobody writes
 }
 
 // Pool is a pool of functions.
@@ -75,11 +71,7 @@ func newPool[T any](limit int, opts []Option, e *engine[T]) (*Of[T], error) {
 		return nil, err
 	}
 	e.init(limit, &c)
-	p := &Of[T]{engine: e, lane: e.root}
-	if c.limiter == nil {
-		p.direct = &e.queue
-	}
-	return p, nil
+	return &Of[T]{engine: e, lane: e.root, direct: e.root.direct}, nil
 }
 
 // Child returns a pool that runs its tasks on p's workers, at most limit of them

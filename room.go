@@ -101,8 +101,13 @@ func (e *engine[T]) awaitRoom(l *lane[T], r *request[T]) (err error) {
 
 // awaitTurn waits in the line for at's room, on behalf of a task for l.
 func (e *engine[T]) awaitTurn(at, l *lane[T], r *request[T]) error {
-	w := e.join(&at.submitters)
-	defer e.leave(&at.submitters, w)
+	// It stays in the line until it is awake, since it is still owed its room.
+	w := e.newWaiter()
+	at.submitters.PushBack(&w.node, w)
+	defer func() {
+		at.submitters.Remove(&w.node)
+		e.freeWaiter(w)
+	}()
 	w.lane = l
 	e.review(l)
 
@@ -112,6 +117,8 @@ func (e *engine[T]) awaitTurn(at, l *lane[T], r *request[T]) error {
 	}
 	for {
 		e.sleep(w, nil, r.ctx.Done(), scopeDone)
+		e.lock()
+		w.signalled = false
 		e.seal()
 		if l.closed() {
 			return ErrClosed

@@ -3,6 +3,7 @@ package workpool
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/workpool/workpool/internal/list"
 )
@@ -17,6 +18,7 @@ type scope[T any] struct {
 	done   <-chan struct{} // the parent's
 	ctx    context.Context
 	cancel context.CancelCauseFunc
+	batch  *batch // whose scope it is, or nil if it is shared
 
 	// values, if set, remembers the parent's values for jobs whose submitter has
 	// none under a key. Both usually lead to the same outer task, so without
@@ -24,11 +26,23 @@ type scope[T any] struct {
 	values *sync.Map
 
 	// Under the lock.
-	queued  list.List[entry[T]]
-	node    list.Node[scope[T]] // in engine.scopes
-	unwatch func() bool
-
+	queued    list.List[entry[T]]  // those of its jobs that wait in the scheduler
+	waiters   list.List[waiter[T]] // until none is pending
+	node      list.Node[scope[T]]  // in engine.scopes
+	unwatch   func() bool
 	onClosing func() // if set, called when s or its pool closes
+
+	// Submitters write the first, and workers the last.
+	added    atomic.Uint64
+	_        [64]byte
+	watched  atomic.Bool // there may be waiters
+	finished atomic.Uint64
+}
+
+// pending returns the number of jobs that are being submitted or have not ended.
+func (s *scope[T]) pending() uint64 {
+	finished := s.finished.Load()
+	return s.added.Load() - finished
 }
 
 func (s *scope[T]) init(e *engine[T], pool *poolState[T], parent context.Context) {
@@ -57,10 +71,10 @@ func (e *engine[T]) newScope(pool *poolState[T], parent context.Context) *scope[
 // cancel work which the job has left running.
 func (e *engine[T]) sharedScope(ctx context.Context, pool *poolState[T], caller *call[T]) *scope[T] {
 	done := ctx.Done()
-	switch {
-	case done == nil:
-		return &pool.base
-	case caller != nil && caller.scope.pool == pool && caller.Done() == done:
+	if s := pool.knownScope(done); s != nil {
+		return s
+	}
+	if caller != nil && caller.scope.pool == pool && caller.scope.batch == nil && caller.Done() == done {
 		return caller.scope
 	}
 	s := pool.shared[done]
@@ -71,7 +85,19 @@ func (e *engine[T]) sharedScope(ctx context.Context, pool *poolState[T], caller 
 		s = e.newScope(pool, ctx)
 		pool.shared[done] = s
 	}
+	pool.recent.Store(s)
 	return s
+}
+
+// knownScope is sharedScope as far as it can go without the lock, or nil.
+func (p *poolState[T]) knownScope(done <-chan struct{}) *scope[T] {
+	if done == nil {
+		return &p.base
+	}
+	if s := p.recent.Load(); s != nil && s.done == done {
+		return s
+	}
+	return nil
 }
 
 // closeScope cancels s, drops its queued jobs and forgets it.
@@ -82,6 +108,7 @@ func (e *engine[T]) closeScope(s *scope[T], cause error) {
 	e.scopes.Remove(&s.node)
 	if s.pool.shared[s.done] == s {
 		delete(s.pool.shared, s.done)
+		s.pool.recent.CompareAndSwap(s, nil)
 	}
 	if s.unwatch != nil {
 		s.unwatch()
@@ -95,6 +122,9 @@ func (e *engine[T]) closeScope(s *scope[T], cause error) {
 
 // sweep drops the queued jobs of s, which has ended.
 func (e *engine[T]) sweep(s *scope[T]) {
+	if s.pool.lane.direct && s.pending() > uint64(s.queued.Len()) {
+		e.spill()
+	}
 	if s.queued.Len() == 0 {
 		return
 	}

@@ -3,6 +3,8 @@ package workpool
 import (
 	"context"
 	"time"
+
+	"github.com/workpool/workpool/internal/list"
 )
 
 // MapSlice runs fn on pool for each of items, and returns the results in the same
@@ -20,12 +22,15 @@ func MapSlice[T, R any](ctx context.Context, pool *Pool, items []T, fn func(cont
 		return nil, err
 	}
 	m := &sliceMap[T, R]{in: items, out: make([]R, len(items)), fn: fn}
-	m.init(ctx, pool)
 	m.indexes.end = len(items)
 
-	m.engine.lock()
-	m.supply()
-	if err := m.wait(); err != nil {
+	e := pool.engine
+	owner := e.caller(ctx)
+	e.lock()
+	m.begin(ctx, e, pool.lane, owner)
+	m.supply(ctx)
+	m.awaitJobs()
+	if err := m.end(); err != nil {
 		return nil, err
 	}
 	return m.out, nil
@@ -38,29 +43,35 @@ const (
 
 type sliceMap[T, R any] struct {
 	batch
-	in      []T
-	out     []R
-	fn      func(context.Context, T) (R, error)
-	indexes indexes
+	in       []T
+	out      []R
+	fn       func(context.Context, T) (R, error)
+	indexes  indexes
+	supplier list.List[waiter[func()]]
 }
 
 // supply keeps one shift queued for as long as there are items to claim. So the map
 // spreads to every free place in the pool, and takes hardly any of its room.
-func (m *sliceMap[T, R]) supply() {
+func (m *sliceMap[T, R]) supply(ctx context.Context) {
 	e := m.engine
 	for m.indexes.left() {
-		s := &shift[T, R]{m: m}
-		if err := m.submit(request[func()]{ctx: m.ctx}, s, &s.call); err != nil {
+		parent, err := m.admit(request[func()]{ctx: ctx})
+		if err != nil {
 			if m.indexes.left() {
 				m.record(outcome{err: err, kind: skipped})
 			}
 			return
 		}
-		for s.queued() && m.indexes.left() {
-			e.await(&m.waiters, m.owner, nil)
+		s := &shift[T, R]{m: m}
+		s.call.init(m.scope, ctx, s)
+		m.scope.added.Add(1)
+		e.enqueue(e.newEntry(m.lane, parent, slot[func()]{call: &s.call}))
+		for s.call.queued() != nil && m.indexes.left() {
+			e.await(&m.supplier, m.owner, nil)
+			e.lock()
 		}
-		if s.queued() {
-			e.withdraw(s.call.entry)
+		if en := s.call.queued(); en != nil {
+			e.withdraw(en)
 		}
 	}
 }
@@ -71,12 +82,10 @@ type shift[T, R any] struct {
 	m    *sliceMap[T, R]
 }
 
-func (s *shift[T, R]) queued() bool { return s.call.entry != nil && s.call.entry.state == queued }
-
 func (s *shift[T, R]) run() outcome {
 	m, e := s.m, s.m.engine
 	e.lock()
-	e.signalAll(&m.waiters) // for the next shift
+	e.signalAll(&m.supplier) // for the next shift
 	interrupts, single := e.interrupts.Load(), m.lane.restrained()
 	e.unlock()
 
@@ -108,8 +117,9 @@ func (s *shift[T, R]) run() outcome {
 	return outcome{extra: max(count-1, 0)}
 }
 
-func (s *shift[T, R]) end(o outcome) {
+func (s *shift[T, R]) publish(outcome) bool { return true }
+
+func (s *shift[T, R]) announce(o outcome) {
 	s.m.record(o)
-	s.m.release()
-	s.m.engine.signalAll(&s.m.waiters)
+	s.m.engine.signalAll(&s.m.supplier)
 }

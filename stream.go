@@ -2,17 +2,10 @@ package workpool
 
 import (
 	"context"
-	"errors"
 	"iter"
+	"sync"
 
 	"github.com/workpool/workpool/internal/list"
-)
-
-// A stream keeps twice the limit in flight, so that one slow item does not idle
-// the workers, and windowSlack more, so that quick items move in batches.
-const (
-	windowSlack = 64
-	maxWindow   = 1 << 16
 )
 
 type delivery uint8
@@ -24,19 +17,27 @@ const (
 )
 
 // A stream is one run of a loop over Map or its kin. A feeder goroutine submits
-// the input, and the loop's goroutine takes the results.
+// the input, and the loop's goroutine takes the results. They need the engine's
+// lock only to sleep and to wake each other.
 type stream[T, R any] struct {
 	batch
 	fn       func(context.Context, T) (R, error)
 	delivery delivery
 
-	// Under the lock.
-	items    list.List[item[T, R]] // in the order of delivery
-	inFlight int                   // read, and not yet taken by the loop
-	fed      bool                  // the feeder will add no more,
-	feedErr  error                 // for this reason
-	feeder   list.List[waiter[func()]]
-	looper   list.List[waiter[func()]]
+	mu           sync.Mutex            // taken after the engine's lock
+	items        list.List[item[T, R]] // in the order of delivery
+	inFlight     int                   // read, and not yet taken by the loop
+	window       int                   // the bound on that
+	fed          bool                  // the feeder will add no more,
+	feedErr      error                 // for this reason
+	feedPanic    *PanicError           // the input's, until the loop has yielded it
+	closing      bool                  // the pool may refuse more
+	over         bool                  // the loop has ended
+	feederAsleep bool
+	loopAsleep   bool
+
+	// Under the engine's lock.
+	feeder, looper list.List[waiter[func()]]
 }
 
 type item[T, R any] struct {
@@ -56,37 +57,72 @@ func (it *item[T, R]) run() outcome {
 	return it.call.outcome(err)
 }
 
-func (it *item[T, R]) end(o outcome) {
+func (it *item[T, R]) publish(o outcome) bool {
 	s := it.stream
 	var none T
 	it.in, it.err, it.panicked = none, o.err, o.kind == panicked
+	ready := !s.scope.ended()
+	s.mu.Lock()
+	it.ready = ready
 	switch s.delivery {
 	case verdictOnly:
-		s.record(o)
 		s.inFlight--
-		s.engine.signalAll(&s.feeder)
 	case finishOrder:
 		s.items.PushBack(&it.node, it)
-		fallthrough
-	case inputOrder:
-		it.ready = !s.scope.ended()
 	}
-	s.release()
-	if s.items.Front() == it || s.pending == 0 && (s.fed || s.lane.closed()) {
+	due := s.loopDue() || s.feederDue()
+	s.mu.Unlock()
+	return due
+}
+
+func (it *item[T, R]) announce(o outcome) {
+	if it.stream.delivery == verdictOnly {
+		it.stream.record(o)
+	}
+	it.stream.wakeDue()
+}
+
+func (s *stream[T, R]) feederDue() bool { return s.feederAsleep && s.inFlight < s.window }
+
+func (s *stream[T, R]) loopDue() bool {
+	front := s.items.Front()
+	return s.loopAsleep && (front != nil && front.ready || s.inFlight == 0 && (s.fed || s.closing))
+}
+
+// wakeDue wakes the feeder and the loop, if they can go on. It needs the engine's
+// lock.
+func (s *stream[T, R]) wakeDue() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.feederDue() {
+		s.feederAsleep = false
+		s.engine.signalAll(&s.feeder)
+	}
+	if s.loopDue() {
+		s.loopAsleep = false
 		s.engine.signalAll(&s.looper)
 	}
 }
 
-// loop yields the results, and returns the error that cut the stream short.
-func (s *stream[T, R]) loop(in iter.Seq2[T, error], yield func(R, error) bool) (err error) {
-	if err := contextError(s.ctx); err != nil {
-		return err
+// unlock gives up s.mu, and wakes whoever the holder has let go on.
+func (s *stream[T, R]) unlock() {
+	due := s.loopDue() || s.feederDue()
+	s.mu.Unlock()
+	if due {
+		s.engine.lock()
+		s.wakeDue()
+		s.engine.unlock()
 	}
-	e := s.engine
+}
+
+// loop yields the results, and returns the error that cut the stream short.
+func (s *stream[T, R]) loop(ctx context.Context, pool *Pool, in iter.Seq2[T, error], yield func(R, error) bool) (err error) {
+	e := pool.engine
+	owner := e.caller(ctx)
 	e.lock()
-	s.begin()
-	scope := s.scope
-	scope.onClosing = func() {
+	s.begin(ctx, e, pool.lane, owner)
+	s.window = window(s.lane)
+	s.scope.onClosing = func() {
 		e.signalAll(&s.feeder)
 		e.signalAll(&s.looper)
 	}
@@ -96,17 +132,19 @@ func (s *stream[T, R]) loop(in iter.Seq2[T, error], yield func(R, error) bool) (
 	var taken, rest []*item[T, R]
 	defer func() { // on a panic in the loop's body too
 		if failure := s.finish(rest); failure != nil {
-			err = failure
+			err = failure // only ForEach has a verdict
 		}
 	}()
 	for {
 		clear(taken)
-		if taken, err = s.take(taken[:0]); len(taken) == 0 {
-			return err
+		if taken = s.take(taken[:0]); len(taken) == 0 {
+			if over, err := s.awaitResult(); over {
+				return err
+			}
 		}
 		for rest = taken; len(rest) > 0; {
-			if isClosed(scope.done) {
-				return scope.err()
+			if isClosed(s.scope.done) {
+				return s.scope.err()
 			}
 			it := rest[0]
 			rest = rest[1:]
@@ -117,122 +155,61 @@ func (s *stream[T, R]) loop(in iter.Seq2[T, error], yield func(R, error) bool) (
 	}
 }
 
-// take waits for results, and appends all that are ready. It returns none when the
-// stream is over.
-func (s *stream[T, R]) take(taken []*item[T, R]) ([]*item[T, R], error) {
+// take appends the results that are ready.
+func (s *stream[T, R]) take(taken []*item[T, R]) []*item[T, R] {
+	s.mu.Lock()
+	defer s.unlock()
+	s.loopAsleep = false
+	for it := s.items.Front(); it != nil && it.ready; it = s.items.Front() {
+		s.items.Remove(&it.node)
+		s.inFlight--
+		taken = append(taken, it)
+	}
+	return taken
+}
+
+// awaitResult returns when a result may be ready, or the stream is over.
+func (s *stream[T, R]) awaitResult() (over bool, err error) {
 	e := s.engine
 	e.lock()
-	defer e.unlock()
-	for {
-		for it := s.items.Front(); it != nil && it.ready; it = s.items.Front() {
-			s.items.Remove(&it.node)
-			taken = append(taken, it)
-		}
-		switch {
-		case len(taken) > 0:
-			s.inFlight -= len(taken)
-			e.signalAll(&s.feeder)
-			return taken, nil
-		case s.inFlight == 0 && s.fed:
-			return nil, s.feedErr
-		case s.scope.ended():
-			return nil, s.scope.err()
-		case s.inFlight == 0 && s.lane.refuses(s.owner.running()):
-			return nil, ErrClosed // without waiting for input that could only be refused
-		}
+	s.mu.Lock()
+	switch front := s.items.Front(); {
+	case front != nil && front.ready:
+	case s.inFlight == 0 && s.fed:
+		over, err, s.feedPanic = true, s.feedErr, nil
+	case s.scope.ended():
+		over, err = true, s.scope.err()
+	case s.inFlight == 0 && s.lane.refuses(s.owner.running()):
+		over, err = true, ErrClosed // without waiting for input that could only be refused
+	default:
+		s.loopAsleep, s.closing = true, s.lane.closed()
+		s.mu.Unlock()
 		e.await(&s.looper, s.owner, nil)
+		return false, nil
 	}
+	s.mu.Unlock()
+	e.unlock()
+	return over, err
 }
 
 // finish cancels what is left and waits for it. Panics that the loop has not seen,
 // among them those in rest, go to the error handler.
 func (s *stream[T, R]) finish(rest []*item[T, R]) error {
-	e := s.engine
-	e.lock()
-	s.fed = true
-	e.closeScope(s.scope, nil)
-	for s.pending > 0 {
-		e.await(&s.waiters, s.owner, nil)
-	}
+	s.engine.lock()
+	s.engine.closeScope(s.scope, nil)
+	s.awaitJobs()
+	s.mu.Lock()
 	for it := range s.items.All() {
-		s.items.Remove(&it.node)
 		rest = append(rest, it)
 	}
+	if s.over = true; s.feedPanic != nil {
+		s.unheard = append(s.unheard, s.feedPanic)
+	}
+	s.mu.Unlock()
 	for _, it := range rest {
 		if it.panicked {
 			s.unheard = append(s.unheard, it.err)
 		}
 	}
-	return s.wait()
-}
-
-// feedAll is the feeder's goroutine.
-func (s *stream[T, R]) feedAll(in iter.Seq2[T, error]) {
-	guard(func() {
-		var err error
-		for v, inErr := range in {
-			if err = s.feed(v, inErr); err != nil {
-				break
-			}
-		}
-		s.endFeed(err)
-	}, func(pe *PanicError) {
-		if !s.endFeed(pe) {
-			s.lane.pool.report(pe)
-		}
-	})
-}
-
-// feed adds one input, and waits until the window has space for another.
-func (s *stream[T, R]) feed(v T, inErr error) error {
-	it := &item[T, R]{stream: s, in: v, err: inErr, ready: inErr != nil}
-	closedUpstream := inErr != nil && errors.Is(inErr, ErrClosed)
-	e := s.engine
-	e.lock()
-	defer e.unlock()
-	if err := s.feedable(); err != nil {
-		return err
-	}
-	switch {
-	case closedUpstream && s.lane.refuses(s.owner.running()):
-		return inErr // one last error serves both stages
-	case inErr != nil:
-		e.signalAll(&s.looper)
-	default:
-		if err := s.submit(request[func()]{ctx: s.ctx}, it, &it.call); err != nil {
-			return err
-		}
-	}
-	if s.inFlight++; s.delivery == inputOrder {
-		s.items.PushBack(&it.node, it)
-	}
-	for s.inFlight >= s.window() && s.feedable() == nil {
-		e.await(&s.feeder, nil, nil)
-	}
-	return s.feedable()
-}
-
-func (s *stream[T, R]) feedable() error {
-	switch {
-	case s.fed:
-		return context.Canceled // the loop has gone, and will not see this
-	case s.scope.ended():
-		return s.scope.err()
-	}
-	return nil
-}
-
-func (s *stream[T, R]) window() int {
-	return min(2*min(s.lane.limit, maxWindow)+min(s.lane.queueSize, windowSlack), maxWindow)
-}
-
-// endFeed tells the loop that no more input will come, and reports whether the loop
-// is still there to hear why.
-func (s *stream[T, R]) endFeed(err error) bool {
-	s.engine.lock()
-	defer s.engine.unlock()
-	heard := s.feedable() == nil
-	s.fed, s.feedErr = true, err
-	s.engine.signalAll(&s.looper)
-	return heard
+	return s.end()
 }

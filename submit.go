@@ -23,7 +23,7 @@ func (p *Of[T]) Submit(ctx context.Context, task T) error {
 	}
 	e := p.engine
 	caller := e.caller(ctx)
-	if caller == nil && p.direct != nil && p.direct.Push(task) {
+	if caller == nil && p.direct && e.queue.Push(slot[T]{task: task}) {
 		e.pushed()
 		return nil
 	}
@@ -37,7 +37,7 @@ func (p *Of[T]) TrySubmit(task T) error {
 	if isNil(task) {
 		return errNil("task")
 	}
-	if p.direct != nil && p.direct.Push(task) {
+	if p.direct && p.engine.queue.Push(slot[T]{task: task}) {
 		p.engine.pushed()
 		return nil
 	}
@@ -53,8 +53,8 @@ func (p *Of[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) {
 	valid := tasks[:firstNil(tasks)]
 	for err = ctx.Err(); err == nil && n < len(valid); {
 		pushed := 0
-		if caller == nil && p.direct != nil {
-			pushed = p.direct.PushAll(valid[n:])
+		if caller == nil && p.direct {
+			pushed = e.pushAll(valid[n:])
 		}
 		if pushed > 0 {
 			e.pushed()
@@ -74,18 +74,31 @@ func (p *Of[T]) submitSlow(r request[T], task T) error {
 	e.lock()
 	defer e.unlock()
 	parent, err := e.admit(p.lane, r)
-	switch {
-	case err != nil:
-		return err
-	case parent == nil && p.direct != nil:
-		e.queue.Open(task, max(e.root.spare()-1, 0))
-		e.catchUp()
-	default:
-		en := e.newEntry(p.lane, parent)
-		en.task = task
-		e.enqueue(en)
+	if err == nil {
+		e.accept(p.lane, parent, slot[T]{task: task})
 	}
-	return nil
+	return err
+}
+
+// accept queues a task for which admit has found room. If it can go in the lock-free
+// queue, so can those that follow it, for as long as there is room.
+func (e *engine[T]) accept(l *lane[T], parent *entry[T], s slot[T]) {
+	if parent != nil || !l.direct {
+		e.enqueue(e.newEntry(l, parent, s))
+		return
+	}
+	e.queue.Open(s, max(l.spare()-1, 0))
+	e.catchUp()
+}
+
+// pushAll is the fast path of SubmitAll. It returns how many tasks it has pushed.
+func (e *engine[T]) pushAll(tasks []T) int {
+	run := e.queue.Claim(len(tasks))
+	for i, task := range tasks[:run.Len()] {
+		run.At(i).task = task
+	}
+	run.Publish()
+	return run.Len()
 }
 
 // isNil reports whether task is a nil function. In a typed pool the zero value

@@ -2,49 +2,56 @@ package workpool
 
 import "github.com/workpool/workpool/internal/list"
 
-// maxSpares bounds the waiters and the entries that an engine keeps for reuse.
-const maxSpares = 2048
-
 // A waiter is a goroutine that sleeps until the lock's holder signals it. Every
 // wait in the package is one, so a task that waits lends its place in one way.
 type waiter[T any] struct {
 	wake      chan struct{} // receives once for each signal
 	node      list.Node[waiter[T]]
+	line      *list.List[waiter[T]] // which it leaves when signalled, or nil
 	nextWoken *waiter[T]
 	signalled bool
 	lender    *call[T] // the task whose place is lent meanwhile, or nil
 
-	lane *lane[T] // a submitter's: where its task is going
-	goal goal     // a watcher's: what it waits for,
+	lane *lane[T] // where a submitter's task is going, or what a watcher watches
+	goal goal     // what a watcher waits for,
 	met  bool     // whether that has happened,
 	err  error    // and what to return
 }
 
+// newWaiter returns a blank waiter. They are reused within one engine only: a
+// channel cannot pass from one synctest bubble to another.
+func (e *engine[T]) newWaiter() *waiter[T] {
+	if w, ok := e.waiters.Get().(*waiter[T]); ok {
+		return w
+	}
+	return &waiter[T]{wake: make(chan struct{}, 1)}
+}
+
+// freeWaiter needs no lock.
+func (e *engine[T]) freeWaiter(w *waiter[T]) {
+	w.signalled, w.met = false, false
+	w.line, w.lender, w.lane, w.err = nil, nil, nil, nil
+	e.waiters.Put(w)
+}
+
 // join returns a new waiter at the back of line.
 func (e *engine[T]) join(line *list.List[waiter[T]]) *waiter[T] {
-	w := pop(&e.spare.waiters)
-	if w == nil {
-		w = &waiter[T]{wake: make(chan struct{}, 1)}
-	}
+	w := e.newWaiter()
+	w.line = line
 	line.PushBack(&w.node, w)
 	return w
 }
 
-func (e *engine[T]) leave(line *list.List[waiter[T]], w *waiter[T]) {
-	line.Remove(&w.node)
-	*w = waiter[T]{wake: w.wake}
-	push(&e.spare.waiters, w)
-}
-
-// await sleeps in line until signalAll, or until done is closed.
+// await gives up the lock, and sleeps in line until signalAll or until done is
+// closed. It returns without the lock.
 func (e *engine[T]) await(line *list.List[waiter[T]], caller *call[T], done <-chan struct{}) {
 	w := e.join(line)
 	e.sleep(w, caller, done, nil)
-	e.leave(line, w)
+	e.freeWaiter(w)
 }
 
-// sleep gives up the lock until w is signalled or either channel is closed. If
-// caller is a running task, its place is lent for that time.
+// sleep gives up the lock, and returns without it when w is signalled or either
+// channel is closed. If caller is a running task, its place is lent for that time.
 func (e *engine[T]) sleep(w *waiter[T], caller *call[T], done, alsoDone <-chan struct{}) {
 	if en := caller.running(); en != nil && !w.signalled {
 		w.lender = caller
@@ -53,24 +60,21 @@ func (e *engine[T]) sleep(w *waiter[T], caller *call[T], done, alsoDone <-chan s
 	e.unlock()
 	if done == nil && alsoDone == nil {
 		<-w.wake
-	} else if !w.wokenBefore(done, alsoDone) {
-		e.lock()
-		e.signal(w)
-		e.unlock()
-		<-w.wake
+		return
 	}
-	e.lock()
-	w.signalled, w.lender = false, nil
-}
-
-func (w *waiter[T]) wokenBefore(done, alsoDone <-chan struct{}) bool {
 	select {
 	case <-w.wake:
-		return true
+		return
 	case <-done:
 	case <-alsoDone:
 	}
-	return false
+	e.lock()
+	e.signal(w)
+	if w.lane != nil {
+		e.review(w.lane)
+	}
+	e.unlock()
+	<-w.wake
 }
 
 // signal ends w's sleep: at unlock, or when its task has its place back.
@@ -79,6 +83,9 @@ func (e *engine[T]) signal(w *waiter[T]) {
 		return
 	}
 	w.signalled = true
+	if w.line != nil {
+		w.line.Remove(&w.node)
+	}
 	if en := w.lender.running(); en != nil {
 		e.reclaim(en, w)
 	} else {
@@ -87,23 +94,9 @@ func (e *engine[T]) signal(w *waiter[T]) {
 }
 
 func (e *engine[T]) signalAll(line *list.List[waiter[T]]) {
-	for w := range line.All() {
-		e.signal(w)
+	for line.Len() > 0 {
+		e.signal(line.Front())
 	}
 }
 
 func (e *engine[T]) wake(w *waiter[T]) { w.nextWoken, e.woken = e.woken, w }
-
-func pop[V any](spares *[]*V) (v *V) {
-	if n := len(*spares) - 1; n >= 0 {
-		v, (*spares)[n] = (*spares)[n], nil
-		*spares = (*spares)[:n]
-	}
-	return v
-}
-
-func push[V any](spares *[]*V, v *V) {
-	if len(*spares) < maxSpares {
-		*spares = append(*spares, v)
-	}
-}

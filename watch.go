@@ -14,7 +14,6 @@ func (p *Of[T]) Wait(ctx context.Context) error {
 	e := p.engine
 	caller := e.caller(ctx)
 	e.lock()
-	defer e.unlock()
 	return e.watch(ctx, p.lane, caller, emptied)
 }
 
@@ -31,26 +30,21 @@ func (p *Of[T]) Pause(ctx context.Context) (resume func(), err error) {
 	}
 	e, l := p.engine, p.lane
 	caller := e.caller(ctx)
-	undo := func() {
-		l.pauses--
-		e.unbench()
-		e.review(l)
-	}
-
 	e.lock()
-	defer e.unlock()
 	l.pauses++
 	e.interrupts.Add(1)
 	e.review(l)
-	if err := e.watch(ctx, l, caller, quiet); err != nil {
-		undo()
-		return func() {}, err
-	}
-	return sync.OnceFunc(func() {
+	resume = sync.OnceFunc(func() {
 		e.lock()
 		defer e.unlock()
-		undo()
-	}), nil
+		l.pauses--
+		e.unbench()
+		e.review(l)
+	})
+	if err = e.watch(ctx, l, caller, quiet); err != nil {
+		resume()
+	}
+	return resume, err
 }
 
 // A goal is a state of a lane that a watcher waits for.
@@ -76,33 +70,33 @@ func (e *engine[T]) achieved(l *lane[T], g goal) (bool, error) {
 	return g == emptied || l != e.root || e.crew.size == 0, nil
 }
 
-// watch waits until l achieves g, if only for a moment, or ctx ends.
+// watch gives up the lock, and waits until l achieves g, if only for a moment, or
+// ctx ends.
 func (e *engine[T]) watch(ctx context.Context, l *lane[T], caller *call[T], g goal) error {
-	if ok, err := e.achieved(l, g); ok {
+	over, err := e.achieved(l, g)
+	if self := caller.running(); self != nil && self.lane.within(l) && !over {
+		over, err = true, errSelfWait
+	}
+	if over {
+		e.unlock()
 		return err
 	}
-	if self := caller.running(); self != nil && self.lane.within(l) {
-		return errSelfWait
-	}
 	w := e.join(&l.watchers)
-	w.goal = g
-	e.review(l)
+	w.lane, w.goal = l, g
+	if l != e.root {
+		e.review(l)
+	}
 	e.sleep(w, caller, ctx.Done(), nil)
-	err := w.err
-	if !w.met {
+	if err = w.err; !w.met {
 		err = ctx.Err()
 	}
-	e.leave(&l.watchers, w)
-	e.review(l)
+	e.freeWaiter(w)
 	return err
 }
 
 // notify signals the watchers of l whose wait is over.
 func (e *engine[T]) notify(l *lane[T]) {
 	for w := range l.watchers.All() {
-		if w.met {
-			continue
-		}
 		if w.met, w.err = e.achieved(l, w.goal); w.met {
 			e.signal(w)
 		}

@@ -1,7 +1,6 @@
 package workpool
 
 import (
-	"context"
 	"time"
 
 	"github.com/workpool/workpool/internal/list"
@@ -11,11 +10,11 @@ import (
 // A worker is a goroutine that runs tasks.
 type worker[T any] struct {
 	engine *engine[T]
-	reader queue.Reader[T]
+	reader queue.Reader[slot[T]]
 
 	// The task in hand, from take until finish.
-	busy    bool
-	task    T
+	slot[T]
+	lane    *lane[T]  // nil if there is none
 	entry   *entry[T] // nil if the task came from the queue
 	outcome outcome
 
@@ -54,17 +53,15 @@ func (w *worker[T]) live() {
 
 func (w *worker[T]) work() {
 	for w.next() {
-		switch en := w.entry; {
-		case en == nil && w.user == nil:
-			w.runQueue()
-		case en == nil:
-			w.doQueue()
-		case en.job != nil:
-			w.outcome = en.job.run()
-		case w.user == nil:
-			w.engine.handle(w.task)
+		switch {
+		case w.entry != nil:
+			w.runOne()
+		case w.user != nil:
+			for more := true; more; {
+				more = w.runOne() && w.popNext()
+			}
 		default:
-			w.do(en.lane.pool.base.ctx, w.task)
+			w.runQueue()
 		}
 	}
 }
@@ -72,41 +69,61 @@ func (w *worker[T]) work() {
 // runQueue is where a busy pool spends its time.
 func (w *worker[T]) runQueue() {
 	handle := w.engine.handle
-	for task, ok := w.release(), true; ok; task, ok = w.reader.Pop() {
-		handle(task)
-	}
-}
-
-// doQueue is runQueue for a Worker. A failure is counted under the lock.
-func (w *worker[T]) doQueue() {
-	ctx := w.engine.root.pool.base.ctx
-	for task, ok := w.release(), true; ok && w.do(ctx, task); {
-		task, ok = w.reader.Pop()
+	for s, ok := w.release(), true; ok; {
+		if s.call == nil {
+			handle(s.task)
+			s, ok = w.reader.Pop()
+			continue
+		}
+		w.slot = s
+		if ok = w.runOne() && w.popNext(); ok {
+			s = w.release()
+		}
 	}
 }
 
 // release returns the task in hand, and keeps no reference to it.
-func (w *worker[T]) release() (task T) {
-	task, w.task = w.task, task
-	return task
+func (w *worker[T]) release() (s slot[T]) {
+	s, w.slot = w.slot, s
+	return s
 }
 
-func (w *worker[T]) do(ctx context.Context, task T) (ok bool) {
-	err := w.user.Do(ctx, task)
-	if err != nil {
-		w.fail(outcome{err: err})
+// runOne runs the task in hand, and reports whether it can end without the lock.
+func (w *worker[T]) runOne() bool {
+	e := w.engine
+	switch c := w.call; {
+	case c != nil && c.scope.ended():
+		w.outcome = outcome{err: c.scope.err(), kind: skipped}
+	case c != nil:
+		w.outcome = c.job.run()
+		return w.outcome.err == nil && c.entry.CompareAndSwap(nil, &e.gone)
+	case w.user == nil:
+		e.handle(w.task)
+	default:
+		if err := w.user.Do(w.lane.pool.base.ctx, w.task); err != nil {
+			w.fail(outcome{err: err})
+		}
 	}
-	return err == nil
+	return w.outcome.err == nil
+}
+
+// popNext tries to exchange the task in hand, which has succeeded, for the next.
+func (w *worker[T]) popNext() bool {
+	next, ok := w.reader.Pop()
+	if !ok {
+		return false
+	}
+	if w.call != nil { // the pop has freed its room
+		w.engine.concludeQuickly(w.call)
+	}
+	w.slot = next
+	return true
 }
 
 // fail records how the task in hand failed, and reports it unless it has a waiter.
 func (w *worker[T]) fail(o outcome) {
-	w.outcome = o
-	switch {
-	case w.entry == nil:
-		w.engine.root.pool.report(o.err)
-	case w.entry.job == nil:
-		w.entry.lane.pool.report(o.err)
+	if w.outcome = o; w.call == nil {
+		w.lane.pool.report(o.err)
 	}
 }
 
@@ -140,31 +157,41 @@ func (w *worker[T]) take() bool {
 	case it == nil:
 		return false
 	case it.Owner != nil:
-		w.busy, w.entry, w.task = true, it.Owner, it.Owner.task
-		e.start(w.entry)
+		en := it.Owner
+		w.slot, w.lane, w.entry = en.slot, en.lane, en
+		e.start(en)
 		return true
 	}
-	if w.task, w.busy = e.queue.Take(&w.reader); w.busy {
+	s, ok := e.queue.Take(&w.reader)
+	if ok {
+		w.slot, w.lane = s, e.root
 		e.root.order.Chose(it, it)
 		e.catchUp()
 		e.root.completed-- // unlike the pops that catchUp counts, this one ended no task
 		e.root.occupy()
 	}
-	return w.busy
+	return ok
 }
 
 func (w *worker[T]) finish() {
-	if !w.busy {
+	if w.lane == nil {
 		return
 	}
-	if e := w.engine; w.entry != nil {
-		e.finish(w.entry, w.outcome)
+	e, c, en := w.engine, w.release().call, w.entry
+	if c != nil && en == nil {
+		if en = c.entry.Swap(&e.gone); en == &e.gone {
+			en = nil
+		}
+	}
+	if en != nil {
+		e.finish(en, w.outcome)
 	} else {
-		e.root.complete(w.outcome)
+		if e.root.complete(w.outcome); c != nil {
+			e.conclude(c, w.outcome)
+		}
 		e.reviewOne(e.root)
 	}
-	w.release()
-	w.busy, w.entry, w.outcome = false, nil, outcome{}
+	w.lane, w.entry, w.outcome = nil, nil, outcome{}
 }
 
 func (w *worker[T]) exit() {

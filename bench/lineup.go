@@ -36,17 +36,21 @@ var (
 	}
 
 	groups = []driver{
+		{subject, waitsByClosing, openWorkpoolGroup},
 		{errgroupLib, waitsWhileOpen, openErrgroup},
 		{pondLib, waitsByClosing, openPondGroup},
 	}
 	futures = []driver{
+		{subject, waitsWhileOpen, openWorkpoolFutures},
 		{pondLib, waitsWhileOpen, openPondFutures},
 	}
 	streamMappers = []mapper{
+		{subject, openWorkpoolStream},
 		{concLib, openConcStream},
 		{rillLib, openRillStream},
 	}
 	sliceMappers = []mapper{
+		{subject, openWorkpoolSlice},
 		{concLib, openConcSlice},
 	}
 )

@@ -71,8 +71,8 @@ func TestFlagsPickRowsContendersAndTasks(t *testing.T) {
 func TestRowsAreWellFormed(t *testing.T) {
 	names := map[string]bool{}
 	for _, r := range allRows() {
-		if names[r.name] || len(r.targets) == 0 && r.kind != kindLatency {
-			t.Errorf("%s is a duplicate, or lacks a target", r.name)
+		if names[r.name] || r.entrants[0].contender != subject || len(r.targets) == 0 && r.kind != kindLatency {
+			t.Errorf("%s is a duplicate, or lacks workpool or a target", r.name)
 		}
 		names[r.name] = true
 	}

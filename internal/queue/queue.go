@@ -2,7 +2,7 @@
 // middle and locked edges.
 //
 // The queue has an owner, who holds a lock of its own around every method of
-// [Queue] other than Push and PushAll. The owner decides how far others may go
+// [Queue] other than Push and Claim. The owner decides how far others may go
 // without it:
 //
 //   - [Queue.Open] lets producers make a number of pushes, and [Queue.Seal]
@@ -71,25 +71,39 @@ func (q *Queue[T]) Push(v T) bool {
 	return true
 }
 
-// PushAll adds as many of vs as Open allows, and returns how many that was.
-func (q *Queue[T]) PushAll(vs []T) int {
+// A Run is a number of pushes that are under way.
+type Run[T any] struct {
+	cells    []cell[T]
+	position uint64
+}
+
+// Claim starts up to n pushes, as many as Open allows. The caller fills them in and
+// publishes them without delay: the values behind them wait.
+func (q *Queue[T]) Claim(n int) Run[T] {
 	s := q.last.Load()
 	for {
 		word := s.tail.Load()
 		i, fence := word&indexMask, word>>fenceShift
-		if i >= fence || len(vs) == 0 {
-			return 0
+		if i >= fence || n == 0 {
+			return Run[T]{}
 		}
-		n := min(fence-i, uint64(len(vs)))
-		if !s.tail.CompareAndSwap(word, word+n) {
-			continue
+		got := min(fence-i, uint64(n))
+		if s.tail.CompareAndSwap(word, word+got) {
+			return Run[T]{s.cells[i : i+got], s.base.Load() + i}
 		}
-		cells := s.cells[i : i+n]
-		for j, v := range vs[:n] {
-			cells[j].value = v
-		}
-		cells[0].ready.Store((s.base.Load()+i)<<posShift | n)
-		return int(n)
+	}
+}
+
+// Len returns the number of pushes in r.
+func (r Run[T]) Len() int { return len(r.cells) }
+
+// At returns the place for value i of r, which holds the zero value.
+func (r Run[T]) At(i int) *T { return &r.cells[i].value }
+
+// Publish completes the pushes.
+func (r Run[T]) Publish() {
+	if len(r.cells) > 0 {
+		r.cells[0].ready.Store(r.position<<posShift | uint64(len(r.cells)))
 	}
 }
 

@@ -1,0 +1,117 @@
+package workpool
+
+import (
+	"errors"
+	"iter"
+)
+
+const (
+	windowSlack = 64
+	maxWindow   = 1 << 16
+)
+
+// window returns how many items a stream in l keeps in flight: twice the limit, so
+// that one slow item does not idle the workers, and some slack, so that quick items
+// move in batches.
+func window(l *lane[func()]) int {
+	return min(2*min(l.limit, maxWindow)+min(l.queueSize, windowSlack), maxWindow)
+}
+
+// feedAll is the feeder's goroutine.
+func (s *stream[T, R]) feedAll(in iter.Seq2[T, error]) {
+	guard(func() {
+		var err error
+		in(func(v T, inErr error) bool {
+			if err == nil {
+				err = s.feed(v, inErr)
+			}
+			return err == nil
+		})
+		s.endFeed(err, nil)
+	}, func(pe *PanicError) { s.endFeed(pe, pe) })
+}
+
+// feed adds one input, and waits until the window has space for another.
+func (s *stream[T, R]) feed(v T, inErr error) error {
+	if s.scope.ended() {
+		return s.scope.err()
+	}
+	if inErr != nil && errors.Is(inErr, ErrClosed) && s.refused() {
+		return inErr // one last error serves both stages
+	}
+	it := &item[T, R]{stream: s, in: v, err: inErr, ready: inErr != nil}
+	s.mu.Lock()
+	if s.inFlight++; s.delivery == inputOrder {
+		s.items.PushBack(&it.node, it)
+	}
+	full := s.inFlight >= s.window
+	s.unlock()
+
+	if inErr == nil {
+		it.call.init(s.scope, s.scope.parent, it)
+		s.scope.added.Add(1)
+		if err := s.submit(request[func()]{ctx: s.scope.parent}, &it.call); err != nil {
+			s.retract(it, err)
+			return err
+		}
+	}
+	for full && !s.scope.ended() {
+		full = s.awaitSpace()
+	}
+	if s.scope.ended() {
+		return s.scope.err()
+	}
+	return nil
+}
+
+func (s *stream[T, R]) refused() bool {
+	s.engine.lock()
+	defer s.engine.unlock()
+	return s.lane.refuses(s.owner.running())
+}
+
+// retract takes back an item that the pool refused, which ends the input.
+func (s *stream[T, R]) retract(it *item[T, R], err error) {
+	s.engine.lock()
+	defer s.engine.unlock()
+	s.engine.release(s.scope)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.inFlight--; it.node.Linked() {
+		s.items.Remove(&it.node)
+	}
+	s.fed, s.feedErr = true, err
+	s.engine.signalAll(&s.looper)
+}
+
+// awaitSpace sleeps if the window is full, and reports whether it still is.
+func (s *stream[T, R]) awaitSpace() (full bool) {
+	e := s.engine
+	e.lock()
+	s.mu.Lock()
+	s.window = window(s.lane)
+	s.feederAsleep = s.inFlight >= s.window && !s.scope.ended()
+	if !s.feederAsleep {
+		s.mu.Unlock()
+		e.unlock()
+		return false
+	}
+	s.mu.Unlock()
+	e.await(&s.feeder, nil, nil)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.feederAsleep = false
+	return s.inFlight >= s.window
+}
+
+// endFeed tells the loop that no more input will come.
+func (s *stream[T, R]) endFeed(err error, pe *PanicError) {
+	s.mu.Lock()
+	s.fed, s.feedErr, s.feedPanic = true, err, pe
+	unheard := s.over && pe != nil
+	s.unlock()
+	if unheard {
+		s.lane.pool.report(pe)
+	}
+}
