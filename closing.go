@@ -73,7 +73,7 @@ func (p *Of[T]) Stop() []T {
 			top.dropped++
 		})
 	}
-	top.pool.base.cancel(ErrClosed)
+	top.pool.base.abort(ErrClosed)
 	var scopes []*scope[T]
 	for s := range e.scopes.All() {
 		if s.pool.lane.within(top) {
@@ -132,7 +132,7 @@ func (e *engine[T]) close(top *lane[T], p phase) {
 // detach frees a closed and empty pool from the contexts that still refer to it.
 func (e *engine[T]) detach(top *lane[T]) {
 	if top.parent != nil {
-		top.pool.base.cancel(ErrClosed)
+		top.pool.base.abort(ErrClosed)
 	}
 	for s := range e.scopes.All() {
 		if s.pool.lane.within(top) && s.pool.shared[s.done] == s {

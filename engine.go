@@ -159,23 +159,28 @@ func (e *engine[T]) settle() {
 	}
 	e.reviewOne(r)
 	e.callScout()
-	e.shed()
-	e.queue.SetGate(r.submitterAsleep() || r.running > r.limit || r.paused() || r.order.Best(nil) != nil)
+	if r.phase != open || e.crew.size > r.ceiling || e.factory != nil {
+		e.shed()
+	}
+	e.queue.SetGate(r.submitterAsleep() || r.running > r.limit || r.paused() ||
+		!r.order.Unused() && r.order.Best(nil) != nil)
 }
 
 // callScout sends a worker to the queue if one is needed, and otherwise has the
 // next push ask again.
 func (e *engine[T]) callScout() {
-	for !e.sendScout() {
-		hungry := e.scoutAvailable() && e.root.running < e.root.limit && !e.root.paused()
+	for {
+		hungry := e.scoutAvailable() && e.root.floor() == 0
+		if hungry && e.head != e.tail || !e.root.order.Unused() {
+			hungry = !e.sendScout() && e.scoutAvailable() && e.root.floor() == 0
+		}
 		if hungry == e.hungry.Load() {
 			return
 		}
-		e.hungry.Store(hungry)
+		if e.hungry.Store(hungry); !hungry {
+			return
+		}
 		e.catchUp() // a push just before the store did not see it
-	}
-	if e.hungry.Load() {
-		e.hungry.Store(false)
 	}
 }
 
@@ -192,6 +197,9 @@ func (e *engine[T]) rival() *sched.Item[entry[T]] {
 // next returns what a worker should start now: an entry's item, e.queueItem or
 // nil. On the way it deals with the entries that need no worker.
 func (e *engine[T]) next() *sched.Item[entry[T]] {
+	if e.root.order.Unused() && e.root.floor() == 0 {
+		return e.rival()
+	}
 	for {
 		it := e.root.order.Next(e.rival())
 		if it == nil || it == &e.queueItem {

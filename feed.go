@@ -6,6 +6,7 @@ import (
 )
 
 const (
+	slabSize    = 16
 	windowSlack = 64
 	maxWindow   = 1 << 16
 )
@@ -39,7 +40,13 @@ func (s *stream[T, R]) feed(v T, inErr error) error {
 	if inErr != nil && errors.Is(inErr, ErrClosed) && s.refused() {
 		return inErr // one last error serves both stages
 	}
-	it := &item[T, R]{stream: s, in: v, err: inErr, ready: inErr != nil}
+	if len(s.slab) == 0 {
+		s.slab = make([]item[T, R], slabSize)
+	}
+	it := &s.slab[0]
+	s.slab = s.slab[1:]
+	it.stream, it.in, it.err, it.ready = s, v, inErr, inErr != nil
+
 	s.mu.Lock()
 	if s.inFlight++; s.delivery == inputOrder {
 		s.items.PushBack(&it.node, it)

@@ -12,13 +12,14 @@ import (
 // came with, by their pool's Stop, or by a failure among them. It knows those
 // that are still queued, so that they leave at once, wherever they wait.
 type scope[T any] struct {
-	engine *engine[T]
-	pool   *poolState[T]
-	parent context.Context
-	done   <-chan struct{} // the parent's
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	batch  *batch // whose scope it is, or nil if it is shared
+	engine  *engine[T]
+	pool    *poolState[T]
+	parent  context.Context
+	done    <-chan struct{} // the parent's
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	aborted atomic.Bool // cheaper to ask than ctx
+	batch   *batch      // whose scope it is, or nil if it is shared
 
 	// values, if set, remembers the parent's values for jobs whose submitter has
 	// none under a key. Both usually lead to the same outer task, so without
@@ -33,6 +34,7 @@ type scope[T any] struct {
 	onClosing func() // if set, called when s or its pool closes
 
 	// Submitters write the first, and workers the last.
+	_        [64]byte
 	added    atomic.Uint64
 	_        [64]byte
 	watched  atomic.Bool // there may be waiters
@@ -113,7 +115,7 @@ func (e *engine[T]) closeScope(s *scope[T], cause error) {
 	if s.unwatch != nil {
 		s.unwatch()
 	}
-	s.cancel(cause)
+	s.abort(cause)
 	e.sweep(s)
 	if s.onClosing != nil {
 		s.onClosing()
@@ -136,12 +138,15 @@ func (e *engine[T]) sweep(s *scope[T]) {
 
 // ended reports whether jobs of s may no longer start. It asks the parent too,
 // whose end takes a moment to spread.
-func (s *scope[T]) ended() bool { return s.ctx.Err() != nil || isClosed(s.done) }
+func (s *scope[T]) ended() bool { return s.aborted.Load() || s.done != nil && isClosed(s.done) }
+
+// abort cancels the context of s.
+func (s *scope[T]) abort(cause error) {
+	s.cancel(cause)
+	s.aborted.Store(true)
+}
 
 func isClosed(done <-chan struct{}) bool {
-	if done == nil {
-		return false
-	}
 	select {
 	case <-done:
 		return true

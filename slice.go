@@ -89,7 +89,7 @@ func (s *shift[T, R]) run() outcome {
 	interrupts, single := e.interrupts.Load(), m.lane.restrained()
 	e.unlock()
 
-	ctx, began, count := s.call.scope.ctx, time.Now(), 0
+	began, count := time.Now(), 0
 	// The clock is read once per chunk, and chunks grow while they prove quick.
 	for size := 1; count == 0 || !single && time.Since(began) < shiftLength; size = min(2*size, maxChunk) {
 		c := m.indexes.chunk(size)
@@ -97,7 +97,7 @@ func (s *shift[T, R]) run() outcome {
 			break
 		}
 		for range size {
-			if e.interrupts.Load() != interrupts && count > 0 || ctx.Err() != nil {
+			if e.interrupts.Load() != interrupts && count > 0 || m.scope.ended() {
 				c.abandoned.Store(true)
 				return outcome{extra: max(count-1, 0)}
 			}

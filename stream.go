@@ -23,6 +23,7 @@ type stream[T, R any] struct {
 	batch
 	fn       func(context.Context, T) (R, error)
 	delivery delivery
+	slab     []item[T, R] // the feeder's: items are allocated several at a time
 
 	mu           sync.Mutex            // taken after the engine's lock
 	items        list.List[item[T, R]] // in the order of delivery
@@ -73,6 +74,13 @@ func (it *item[T, R]) publish(o outcome) bool {
 	due := s.loopDue() || s.feederDue()
 	s.mu.Unlock()
 	return due
+}
+
+// result returns the item's result and lets go of it: its slab may live on.
+func (it *item[T, R]) result() (out R, err error) {
+	out, it.out = it.out, out
+	err, it.err = it.err, nil
+	return out, err
 }
 
 func (it *item[T, R]) announce(o outcome) {
@@ -143,12 +151,12 @@ func (s *stream[T, R]) loop(ctx context.Context, pool *Pool, in iter.Seq2[T, err
 			}
 		}
 		for rest = taken; len(rest) > 0; {
-			if isClosed(s.scope.done) {
+			if s.scope.done != nil && isClosed(s.scope.done) {
 				return s.scope.err()
 			}
 			it := rest[0]
 			rest = rest[1:]
-			if !yield(it.out, it.err) {
+			if !yield(it.result()) {
 				return nil
 			}
 		}

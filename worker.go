@@ -165,7 +165,9 @@ func (w *worker[T]) take() bool {
 	s, ok := e.queue.Take(&w.reader)
 	if ok {
 		w.slot, w.lane = s, e.root
-		e.root.order.Chose(it, it)
+		if !e.root.order.Unused() {
+			e.root.order.Chose(it, it)
+		}
 		e.catchUp()
 		e.root.completed-- // unlike the pops that catchUp counts, this one ended no task
 		e.root.occupy()

@@ -112,6 +112,10 @@ func (l *Lane[V]) SetFloor(depth int64) {
 	}
 }
 
+// Unused reports, at little cost, that l has nothing to offer. It may miss that if
+// l has had children.
+func (l *Lane[V]) Unused() bool { return l.inOrder.Len()|len(l.others)|len(l.levels) == 0 }
+
 // Next returns the item that l offers, or nil. A rival, if there is one,
 // competes as if it were in l; it lets the caller keep items elsewhere.
 func (l *Lane[V]) Next(rival *Item[V]) *Item[V] {
@@ -123,9 +127,6 @@ func (l *Lane[V]) Next(rival *Item[V]) *Item[V] {
 
 // Best is Next without regard to l's own floor.
 func (l *Lane[V]) Best(rival *Item[V]) *Item[V] {
-	if l.inOrder.Len()|len(l.others)|len(l.levels) == 0 {
-		return rival
-	}
 	oldest, urgent := l.candidates(rival)
 	if oldest == nil || oldest.Depth > 0 || l.overtakes >= Patience {
 		return oldest
