@@ -63,15 +63,15 @@ func (p *Of[T]) Stop() []T {
 
 	var left []agedTask[T]
 	if top == e.root {
-		e.drain(func(age sched.Age, s slot[T]) {
+		e.drain(func(age sched.Age, s slot[T], st stamp) {
 			if s.call != nil {
-				e.spillOne(age, s)
+				e.spillOne(age, s, st)
 				return
 			}
 			left = append(left, agedTask[T]{age, s.task})
-			top.queued--
-			top.dropped++
 		})
+		top.queued -= len(left)
+		top.dropped += uint64(len(left))
 	}
 	top.pool.base.abort(ErrClosed)
 	var scopes []*scope[T]

@@ -15,20 +15,29 @@ type crew[T any] struct {
 	// be woken, so the warm ones are reused and the cold ones age out.
 	idle list.List[worker[T]]
 
+	ids     int // how many have been made
+	freeIDs []int
+
 	keep    int
 	timeout time.Duration
-	epoch   time.Time
 	timer   *time.Timer // pending while an idle worker may time out, or nil
-}
-
-func (c *crew[T]) init(cfg *config) {
-	c.keep, c.timeout, c.epoch = cfg.minWorkers, cfg.idleTimeout, time.Now()
 }
 
 func (c *crew[T]) move(w *worker[T], to workerState) {
 	c.inState[w.state]--
 	c.inState[to]++
 	w.state = to
+}
+
+// takeID makes a new id only when all are held, and so stays below the highest limit.
+func (c *crew[T]) takeID() int {
+	if n := len(c.freeIDs) - 1; n >= 0 {
+		id := c.freeIDs[n]
+		c.freeIDs = c.freeIDs[:n]
+		return id
+	}
+	c.ids++
+	return c.ids - 1
 }
 
 // staying returns the number of workers that have not been told to retire.
@@ -62,9 +71,7 @@ func (e *engine[T]) sendScout() bool {
 	}
 	w := &worker[T]{engine: e, reader: e.queue.NewReader()}
 	w.parked.wake = make(chan struct{}, 1)
-	if e.factory != nil {
-		w.id = e.factory.takeID()
-	}
+	w.id = c.takeID()
 	c.size++
 	c.inState[scouting]++
 	go w.live()
@@ -77,7 +84,7 @@ func (e *engine[T]) park(w *worker[T]) {
 	if c.timeout == 0 {
 		return
 	}
-	w.idleSince = time.Since(c.epoch)
+	w.idleSince = e.now()
 	if c.timer == nil && c.staying() > c.keep {
 		c.timer = time.AfterFunc(c.timeout-(w.idleSince-c.idle.Front().idleSince), e.expire)
 	}
@@ -107,7 +114,7 @@ func (e *engine[T]) expire() {
 	defer e.unlock()
 	c := &e.crew
 	c.stopTimer()
-	now := time.Since(c.epoch)
+	now := e.now()
 	for c.idle.Len() > 0 && c.staying() > c.keep {
 		w := c.idle.Front()
 		if left := c.timeout - (now - w.idleSince); left > 0 {
@@ -130,12 +137,19 @@ func (e *engine[T]) dismiss(w *worker[T]) {
 	c := &e.crew
 	c.inState[w.state]--
 	c.size--
+	c.freeIDs = append(c.freeIDs, w.id)
 	if e.factory != nil {
 		e.dismissUser(w)
 	}
 	if c.size <= c.keep && e.root.held() == 0 {
 		c.stopTimer()
 		e.queue.Trim()
+		if c.size == 0 {
+			c.ids, c.freeIDs = 0, nil
+		}
+		if e.stopwatch != nil {
+			e.stopwatch.stride = 1
+		}
 		e.spareEntries = list.List[entry[T]]{}
 	}
 }

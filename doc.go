@@ -23,6 +23,11 @@
 // [Of.Child] shares a pool's workers under a limit and a priority of its own.
 // [Keyed] runs the tasks of each key in order. [WithRateLimit] paces starts.
 //
+// # Sizing and watching
+//
+// [WithAutoTune] finds the limit by itself. [Of.Stats], [WithTiming] and [WithReport]
+// show what a pool is doing.
+//
 // # The contract
 //
 //   - Once. An accepted task runs exactly once, or comes back from [Of.Stop]. A

@@ -4,6 +4,7 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/workpool/workpool/internal/list"
 	"github.com/workpool/workpool/internal/queue"
@@ -60,6 +61,8 @@ type engine[T any] struct {
 
 	interrupts atomic.Uint32 // changes when long batches should come to the lock
 
+	debug   atomic.Bool // the logger wants debug logs
+	epoch   time.Time
 	waiters *sync.Pool // of *waiter[T]
 
 	queue queue.Queue[slot[T]]
@@ -74,6 +77,13 @@ type engine[T any] struct {
 	scopes     list.List[scope[T]]  // for Stop to cancel
 	woken      *waiter[T]           // to be woken by unlock
 	crew       crew[T]
+
+	// Each is nil or empty unless an option asks for it.
+	tickers   []*ticker
+	tuning    *tuning[T]
+	stopwatch *stopwatch
+	stamps    []stamp // of the marked tasks in the queue, in order
+	stampedTo uint64  // the position after the last of them
 
 	gone         entry[T] // its address marks a job that has ended
 	spareEntries list.List[entry[T]]
@@ -93,13 +103,28 @@ func (e *engine[T]) init(limit int, c *config) {
 	e.queue.Init()
 	e.root = newPoolLane(e, nil, limit, c)
 	e.waiters = new(sync.Pool)
-	e.crew.init(c)
+	e.epoch = time.Now()
+	e.crew.keep, e.crew.timeout = c.minWorkers, c.idleTimeout
 	e.hungry.Store(true)
+	e.checkDebug()
+	if c.timing {
+		e.stopwatch = new(stopwatch)
+	}
+	if c.autoTune {
+		e.tuning = newTuning(e, c)
+		e.tickers = append(e.tickers, &ticker{sampler: e.tuning})
+	}
+	if c.reportEvery > 0 {
+		e.tickers = append(e.tickers, &ticker{sampler: &progress[T]{engine: e, interval: c.reportEvery, fn: c.onReport}})
+	}
 }
 
 func (e *engine[T]) lock() {
 	e.mu.Lock()
 	e.catchUp()
+	if e.tuning != nil {
+		e.tuning.advance()
+	}
 }
 
 func (e *engine[T]) unlock() {
@@ -161,6 +186,9 @@ func (e *engine[T]) settle() {
 	e.callScout()
 	if r.phase != open || e.crew.size > r.ceiling || e.factory != nil {
 		e.shed()
+	}
+	if e.tickers != nil {
+		e.tend()
 	}
 	e.queue.SetGate(r.submitterAsleep() || r.running > r.limit || r.paused() ||
 		!r.order.Unused() && r.order.Best(nil) != nil)

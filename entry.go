@@ -14,7 +14,8 @@ type entry[T any] struct {
 	state entryState
 
 	slot[T]
-	node list.Node[entry[T]] // in its scope, while queued
+	stamp stamp
+	node  list.Node[entry[T]] // in its scope, while queued
 
 	depth     int64      // 0, or one more than the task that submitted it
 	nest      *lane[T]   // the lowest lane that it shares with that task
@@ -64,6 +65,9 @@ func (e *engine[T]) enqueue(en *entry[T]) {
 		l.queued++
 		l.peakQueued = max(l.peakQueued, l.queued)
 	}
+	if e.stamping() {
+		en.stamp = e.newStamp(1)
+	}
 	e.schedule(en)
 	e.review(en.lane)
 }
@@ -85,21 +89,25 @@ func (e *engine[T]) spill() {
 	e.drain(e.spillOne)
 }
 
-func (e *engine[T]) spillOne(age sched.Age, s slot[T]) {
+func (e *engine[T]) spillOne(age sched.Age, s slot[T], st stamp) {
 	en := e.blankEntry(e.root, s)
-	en.item.Age = age
+	en.item.Age, en.stamp = age, st
 	e.schedule(en)
 }
 
 // drain empties the lock-free queue into f. The tasks still count as queued.
-func (e *engine[T]) drain(f func(sched.Age, slot[T])) {
-	slots, position := e.queue.Drain()
+func (e *engine[T]) drain(f func(sched.Age, slot[T], stamp)) {
+	n := 0
+	e.queue.Drain(func(position uint64, s slot[T], marked bool) {
+		var st stamp
+		if n++; marked {
+			st = e.nextStamp()
+		}
+		f(queueAge(position), s, st)
+	})
 	e.catchUp()
-	e.root.completed -= uint64(len(slots)) // catchUp took them for pops
-	e.root.queued += len(slots)
-	for i, s := range slots {
-		f(queueAge(position+uint64(i)), s)
-	}
+	e.root.completed -= uint64(n) // catchUp took them for pops
+	e.root.queued += n
 }
 
 func (e *engine[T]) dequeue(en *entry[T]) {

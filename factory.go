@@ -24,24 +24,11 @@ type workshop[T any] struct {
 	create func(id int) (Worker[T], error)
 
 	// Under the lock.
-	backOff   []time.Duration // by id; 0 unless its last call failed
-	freeIDs   []int
+	backOff   map[int]time.Duration // of the ids whose last call failed
 	resting   list.List[waiter[T]]
 	alive     int     // workers made and not yet closed
 	broken    error   // the failure that has ended the draining
 	closeErrs []error // for Shutdown
-}
-
-// takeID makes a new id only when all are held, and so stays below the highest
-// limit.
-func (f *workshop[T]) takeID() int {
-	if n := len(f.freeIDs) - 1; n >= 0 {
-		id := f.freeIDs[n]
-		f.freeIDs = f.freeIDs[:n]
-		return id
-	}
-	f.backOff = append(f.backOff, 0)
-	return len(f.backOff) - 1
 }
 
 // open calls the factory. After a failure it rests and returns false; the next
@@ -69,7 +56,8 @@ func (w *worker[T]) open() bool {
 	e.lock()
 	defer e.unlock()
 	f.alive++
-	f.backOff[w.id], f.broken = 0, nil
+	f.broken = nil
+	delete(f.backOff, w.id)
 	return true
 }
 
@@ -129,7 +117,6 @@ func (w *worker[T]) closed(err error) {
 
 func (e *engine[T]) dismissUser(w *worker[T]) {
 	f := e.factory
-	f.freeIDs = append(f.freeIDs, w.id)
 	if w.user != nil {
 		f.alive--
 	}

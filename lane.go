@@ -53,6 +53,7 @@ const (
 // poolState is what a pool or child pool has beyond its lane.
 type poolState[T any] struct {
 	reporter
+	labels context.Context // for pprof
 	lane   *lane[T]
 	base   scope[T]                      // ends only with the pool
 	shared map[<-chan struct{}]*scope[T] // see sharedScope
@@ -78,7 +79,7 @@ func newPoolLane[T any](e *engine[T], parent *lane[T], limit int, c *config) *la
 	if parent != nil {
 		ctx = parent.pool.base.ctx
 	}
-	l.pool = &poolState[T]{reporter: c.reporter, lane: l}
+	l.pool = &poolState[T]{reporter: c.reporter, labels: profileLabels(c.name), lane: l}
 	l.pool.base.init(e, l.pool, ctx)
 	return l
 }

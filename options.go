@@ -1,6 +1,7 @@
 package workpool
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -43,6 +44,12 @@ type config struct {
 	minWorkers  int
 	priority    int
 	limiter     Limiter
+
+	autoTune    bool
+	onDecision  func(Decision)
+	timing      bool
+	reportEvery time.Duration
+	onReport    func(Report)
 }
 
 func (c *config) apply(to target, opts []Option) error {
@@ -56,6 +63,9 @@ func (c *config) apply(to target, opts []Option) error {
 		if err := o.apply(c); err != nil {
 			return err
 		}
+	}
+	if c.onDecision != nil && !c.autoTune {
+		return errors.New("workpool: WithDecisionHandler needs WithAutoTune")
 	}
 	return nil
 }
@@ -81,7 +91,8 @@ func WithIdleTimeout(d time.Duration) Option {
 }
 
 // WithMinWorkers keeps up to n workers when they are idle, and never more than
-// the limit. They still start on demand. The default is 0.
+// the limit. They still start on demand. Under [WithAutoTune], n is also the floor
+// of the limit. The default is 0.
 func WithMinWorkers(n int) Option {
 	return Option{"WithMinWorkers", forRoot, func(c *config) error {
 		c.minWorkers = n
@@ -104,7 +115,8 @@ func WithErrorHandler(handler func(error)) Option {
 	}}
 }
 
-// WithName names the pool in its logs.
+// WithName names the pool in its logs and metrics, and in profiles, where its workers
+// have the pprof label "workpool".
 func WithName(name string) Option {
 	return Option{"WithName", forRoot | forChild, func(c *config) error {
 		c.name = name
@@ -113,6 +125,9 @@ func WithName(name string) Option {
 }
 
 // WithLogger sets the pool's logger. The default is [slog.Default].
+//
+// At debug level it gets the start and end of each worker and task, which slows the
+// pool. The level is read when the pool is made and whenever a worker starts.
 func WithLogger(logger *slog.Logger) Option {
 	return Option{"WithLogger", forRoot | forChild, func(c *config) error {
 		if c.logger = logger; logger == nil {

@@ -1,6 +1,9 @@
 package workpool
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Of is a pool of tasks of type T. Make one with [New], [NewFunc] or
 // [NewWorkers]. Its methods are safe for concurrent use.
@@ -59,7 +62,7 @@ func NewWorkers[T any](limit int, factory func(id int) (Worker[T], error), opts 
 	if factory == nil {
 		return nil, errNil("factory")
 	}
-	return newPool(limit, opts, &engine[T]{factory: &workshop[T]{create: factory}})
+	return newPool(limit, opts, &engine[T]{factory: &workshop[T]{create: factory, backOff: make(map[int]time.Duration)}})
 }
 
 func newPool[T any](limit int, opts []Option, e *engine[T]) (*Of[T], error) {
@@ -97,13 +100,22 @@ func (p *Of[T]) Child(limit int, opts ...Option) (*Of[T], error) {
 	return &Of[T]{engine: p.engine, lane: newPoolLane(p.engine, p.lane, limit, &c)}, nil
 }
 
-// Resize sets the limit. Growing starts queued tasks at once. Shrinking
+// Name returns the name from [WithName]. A child pool that was given none has its
+// parent's.
+func (p *Of[T]) Name() string { return p.lane.pool.name }
+
+// Resize sets the limit, or under [WithAutoTune] the ceiling. Growing starts queued tasks at once. Shrinking
 // interrupts none: no task starts until fewer than limit are running.
 func (p *Of[T]) Resize(limit int) error {
 	if err := checkLimit(limit); err != nil {
 		return err
 	}
-	return p.reshape(func(l *lane[T]) { l.ceiling, l.limit = limit, limit })
+	return p.reshape(func(l *lane[T]) {
+		l.ceiling, l.limit = limit, limit
+		if t := p.engine.tuning; t != nil && l == p.engine.root {
+			t.resize()
+		}
+	})
 }
 
 // ResizeQueue sets the queue size, as [WithQueue] does. Shrinking drops no task.

@@ -33,13 +33,16 @@ func (r *reporter) logError(err error) {
 	})
 }
 
+func (r *reporter) baseLogger() *slog.Logger {
+	if r.logger == nil {
+		return slog.Default()
+	}
+	return r.logger
+}
+
 func (r *reporter) log() *slog.Logger {
-	logger := r.logger
-	if logger == nil {
-		logger = slog.Default()
+	if r.name == "" {
+		return r.baseLogger()
 	}
-	if r.name != "" {
-		logger = logger.With("pool", r.name)
-	}
-	return logger
+	return r.baseLogger().With("pool", r.name)
 }

@@ -1,5 +1,12 @@
 package workpool
 
+import (
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+)
+
 // Stats is a snapshot of a pool, its child pools and keys included.
 //
 // At rest it is exact, and Submitted == Completed + Dropped + Queued. Under load
@@ -19,14 +26,20 @@ type Stats struct {
 	Panicked  uint64 // of the completed, those that panicked or called Goexit
 	Rejected  uint64 // refused with ErrFull
 	Dropped   uint64 // accepted and never started: cancelled, or taken by Stop
+
+	Timing Timing // zero without [WithTiming], and for a child pool
 }
 
 // Stats returns a snapshot of the pool. It is cheap, and safe to call from a task.
 func (p *Of[T]) Stats() Stats {
-	e, l := p.engine, p.lane
+	e := p.engine
 	e.lock()
-	defer e.mu.Unlock() // nothing has changed that settle would act on
-	return Stats{
+	defer e.unlock()
+	return e.stats(p.lane)
+}
+
+func (e *engine[T]) stats(l *lane[T]) Stats {
+	s := Stats{
 		Limit:       l.limit,
 		Workers:     e.crew.size - e.crew.inState[opening],
 		Running:     l.running,
@@ -40,4 +53,64 @@ func (p *Of[T]) Stats() Stats {
 		Rejected:    l.rejected,
 		Dropped:     l.dropped,
 	}
+	if e.stopwatch != nil && l == e.root {
+		s.Timing = e.stopwatch.timing()
+	}
+	return s
+}
+
+// String returns s on one line, for people to read. It leaves out the kinds of trouble
+// that have not happened, and timing that is off.
+func (s Stats) String() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "running %d/%d (peak %d), queued %d (peak %d), workers %d, submitted %d, completed %d",
+		s.Running, s.Limit, s.PeakRunning, s.Queued, s.PeakQueued, s.Workers, s.Submitted, s.Completed)
+	for _, a := range s.trouble() {
+		if a.Value.Uint64() > 0 {
+			fmt.Fprintf(&b, ", %s %v", a.Key, a.Value)
+		}
+	}
+	if t := s.Timing; t.Run.Count > 0 {
+		fmt.Fprintf(&b, "; first done after %v; wait %v; run %v", rounded(t.FirstDone), t.Wait, t.Run)
+	}
+	return b.String()
+}
+
+// LogValue returns s as a group, for [log/slog].
+func (s Stats) LogValue() slog.Value {
+	attrs := append([]slog.Attr{
+		slog.Int("limit", s.Limit), slog.Int("workers", s.Workers),
+		slog.Int("running", s.Running), slog.Int("queued", s.Queued),
+		slog.Int("peak_running", s.PeakRunning), slog.Int("peak_queued", s.PeakQueued),
+		slog.Uint64("submitted", s.Submitted), slog.Uint64("completed", s.Completed),
+	}, s.trouble()...)
+	if t := s.Timing; t.Run.Count > 0 {
+		attrs = append(attrs, slog.Duration("first_done", t.FirstDone), t.Wait.group("wait"), t.Run.group("run"))
+	}
+	return slog.GroupValue(attrs...)
+}
+
+func (s Stats) trouble() []slog.Attr {
+	return []slog.Attr{
+		slog.Uint64("failed", s.Failed), slog.Uint64("panicked", s.Panicked),
+		slog.Uint64("rejected", s.Rejected), slog.Uint64("dropped", s.Dropped),
+	}
+}
+
+// String returns the mean, percentiles and maximum, to three digits.
+func (d Durations) String() string {
+	return fmt.Sprintf("mean %v p50 %v p99 %v max %v", rounded(d.Mean), rounded(d.P50), rounded(d.P99), rounded(d.Max))
+}
+
+func (d Durations) group(key string) slog.Attr {
+	return slog.GroupAttrs(key, slog.Duration("mean", d.Mean), slog.Duration("p50", d.P50),
+		slog.Duration("p99", d.P99), slog.Duration("max", d.Max))
+}
+
+func rounded(d time.Duration) time.Duration {
+	unit := time.Nanosecond
+	for d/unit >= 1000 {
+		unit *= 10
+	}
+	return d.Round(unit)
 }

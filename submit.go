@@ -87,7 +87,11 @@ func (e *engine[T]) accept(l *lane[T], parent *entry[T], s slot[T]) {
 		e.enqueue(e.newEntry(l, parent, s))
 		return
 	}
-	e.queue.Open(s, max(l.spare()-1, 0))
+	if more := max(l.spare()-1, 0); e.stamping() {
+		e.pushStamped(s, more)
+	} else {
+		e.queue.Open(s, more, false)
+	}
 	e.catchUp()
 }
 

@@ -67,7 +67,7 @@ func (e *engine[T]) achieved(l *lane[T], g goal) (bool, error) {
 		err := e.failure()
 		return err != nil, err
 	}
-	return g == emptied || l != e.root || e.crew.size == 0, nil
+	return g == emptied || l != e.root || e.crew.size == 0 && !e.ticking(), nil
 }
 
 // watch gives up the lock, and waits until l achieves g, if only for a moment, or

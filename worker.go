@@ -1,6 +1,7 @@
 package workpool
 
 import (
+	"context"
 	"time"
 
 	"github.com/workpool/workpool/internal/list"
@@ -16,11 +17,12 @@ type worker[T any] struct {
 	slot[T]
 	lane    *lane[T]  // nil if there is none
 	entry   *entry[T] // nil if the task came from the queue
+	stamp   stamp
 	outcome outcome
 
-	// In a pool with a factory.
-	id   int
-	user Worker[T]
+	id     int
+	user   Worker[T] // in a pool with a factory
+	labels context.Context
 
 	// Under the lock.
 	state     workerState
@@ -42,20 +44,31 @@ const (
 // another if one is needed.
 func (w *worker[T]) live() {
 	defer w.exit()
+	pool := w.engine.root.pool
+	w.workFor(pool)
+	w.engine.checkDebug()
+	w.logDebug(pool, "workpool: worker started")
+	defer w.logDebug(pool, "workpool: worker retired")
 	if w.engine.factory != nil {
 		defer w.close()
 		if !w.open() {
 			return
 		}
 	}
-	guard(w.work, func(pe *PanicError) { w.fail(outcome{err: pe, kind: panicked}) })
+	guard(w.work, func(pe *PanicError) {
+		w.fail(outcome{err: pe, kind: panicked})
+		w.logEnd()
+	})
 }
 
 func (w *worker[T]) work() {
 	for w.next() {
+		w.workFor(w.lane.pool)
 		switch {
-		case w.entry != nil:
+		case w.entry != nil || w.stamp.weight > 0:
+			w.logStart()
 			w.runOne()
+			w.logEnd()
 		case w.user != nil:
 			for more := true; more; {
 				more = w.runOne() && w.popNext()
@@ -152,27 +165,38 @@ func (w *worker[T]) next() bool {
 
 func (w *worker[T]) take() bool {
 	e := w.engine
-	it := e.next()
-	switch {
+	switch it := e.next(); {
 	case it == nil:
 		return false
 	case it.Owner != nil:
 		en := it.Owner
-		w.slot, w.lane, w.entry = en.slot, en.lane, en
+		w.slot, w.lane, w.entry, w.stamp = en.slot, en.lane, en, en.stamp
 		e.start(en)
-		return true
+	case !w.takeFromQueue():
+		return false
 	}
-	s, ok := e.queue.Take(&w.reader)
-	if ok {
-		w.slot, w.lane = s, e.root
-		if !e.root.order.Unused() {
-			e.root.order.Chose(it, it)
-		}
-		e.catchUp()
-		e.root.completed-- // unlike the pops that catchUp counts, this one ended no task
-		e.root.occupy()
+	if w.stamp.weight > 0 {
+		w.stamp.started = e.now()
 	}
-	return ok
+	return true
+}
+
+func (w *worker[T]) takeFromQueue() bool {
+	e, r := w.engine, w.engine.root
+	s, marked, ok := e.queue.Take(&w.reader)
+	if !ok {
+		return false
+	}
+	if w.slot, w.lane = s, r; marked {
+		w.stamp = e.nextStamp()
+	}
+	if !r.order.Unused() {
+		r.order.Chose(&e.queueItem, &e.queueItem)
+	}
+	e.catchUp()
+	r.completed-- // unlike the pops that catchUp counts, this one ended no task
+	r.occupy()
+	return true
 }
 
 func (w *worker[T]) finish() {
@@ -180,6 +204,9 @@ func (w *worker[T]) finish() {
 		return
 	}
 	e, c, en := w.engine, w.release().call, w.entry
+	if w.stamp.weight > 0 && e.stopwatch != nil && w.outcome.kind != skipped {
+		e.stopwatch.record(w.stamp, w.outcome, e.now())
+	}
 	if c != nil && en == nil {
 		if en = c.entry.Swap(&e.gone); en == &e.gone {
 			en = nil
@@ -193,7 +220,7 @@ func (w *worker[T]) finish() {
 		}
 		e.reviewOne(e.root)
 	}
-	w.lane, w.entry, w.outcome = nil, nil, outcome{}
+	w.lane, w.entry, w.stamp.weight, w.outcome = nil, nil, 0, outcome{}
 }
 
 func (w *worker[T]) exit() {

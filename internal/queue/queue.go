@@ -28,7 +28,7 @@ import (
 //
 // The run counts the cells from the position on that are known to be written.
 // It lets a batch be published with one store, to its first cell. A cell's
-// ready word has the same layout, without the gate.
+// ready word has the same layout, and its gate bit marks the value.
 const (
 	runMask  = 1<<11 - 1
 	gate     = 1 << 11
@@ -108,8 +108,8 @@ func (r Run[T]) Publish() {
 }
 
 // Open adds v to a sealed queue, and allows up to more pushes after it: fewer
-// if the segment ends first.
-func (q *Queue[T]) Open(v T, more int) {
+// if the segment ends first. If v is marked, Pop fails at it, and leaves it for Take.
+func (q *Queue[T]) Open(v T, more int, marked bool) {
 	s := q.last.Load()
 	i := s.claimed()
 	if i == s.size() {
@@ -118,7 +118,11 @@ func (q *Queue[T]) Open(v T, more int) {
 	fence := i + 1 + min(uint64(more), s.size()-i-1)
 	s.tail.Store(fence<<fenceShift | (i + 1))
 	s.cells[i].value = v
-	s.cells[i].ready.Store((s.base.Load()+i)<<posShift | 1)
+	ready := (s.base.Load()+i)<<posShift | 1
+	if marked {
+		ready |= gate
+	}
+	s.cells[i].ready.Store(ready)
 	q.opened = fence > i+1
 }
 
@@ -177,34 +181,32 @@ func (q *Queue[T]) Ready() bool {
 	return i < s.size() && published(word, s.cells[i].ready.Load())
 }
 
-// Take removes the value at the head for r, whatever the gate says.
-func (q *Queue[T]) Take(r *Reader[T]) (T, bool) {
+// Take removes the value at the head for r, whatever the gate or a mark says.
+func (q *Queue[T]) Take(r *Reader[T]) (v T, marked, ok bool) {
 	for {
 		s := q.front(q.head.Load())
 		r.follow(s)
-		v, ok := r.pop(0)
-		if ok || q.front(q.head.Load()) == s {
-			return v, ok
+		if v, ok = r.pop(0); ok || q.front(q.head.Load()) == s {
+			return v, ok && r.marked, ok
 		}
 	}
 }
 
-// Drain seals q, shuts the gate and removes every value, waiting for pushes
-// that are under way. It returns the values, and the position of the first.
-func (q *Queue[T]) Drain() (values []T, position uint64) {
+// Drain seals q, shuts the gate and passes every value to f, waiting for pushes that
+// are under way.
+func (q *Queue[T]) Drain(f func(position uint64, v T, marked bool)) {
 	q.Seal()
 	q.SetGate(true)
-	head, tail := q.Ends()
 	r := q.NewReader()
-	for n := tail - head; uint64(len(values)) < n; {
-		if v, ok := q.Take(&r); ok {
-			values = append(values, v)
+	defer r.Release()
+	for position, tail := q.Ends(); position < tail; {
+		if v, marked, ok := q.Take(&r); ok {
+			f(position, v, marked)
+			position++
 		} else {
 			runtime.Gosched()
 		}
 	}
-	r.Release()
-	return values, head
 }
 
 // offset returns how far the position in a head word is past base.

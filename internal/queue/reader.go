@@ -4,18 +4,19 @@ package queue
 // has emptied and reports them when it moves on, so that a pop writes to no
 // shared word but the head.
 type Reader[T any] struct {
-	q     *Queue[T]
-	seg   *segment[T]
-	base  uint64
-	cells []cell[T]
-	freed uint32
+	q      *Queue[T]
+	seg    *segment[T]
+	base   uint64
+	cells  []cell[T]
+	freed  uint32
+	marked bool // the last value was
 }
 
 // NewReader returns a Reader of q. It needs no lock.
 func (q *Queue[T]) NewReader() Reader[T] { return Reader[T]{q: q} }
 
 // Pop removes the value at the head, without a lock. It fails if there is none
-// ready, if the gate is shut, or if the owner has to move on to the next
+// ready, if it is marked or the gate is shut, or if the owner has to move on to the next
 // segment. Only [Queue.Take] can tell that the queue is empty.
 func (r *Reader[T]) Pop() (T, bool) { return r.pop(gate) }
 
@@ -34,9 +35,9 @@ func (r *Reader[T]) pop(obey uint64) (v T, ok bool) {
 		}
 		c := &r.cells[i]
 		next := word + popStep
+		var ready uint64
 		if word&runMask == 0 {
-			ready := c.ready.Load()
-			if !published(word, ready) {
+			if ready = c.ready.Load(); !published(word, ready) || ready&obey != 0 {
 				return v, false
 			}
 			next += ready & runMask
@@ -46,6 +47,7 @@ func (r *Reader[T]) pop(obey uint64) (v T, ok bool) {
 		if r.q.head.CompareAndSwap(word, next) {
 			v, c.value = c.value, v
 			r.freed++
+			r.marked = ready&gate != 0
 			return v, true
 		}
 	}
