@@ -5,6 +5,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/workpool/workpool/cmd/workpool/internal/plain"
+	"github.com/workpool/workpool/cmd/workpool/internal/sweepcmd"
 )
 
 func main() {
@@ -30,10 +32,11 @@ func run() (exitCode int) {
 	switch {
 	case err == nil:
 		return 0
-	case ctx.Err() != nil:
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		return 130
 	}
-	fmt.Fprintln(os.Stderr, "workpool:", plain.Line(err.Error()))
+	// An error about a flag or an argument quotes it.
+	fmt.Fprintln(os.Stderr, "workpool:", plain.NewRedactor(os.Args[1:]).Error(err))
 	return 1
 }
 
@@ -45,6 +48,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.AddCommand(sweepcmd.Sweep(), sweepcmd.Report(), sweepcmd.LoadDemo())
 	return root
 }
 

@@ -1,4 +1,4 @@
-// Package plain makes text from users and servers safe to show.
+// Package plain puts text and numbers in a form that is safe and easy to read.
 package plain
 
 import (

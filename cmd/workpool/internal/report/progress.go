@@ -1,0 +1,82 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/workpool/workpool/cmd/workpool/internal/plain"
+	"github.com/workpool/workpool/cmd/workpool/internal/result"
+	"github.com/workpool/workpool/cmd/workpool/internal/sweep"
+)
+
+// Progress follows a sweep: on one line that it keeps rewriting if it has a
+// terminal, and otherwise with a line for each round.
+type Progress struct {
+	w     io.Writer
+	width int // of the terminal; 0 if there is none
+}
+
+// NewProgress returns a Progress that writes to w.
+func NewProgress(w io.Writer) *Progress {
+	return &Progress{w, terminalWidth(w)}
+}
+
+// Running implements [sweep.Observer].
+func (p *Progress) Running(step sweep.Step, round result.Round) {
+	if p.width > 0 {
+		p.Finished(step, round)
+	}
+}
+
+// Finished implements [sweep.Observer].
+func (p *Progress) Finished(step sweep.Step, round result.Round) {
+	what := fmt.Sprintf("%s, %s", step.Phase, plain.Count(step.Workers, "worker"))
+	switch step.Phase {
+	case sweep.Measuring:
+		what = fmt.Sprintf("round %d, %s", step.Round, plain.Count(step.Workers, "worker"))
+	case sweep.Tuning:
+		what = fmt.Sprintf("%s, up to %d", step.Phase, step.Workers)
+	}
+	line := fmt.Sprintf("%s: %s in %s, %s/s", what,
+		plain.Count(round.Succeeded, "task"), plain.Seconds(round.Seconds), plain.Number(round.Throughput()))
+	if round.Failed > 0 {
+		line += ", " + plain.Count(round.Failed, "error")
+	}
+	if p.width == 0 {
+		fmt.Fprintln(p.w, line)
+		return
+	}
+	// A line that reached the edge would wrap, and could not be written over.
+	fmt.Fprintf(p.w, "\r%-*.*s\r", p.width-1, p.width-1, line)
+}
+
+// Clear makes way for the report.
+func (p *Progress) Clear() {
+	if p.width > 0 {
+		fmt.Fprint(p.w, "\r", strings.Repeat(" ", p.width-1), "\r")
+	}
+}
+
+// WantsColour reports whether w is a terminal on which colour is welcome.
+func WantsColour(w io.Writer) bool {
+	// The old Windows console prints escape codes as text. Windows Terminal sets this.
+	capable := runtime.GOOS != "windows" || os.Getenv("WT_SESSION") != ""
+	return capable && terminalWidth(w) > 0 && os.Getenv("NO_COLOR") == ""
+}
+
+func terminalWidth(w io.Writer) int {
+	f, ok := w.(*os.File)
+	if !ok || os.Getenv("TERM") == "dumb" {
+		return 0
+	}
+	width, _, err := term.GetSize(int(f.Fd()))
+	if err != nil {
+		return 0
+	}
+	return width
+}

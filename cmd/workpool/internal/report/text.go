@@ -1,0 +1,126 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/workpool/workpool/cmd/workpool/internal/plain"
+	"github.com/workpool/workpool/cmd/workpool/internal/result"
+)
+
+const (
+	barWidth  = 48
+	pathWidth = 40
+)
+
+// Text writes the tables, a chart and, as the last line, the answer.
+func Text(w io.Writer, r *result.Result, colour bool) error {
+	p := &page{colour: colour}
+	p.facts(header(r))
+	p.table(durations(r))
+	p.table(figures(r))
+	p.bars(r)
+	p.facts(remarks(r))
+	if r.Tuned != nil {
+		p.line("Self-tuning pool", false)
+		p.facts(append(tuning(r), sparkline(r.Tuned.Path)...))
+	}
+	p.line(plain.Line(r.Answer.Sentence), r.Answer.Kind == result.Knee)
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+// A page is blocks of lines, each followed by a blank one.
+type page struct {
+	strings.Builder
+	colour bool
+}
+
+func (p *page) line(s string, highlight bool) {
+	s = strings.TrimRight(s, " ")
+	if highlight && p.colour {
+		s = "\x1b[1;32m" + s + "\x1b[0m"
+	}
+	p.WriteString(s + "\n")
+}
+
+func (p *page) facts(facts []Fact) {
+	if len(facts) == 0 {
+		return
+	}
+	width := 0
+	for _, f := range facts {
+		width = max(width, utf8.RuneCountInString(f.Label))
+	}
+	for _, f := range facts {
+		p.line(fmt.Sprintf("%-*s  %s", width, f.Label, f.Text), false)
+	}
+	p.line("", false)
+}
+
+func (p *page) table(t Table) {
+	if len(t.Rows) == 0 {
+		return
+	}
+	rows := append([]Row{{Cells: t.Heading}}, t.Rows...)
+	widths := make([]int, len(t.Heading))
+	for _, row := range rows {
+		for i, cell := range row.Cells {
+			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+		}
+	}
+	for _, row := range rows {
+		var b strings.Builder
+		for i, cell := range row.Cells {
+			fmt.Fprintf(&b, "%*s  ", widths[i], cell)
+		}
+		p.line(b.String()+row.Note, row.Knee)
+	}
+	p.line("", false)
+}
+
+func (p *page) bars(r *result.Result) {
+	if len(r.Sizes) == 0 {
+		return
+	}
+	top := result.Best(r.Sizes).Throughput
+	p.line("workers  tasks/s", false)
+	for _, s := range r.Sizes {
+		eighths := scale(s.Throughput, top, 8*barWidth)
+		bar := strings.Repeat("█", eighths/8) + []string{"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"}[eighths%8]
+		line, knee := fmt.Sprintf("%7d  %s %s", s.Workers, bar, plain.Number(s.Throughput)), s.Workers == r.Answer.Workers
+		if knee {
+			line += " ← knee"
+		}
+		p.line(line, knee)
+	}
+	p.line("", false)
+}
+
+// sparkline draws the limit over time.
+func sparkline(path []result.Sample) []Fact {
+	if len(path) == 0 {
+		return nil
+	}
+	top := 0
+	for _, s := range path {
+		top = max(top, s.Limit)
+	}
+	levels := []rune("▁▂▃▄▅▆▇█")
+	line := make([]rune, min(len(path), pathWidth))
+	for i := range line {
+		line[i] = levels[scale(float64(path[i*len(path)/len(line)].Limit), float64(top), len(levels)-1)]
+	}
+	return []Fact{{"Limit", fmt.Sprintf("%s peak %d, last %d", string(line), top, path[len(path)-1].Limit)}}
+}
+
+// scale maps 0 through top onto 0 through n.
+func scale(x, top float64, n int) int {
+	if x <= 0 {
+		return 0
+	}
+	return int(math.Round(x / top * float64(n)))
+}

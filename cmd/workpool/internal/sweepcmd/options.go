@@ -1,0 +1,145 @@
+package sweepcmd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/workpool/workpool/cmd/workpool/internal/params"
+	"github.com/workpool/workpool/cmd/workpool/internal/sweep"
+	"github.com/workpool/workpool/cmd/workpool/internal/target"
+)
+
+// The limits of the flags.
+const (
+	maxWorkers = 100_000
+	maxSizes   = 100
+	maxRounds  = 1000
+	maxTasks   = 1_000_000_000
+	maxQueue   = 10_000_000
+	maxTime    = 24 * time.Hour
+)
+
+// options are the flags and arguments of "sweep".
+type options struct {
+	config      sweep.Config
+	spec        target.Spec
+	outputs     outputs
+	timePerSize time.Duration
+	bodyFile    string
+}
+
+func (o *options) register(cmd *cobra.Command) {
+	f, c, s := cmd.Flags(), &o.config, &o.spec
+	f.SortFlags = false
+	f.IntSliceVarP(&c.Workers, "workers", "w", nil, "the `sizes` to try, as in 8,24,64 (default: search for the knee)")
+	f.IntVar(&c.MaxWorkers, "max-workers", 256, "the most workers for the search and the self-tuning pool")
+	f.IntVarP(&c.Rounds, "rounds", "r", 5, "rounds at each size")
+	f.IntVarP(&c.Tasks, "tasks", "n", 0, "tasks in a round (default: as many as fit in its time)")
+	f.DurationVar(&o.timePerSize, "time-per-size", 0, "time for all the rounds of a size (default: by the task's latency)")
+	f.IntVar(&c.Queue, "queue", 1024, "tasks that may wait in the pool")
+	f.Float64Var(&c.Rate, "rate", 0, "steady arrivals, in tasks a second (default: a burst)")
+	f.DurationVar(&c.Timeout, "timeout", 10*time.Second, "time after which a task has failed")
+	f.DurationVar(&c.TuneTime, "tune-time", 10*time.Second, "time for the self-tuning pool; 0 leaves it out")
+
+	f.StringVar(&s.Query, "query", "", "PostgreSQL, SQLite: the `SQL` to run (default: the demo's)")
+	f.StringVar(&s.Collection, "collection", "", "MongoDB: the collection's `name` (default: the demo's)")
+	f.StringVar(&s.Filter, "filter", "", "MongoDB: the filter, in extended `JSON` (default: the demo's)")
+	f.StringVarP(&s.Method, "method", "X", "", "HTTP: the method (default: GET, or POST with a body)")
+	f.StringArrayVarP(&s.Headers, "header", "H", nil, "HTTP: a header, as in `'Name: value'`; may be repeated")
+	f.StringVar(&s.Body, "body", "", "HTTP: the request's body")
+	f.StringVar(&o.bodyFile, "body-file", "", "HTTP: a `file` that holds the body")
+	f.StringVar(&s.Params, "params", "", "a CSV or text `file` of values for {{placeholders}}")
+
+	o.outputs.register(cmd)
+	o.outputs.add(cmd, &o.outputs.log, "log", "a line of JSON for each task", nil)
+}
+
+// resolve checks the flags, and completes config and spec from them and args.
+func (o *options) resolve(cmd *cobra.Command, args []string) error {
+	switch dash := cmd.ArgsLenAtDash(); {
+	case dash == 0 && len(args) == 0:
+		return errors.New("no command follows --")
+	case dash == 0:
+		o.spec.Command = args
+	case len(args) > 1:
+		return errors.New("give one target, or a command after --")
+	case len(args) == 1 && args[0] == "":
+		return errors.New("the target is empty; leave it out for the demo")
+	case len(args) == 1:
+		o.spec.Address = args[0]
+	}
+
+	c, given := &o.config, cmd.Flags().Changed
+	for _, pair := range [][2]string{{"tasks", "time-per-size"}, {"body", "body-file"}} {
+		if given(pair[0]) && given(pair[1]) {
+			return fmt.Errorf("give --%s or --%s, not both", pair[0], pair[1])
+		}
+	}
+	if err := o.checkRanges(given); err != nil {
+		return err
+	}
+
+	c.RoundTime = o.timePerSize / time.Duration(c.Rounds)
+	if c.Rate > 0 && c.RoundTime > 0 && c.Rate*c.RoundTime.Seconds() < 2 {
+		return fmt.Errorf("at --rate %v, a round of %v has too few arrivals; raise --time-per-size", c.Rate, c.RoundTime)
+	}
+	o.spec.Conns = c.MaxWorkers
+	if c.Workers != nil {
+		slices.Sort(c.Workers)
+		c.Workers = slices.Compact(c.Workers)
+		largest := slices.Max(c.Workers)
+		if !given("max-workers") {
+			c.MaxWorkers = largest
+		}
+		o.spec.Conns = max(c.MaxWorkers, largest)
+	}
+	if o.bodyFile != "" {
+		body, err := params.ReadFile(o.bodyFile)
+		if err != nil {
+			return fmt.Errorf("--body-file: %w", err)
+		}
+		o.spec.Body = string(body)
+	}
+	return nil
+}
+
+func (o *options) checkRanges(given func(flag string) bool) error {
+	c := &o.config
+	if len(c.Workers) > maxSizes {
+		return fmt.Errorf("--workers takes up to %d sizes, not %d", maxSizes, len(c.Workers))
+	}
+	checks := []error{
+		within("max-workers", c.MaxWorkers, 1, maxWorkers),
+		within("rounds", c.Rounds, 1, maxRounds),
+		within("queue", c.Queue, 0, maxQueue),
+		within("timeout", c.Timeout, time.Millisecond, maxTime),
+	}
+	for _, workers := range c.Workers {
+		checks = append(checks, within("workers", workers, 1, maxWorkers))
+	}
+	if given("tasks") {
+		checks = append(checks, within("tasks", c.Tasks, 1, maxTasks))
+	}
+	if given("time-per-size") {
+		checks = append(checks, within("time-per-size", o.timePerSize, 10*time.Millisecond, maxTime))
+	}
+	if c.Rate != 0 {
+		checks = append(checks, within("rate", c.Rate, 0.01, 100_000))
+	}
+	if c.TuneTime != 0 {
+		checks = append(checks, within("tune-time", c.TuneTime, 100*time.Millisecond, maxTime))
+	}
+	return cmp.Or(checks...)
+}
+
+func within[T cmp.Ordered](flag string, value, low, high T) error {
+	if value >= low && value <= high { // which NaN is not
+		return nil
+	}
+	return fmt.Errorf("--%s must be from %v to %v, not %v", flag, low, high, value)
+}

@@ -1,0 +1,49 @@
+package sweepcmd
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/workpool/workpool/cmd/workpool/internal/params"
+	"github.com/workpool/workpool/cmd/workpool/internal/result"
+)
+
+// Report returns the command "report".
+func Report() *cobra.Command {
+	var o outputs
+	cmd := &cobra.Command{
+		Use:   "report RESULT.json",
+		Short: "Show a saved sweep again",
+		Example: `  workpool sweep --json sweep.json
+  workpool report sweep.json --html sweep.html`,
+		Args: oneArg("the file that sweep --json wrote"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			data, err := params.ReadFile(args[0])
+			if err != nil {
+				return err
+			}
+			r, err := result.Parse(data)
+			if err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
+			}
+			if err := o.open(cmd, args[0]); err != nil {
+				return err
+			}
+			defer o.close()
+			return o.write(cmd, r)
+		},
+	}
+	o.register(cmd)
+	return cmd
+}
+
+func oneArg(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return errors.New(cmd.Name() + " takes one argument, " + what)
+		}
+		return nil
+	}
+}

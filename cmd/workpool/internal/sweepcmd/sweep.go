@@ -1,0 +1,112 @@
+// Package sweepcmd is the command line of "workpool sweep" and the two commands
+// that go with it.
+package sweepcmd
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/workpool/workpool/cmd/workpool/internal/report"
+	"github.com/workpool/workpool/cmd/workpool/internal/sweep"
+	"github.com/workpool/workpool/cmd/workpool/internal/target"
+)
+
+const sweepHelp = `Sweep runs the same work at several worker counts, in shuffled rounds after a
+warm-up, and once on the self-tuning pool. Its last line names the fewest workers
+within 5% of the best throughput, or says why it cannot.
+
+TARGET is one of:
+  (none)            an embedded SQLite database of generated weather readings
+  mongodb://...     a find, with --collection and --filter
+  postgres://...    a --query
+  FILE              a --query on a SQLite file
+  http(s)://...     a request, with --method, --header and --body
+  -- COMMAND ARGS   a program, run without a shell
+  sleep[:10ms], sha256[:1MiB], aes[:1MiB], sum[:1MiB]
+
+With --params, {{name}} stands for the column of that name in a CSV file, and
+{{line}} for a line of a text file. Each task takes the next row.
+
+The work is real, and runs thousands of times: a query that writes will write.`
+
+const sweepExamples = `  workpool sweep
+  workpool sweep mongodb://localhost/demo --workers 8,24,64,100 --tasks 100
+  workpool sweep postgres://localhost/shop --params ids.csv \
+      --query 'SELECT * FROM orders WHERE customer_id = {{id}}' --html sweep.html
+  workpool sweep 'http://localhost:8080/search?q={{line}}' --params words.txt --rate 500
+  workpool sweep --params files.txt -- gzip -t -- '{{line}}'`
+
+// Sweep returns the command "sweep".
+func Sweep() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{
+		Use:     "sweep [TARGET | -- COMMAND ARGS...]",
+		Short:   "Measure how many workers a workload wants",
+		Long:    sweepHelp,
+		Example: sweepExamples,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := o.resolve(cmd, args); err != nil {
+				return err
+			}
+			if err := o.outputs.open(cmd, o.spec.Address, o.spec.Params, o.bodyFile); err != nil {
+				return err
+			}
+			defer o.outputs.close()
+			return o.run(cmd)
+		},
+		ValidArgsFunction: completeTarget,
+	}
+	o.register(cmd)
+	return cmd
+}
+
+func (o *options) run(cmd *cobra.Command) (err error) {
+	t, err := target.Open(cmd.Context(), o.spec)
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	if t.SpareConns > 0 && o.config.Workers == nil && !cmd.Flags().Changed("max-workers") {
+		o.config.MaxWorkers = min(o.config.MaxWorkers, t.SpareConns)
+	}
+
+	if o.outputs.log.path != "" {
+		if err := o.outputs.log.begin(); err != nil {
+			return err
+		}
+		log := bufio.NewWriter(o.outputs.log.w)
+		o.config.Log = slog.New(slog.NewJSONHandler(log, nil))
+		defer func() {
+			if flushErr := log.Flush(); flushErr != nil {
+				err = fmt.Errorf("--log: %w", flushErr)
+			}
+		}()
+	}
+
+	progress := report.NewProgress(cmd.ErrOrStderr())
+	o.config.Observer = progress
+	r, err := sweep.Run(cmd.Context(), o.config, t.Do)
+	progress.Clear()
+	if r == nil {
+		return err
+	}
+	r.Target = t.Description
+	return cmp.Or(o.outputs.write(cmd, r), err)
+}
+
+func completeTarget(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	// With no match, the shell offers files.
+	matches := slices.DeleteFunc(slices.Clone(target.Builtins), func(name string) bool {
+		return !strings.HasPrefix(name, typed)
+	})
+	return matches, cobra.ShellCompDirectiveDefault
+}

@@ -1,0 +1,89 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/workpool/workpool/cmd/workpool/internal/params"
+	"github.com/workpool/workpool/cmd/workpool/internal/weather"
+)
+
+// DemoName is the table or collection that holds the demo data.
+const DemoName = "workpool_readings"
+
+const (
+	demoFilter = `{"region": "{{region}}"}`
+	demoQuery  = "SELECT * FROM " + DemoName + " WHERE region = {{region}}"
+	demoIndex  = "CREATE INDEX " + DemoName + "_region ON " + DemoName + " (region)"
+	demoSchema = "CREATE TABLE " + DemoName + ` (
+		region text NOT NULL,
+		station integer NOT NULL,
+		taken_at timestamptz NOT NULL,
+		temperature_c double precision NOT NULL,
+		wind_kph double precision NOT NULL)`
+)
+
+var (
+	demoColumns = []string{"region", "station", "taken_at", "temperature_c", "wind_kph"}
+
+	errDemoExists = errors.New(DemoName + " already exists, and was left as it is")
+)
+
+// LoadDemo puts the demo data in a MongoDB or PostgreSQL database, all of it or
+// none, and returns the number of readings. It fails if [DemoName] exists.
+func LoadDemo(ctx context.Context, address string) (int, error) {
+	spec := Spec{Address: address, Conns: 1}
+	readings := weather.Readings()
+	var err error
+	switch schemeOf(address) {
+	case "postgres", "postgresql":
+		err = loadPostgres(ctx, spec, readings)
+	case "mongodb", "mongodb+srv":
+		err = loadMongo(ctx, spec, readings)
+	default:
+		err = errors.New("the demo data goes into a mongodb:// or postgres:// database")
+	}
+	if err != nil {
+		return 0, cmp.Or(ctx.Err(), spec.redactor().Error(err))
+	}
+	return len(readings), nil
+}
+
+func demoValues(r weather.Reading) []any {
+	return []any{r.Region, r.Station, r.TakenAt, r.TemperatureC, r.WindKPH}
+}
+
+// orDemo returns the user's query or filter with its parameters. If there is none
+// it returns the demo's, whose parameters are all the regions unless a file is given.
+func (s Spec) orDemo(text, demo string) (string, *params.Table, error) {
+	if text == "" {
+		text = demo
+		if s.Params == "" {
+			regions := &params.Table{Source: "the demo", Columns: params.Names(demo)}
+			for _, region := range weather.Regions() {
+				regions.Rows = append(regions.Rows, params.Row{Values: []string{region}})
+			}
+			return text, regions, nil
+		}
+	}
+	table, err := s.table(text)
+	return text, table, err
+}
+
+// statement returns a target that lacks only its database, and the SQL to run there.
+func (s Spec) statement() (*Target, params.Statement, error) {
+	query, table, err := s.orDemo(s.Query, demoQuery)
+	if err != nil {
+		return nil, params.Statement{}, err
+	}
+	t := &Target{params: table}
+	t.Description.Task = query
+	statement, err := table.SQL(query)
+	return t, statement, err
+}
+
+func errNoDemo(flag string) error {
+	return fmt.Errorf(`there is no demo data here: give %s, or run "workpool load-demo" first`, flag)
+}

@@ -1,0 +1,110 @@
+package target
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	_ "modernc.org/sqlite" // registers the driver
+
+	"github.com/workpool/workpool/cmd/workpool/internal/params"
+	"github.com/workpool/workpool/cmd/workpool/internal/plain"
+	"github.com/workpool/workpool/cmd/workpool/internal/weather"
+)
+
+func openSQLite(ctx context.Context, spec Spec) (*Target, error) {
+	if spec.Address != "" {
+		if info, err := os.Stat(spec.Address); err != nil || info.IsDir() {
+			return nil, fmt.Errorf("%q is not a SQLite file, a URL or a built-in task (%s); a command goes after --",
+				spec.Address, strings.Join(Builtins, ", "))
+		}
+		if spec.Query == "" {
+			return nil, errors.New("a SQLite file needs --query")
+		}
+	}
+	t, statement, err := spec.statement()
+	if err != nil {
+		return nil, err
+	}
+
+	path, remove := spec.Address, func() {}
+	t.Description.Name = "SQLite, " + path
+	if path == "" {
+		dir, err := os.MkdirTemp("", "workpool-")
+		if err != nil {
+			return nil, err
+		}
+		path, remove = filepath.Join(dir, "demo.db"), func() { os.RemoveAll(dir) }
+		readings := weather.Readings()
+		t.Description.Name = "SQLite, embedded, with " + plain.Count(len(readings), "weather reading")
+		if err := loadSQLite(ctx, path, readings); err != nil {
+			remove()
+			return nil, fmt.Errorf("filling the demo database: %w", err)
+		}
+	}
+
+	db, err := sql.Open("sqlite", sqliteURI(path, "rw"))
+	if err != nil {
+		remove()
+		return nil, err
+	}
+	db.SetMaxIdleConns(spec.Conns) // the number open has no limit
+	t.close = func() {
+		db.Close()
+		remove()
+	}
+	t.do = func(ctx context.Context, row params.Row) error {
+		rows, err := db.QueryContext(ctx, statement.SQL, statement.Args(row)...)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		return drain(rows.Next, rows.Err)
+	}
+	return t, nil
+}
+
+// drain reads every row of a query's result.
+func drain(next func() bool, err func() error) error {
+	for more := true; more; {
+		more = next()
+	}
+	return err()
+}
+
+// sqliteURI returns the URI of a file. Writers wait their turn, as they would in an
+// application.
+func sqliteURI(path, mode string) string {
+	path = strings.NewReplacer("%", "%25", "?", "%3F", "#", "%23").Replace(filepath.ToSlash(filepath.Clean(path)))
+	return "file:" + path + "?mode=" + mode + "&_pragma=busy_timeout(5000)&_time_format=sqlite"
+}
+
+func loadSQLite(ctx context.Context, path string, readings []weather.Reading) error {
+	db, err := sql.Open("sqlite", sqliteURI(path, "rwc"))
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // it fails only after Commit
+	if _, err := tx.Exec(demoSchema + ";" + demoIndex); err != nil {
+		return err
+	}
+	insert, err := tx.Prepare("INSERT INTO " + DemoName + " VALUES (?, ?, ?, ?, ?)")
+	if err != nil {
+		return err
+	}
+	for _, reading := range readings {
+		if _, err := insert.Exec(demoValues(reading)...); err != nil {
+			return err
+		}
+	}
+	return tx.Commit()
+}

@@ -1,0 +1,163 @@
+// Package target turns what a user names, such as a database URL and a query, into
+// a task that can be run many times at once.
+package target
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/workpool/workpool/cmd/workpool/internal/params"
+	"github.com/workpool/workpool/cmd/workpool/internal/plain"
+	"github.com/workpool/workpool/cmd/workpool/internal/result"
+)
+
+// connectTimeout is how long a server has to answer, unless its URL says otherwise.
+const connectTimeout = 3 * time.Second
+
+// A Spec is a target as the command line describes it. Its errors name the flags.
+type Spec struct {
+	Address string   // a URL, a SQLite file or a built-in task; empty for the demo
+	Command []string // instead of Address
+	Params  string   // the path of a file
+
+	Query              string
+	Collection, Filter string
+	Method, Body       string
+	Headers            []string
+
+	// Conns is the most tasks that will run at once. A driver's connection pool gets
+	// this size, so that no task waits in it.
+	Conns int
+}
+
+// A Target is ready to run tasks. Its description and its errors hold no secrets.
+type Target struct {
+	Description result.Target
+
+	// SpareConns is how many connections the server can give without turning its
+	// other clients away, or 0 if that is not known.
+	SpareConns int
+
+	params   *params.Table
+	do       func(context.Context, params.Row) error
+	close    func()
+	redactor plain.Redactor
+}
+
+// A kind is one sort of target, with the flags that it takes.
+type kind struct {
+	name  string
+	flags []string
+	open  func(context.Context, Spec) (*Target, error)
+}
+
+// Open checks spec, and connects to its server if it has one.
+func Open(ctx context.Context, spec Spec) (*Target, error) {
+	redactor := spec.redactor()
+	t, err := spec.open(ctx)
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), redactor.Error(err))
+	}
+	t.redactor = redactor
+	if t.params.Source != "" {
+		t.Description.ParamRows = len(t.params.Rows)
+	}
+	return t, nil
+}
+
+// Do runs the nth task. It is safe for concurrent use.
+func (t *Target) Do(ctx context.Context, n int) error {
+	return t.redactor.Error(t.do(ctx, t.params.Row(n)))
+}
+
+// Close releases the target's connections and temporary files.
+func (t *Target) Close() {
+	if t.close != nil {
+		t.close()
+	}
+}
+
+func (s Spec) open(ctx context.Context) (*Target, error) {
+	k, err := s.kind()
+	if err != nil {
+		return nil, err
+	}
+	for _, flag := range []struct{ name, value string }{
+		{"query", s.Query}, {"collection", s.Collection}, {"filter", s.Filter}, {"method", s.Method},
+		{"header", strings.Join(s.Headers, "")}, {"body", s.Body}, {"params", s.Params},
+	} {
+		if flag.value != "" && !slices.Contains(k.flags, flag.name) {
+			return nil, fmt.Errorf("--%s does not apply to %s", flag.name, k.name)
+		}
+	}
+	return k.open(ctx, s)
+}
+
+func (s Spec) kind() (kind, error) {
+	if len(s.Command) > 0 {
+		return kind{"a command", []string{"params"}, openCommand}, nil
+	}
+	if name, _, _ := strings.Cut(s.Address, ":"); slices.Contains(Builtins, name) {
+		return kind{"a built-in task", nil, openBuiltin}, nil
+	}
+	switch scheme := schemeOf(s.Address); scheme {
+	case "":
+		return kind{"SQLite", []string{"query", "params"}, openSQLite}, nil
+	case "postgres", "postgresql":
+		return kind{"PostgreSQL", []string{"query", "params"}, openPostgres}, nil
+	case "mongodb", "mongodb+srv":
+		return kind{"MongoDB", []string{"collection", "filter", "params"}, openMongo}, nil
+	case "http", "https":
+		return kind{"HTTP", []string{"method", "header", "body", "params"}, openHTTP}, nil
+	default:
+		return kind{}, fmt.Errorf("unknown scheme %q: use mongodb://, postgres://, http://, https:// or the path of a SQLite file", scheme)
+	}
+}
+
+func (s Spec) redactor() plain.Redactor {
+	args := append([]string{s.Address}, s.Command...)
+	for _, header := range s.Headers {
+		args = append(args, "--header", header)
+	}
+	return plain.NewRedactor(args)
+}
+
+// table returns the parameters for the placeholders in texts.
+func (s Spec) table(texts ...string) (*params.Table, error) {
+	names := params.Names(texts...)
+	switch {
+	case len(names) == 0 && s.Params == "":
+		return params.None(), nil
+	case len(names) == 0:
+		return nil, errors.New("--params is given, but the task has no placeholder such as {{line}} or {{column}}")
+	case s.Params == "":
+		return nil, fmt.Errorf("{{%s}} needs values: give --params FILE", names[0])
+	}
+	return params.Read(s.Params, names)
+}
+
+func schemeOf(address string) string {
+	if scheme, _, ok := strings.Cut(address, "://"); ok {
+		return strings.ToLower(scheme)
+	}
+	return ""
+}
+
+// publicURL returns a database URL without its user, password and options. It
+// refuses a password that parsers would take for the host or the path, and then
+// quote.
+func publicURL(address string) (string, error) {
+	scheme, rest, _ := strings.Cut(address, "://")
+	rest, options, _ := strings.Cut(rest, "?")
+	at := strings.LastIndex(rest, "@")
+	beforeAt, _, atInOptions := strings.Cut(options, "@")
+	if strings.ContainsAny(rest[:at+1], "/#") || atInOptions && !strings.Contains(beforeAt, "=") {
+		return "", errors.New("the URL's password has a /, ? or #; write them as %2F, %3F and %23")
+	}
+	return scheme + "://" + rest[at+1:], nil
+}
