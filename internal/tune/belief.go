@@ -16,7 +16,7 @@ const (
 
 	// memory is how many earlier readings a new one is compared with. More
 	// would make a steadier baseline, but one that lags the backend's speed.
-	memory = 6
+	memory = 8
 
 	// With a reading of usualVariance, the belief allows for a chance of jump
 	// that the knee is now anywhere, and of creep that it is one place further
@@ -25,6 +25,14 @@ const (
 	usualVariance = 0.05 * 0.05
 	jump          = 0.002
 	creep         = 0.015
+
+	// upset is the chance of a jump when the backend's speed changes abruptly.
+	upset = 0.5
+
+	// The scatter is a mean over scatterMemory readings. Its bound lets the
+	// belief recover from a spell of chaos within three times as many.
+	scatterMemory = 20
+	maxScatter    = 25
 )
 
 // A belief is a probability distribution over hypotheses of the form "the
@@ -33,11 +41,15 @@ type belief struct {
 	p      [len(shapes)][cells]float64
 	origin int       // the logarithm of the first cell's limit, in cell widths
 	recent []reading // oldest first
+
+	// scatter is how many times their stated variance readings have lately been
+	// off by. It catches noise that is too slow to show within one reading.
+	scatter float64
 }
 
 // reset forgets everything. A search starts low, so higher limits are likelier.
 func (b *belief) reset(limit int) {
-	b.origin = originFor(limit)
+	b.origin, b.scatter = originFor(limit), 1
 	b.interrupt()
 	for s := range b.p {
 		for i := range cells {
@@ -52,6 +64,12 @@ func (b *belief) reset(limit int) {
 
 // interrupt keeps later readings from being compared with earlier ones.
 func (b *belief) interrupt() { b.recent = b.recent[:0] }
+
+// shake responds to an abrupt change in the backend's speed.
+func (b *belief) shake() {
+	b.interrupt()
+	b.forget(upset)
+}
 
 // latest returns the last reading, unless there has been an interruption since.
 func (b *belief) latest() (r reading, ok bool) {
@@ -88,8 +106,8 @@ func (b *belief) learn(r reading) {
 		b.weigh(r)
 		// No curve is steeper than proportion. A greater change means that the
 		// backend's speed has changed, and the old readings no longer compare.
-		if distance(r.rate, last.rate) > distance(r.running, last.running)+3*math.Sqrt(r.variance+last.variance) {
-			b.interrupt()
+		if distance(r.rate, last.rate) > distance(r.running, last.running)+3*math.Sqrt(b.scatter*(r.variance+last.variance)) {
+			b.shake()
 		}
 	}
 	if len(b.recent) == memory {
@@ -102,8 +120,17 @@ func (b *belief) learn(r reading) {
 func (b *belief) age(readings float64) {
 	for s, old := range &b.p {
 		for i, p := range &old {
-			p += readings * creep * (old[max(i-1, 0)] + old[min(i+1, cells-1)] - 2*p)
-			b.p[s][i] = p + readings*jump*(shapes[s].prior/cells-p)
+			b.p[s][i] += readings * creep * (old[max(i-1, 0)] + old[min(i+1, cells-1)] - 2*p)
+		}
+	}
+	b.forget(readings * jump)
+}
+
+// forget allows for the given chance that the knee is now anywhere.
+func (b *belief) forget(chance float64) {
+	for s := range b.p {
+		for i, p := range &b.p[s] {
+			b.p[s][i] += chance * (shapes[s].prior/cells - p)
 		}
 	}
 }
@@ -117,12 +144,13 @@ func (b *belief) weigh(r reading) {
 		rates += old.rate / old.variance
 		furthest = max(furthest, distance(r.running, old.running))
 	}
-	variance := r.variance + 1/precision
+	variance := b.scatter * (r.variance + 1/precision)
 	// A ratio that no hypothesis explains would weigh against all alike. Cut
 	// back to the steepest there is, a collapse still points the right way.
 	steepest := math.Exp(furthest + 3*math.Sqrt(variance))
 	ratio := min(max(r.rate/(rates/precision), 1/steepest), steepest)
 
+	var total, misses float64
 	b.each(func(p *float64, curve func(float64) float64, scale float64) {
 		base := 0.0
 		for _, old := range b.recent {
@@ -133,8 +161,11 @@ func (b *belief) weigh(r reading) {
 		// heavy tails keep one freak reading from overturning all the others.
 		q := 1 + miss*miss/(5*variance)
 		*p /= q * q * q * q
+		total, misses = total+*p, misses+*p*miss*miss/variance
 	})
 	b.normalise()
+	b.scatter *= 1 + (min(misses/total, 9)-1)/scatterMemory
+	b.scatter = min(max(b.scatter, 1), maxScatter)
 }
 
 // dispute returns the variance, over the hypotheses, of the change in
@@ -171,9 +202,6 @@ func (b *belief) normalise() {
 	b.each(func(p *float64, _ func(float64) float64, _ float64) { *p /= sum })
 }
 
-// median returns the limit that is as likely too high as too low.
-func (b *belief) median() float64 { return b.quantile(0.5) }
-
 // doubt returns the standard deviation of the logarithm of the limit to hold,
 // taken from quantiles so that remote hypotheses have no leverage. How far
 // beyond a bound the knee lies is no cause for doubt.
@@ -182,6 +210,7 @@ func (b *belief) doubt(floor, ceiling int) float64 {
 	return distance(at(0.84), at(0.16)) / 2
 }
 
+// quantile returns the limit that is high enough with probability q.
 func (b *belief) quantile(q float64) float64 {
 	place := float64(b.origin) - 0.5
 	for i := range cells {

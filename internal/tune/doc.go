@@ -26,9 +26,10 @@
 // The spread of the belief sets the pace. While it is wide, probes are long
 // strides, readings are short, and the limit doubles or halves. As it narrows,
 // probes shrink and readings lengthen, and a probe that cost throughput is paid
-// for with a rest at the held limit. There are no separate modes for starting,
-// tracking and recovering. Readings are sized in completions and in turnovers
-// of the running tasks, so the method is the same for tasks of any length.
+// for with a rest at the held limit. Only for the first seconds, the survey,
+// are probes bold however sure the belief. Readings are sized in completions
+// and in turnovers of the running tasks, so the method is the same for tasks of
+// any length.
 //
 // Two conditions leave nothing to measure, and have rules of their own. Without
 // a backlog, throughput is the arrival rate whatever the limit, so the limit

@@ -14,12 +14,15 @@ const (
 	//     off by up to one for each, and by that much if they end in step;
 	//   - leastSeconds/stride², a fifth of a second when settled, to outlast the
 	//     time slices and collections that disturb very short tasks.
-	resolution   = 20
-	turnovers    = 3
+	resolution   = 30
+	turnovers    = 4.5
 	leastSeconds = 0.008
 
 	// A reading is taken in at least this many parts, to see how they differ.
-	parts = 4
+	// A rest adds more, up to maxParts, beyond which it would delay the news of
+	// a moved knee for too long.
+	parts    = 4
+	maxParts = 20 * parts
 
 	// The dispersion is a mean over about this many pairs of parts, which gives
 	// it to a fifth or so.
@@ -32,8 +35,10 @@ const (
 	maxDispersion = 16
 	leastError    = 0.01
 
-	// Two parts that differ by this many variances are not noise, but news.
-	surprise = 12
+	// Two parts at one limit that differ by surprise variances, and by a factor
+	// of 1.5 too, show a change in the backend rather than noise.
+	surprise      = 16
+	surpriseRatio = 0.4
 )
 
 // A reading is one point of the backend's curve.
@@ -41,6 +46,7 @@ type reading struct {
 	running  float64 // on average
 	rate     float64 // successes per second
 	variance float64 // of the logarithm of rate
+	upset    bool    // whether an abrupt change in the backend cut it short
 	seconds  float64 // spent at the level, warming up included
 	bound    bool    // whether the limit held running down for a tenth of the time
 }
@@ -76,6 +82,7 @@ type meter struct {
 	rest    float64 // the least seconds that it takes
 	seconds float64 // how many it has taken
 	warm    bool    // whether the change of limit has worked through
+	upset   bool    // as in reading
 	parts   int
 	sum     tally // of those parts
 	part    tally // in progress
@@ -85,7 +92,7 @@ func newMeter() meter { return meter{dispersion: 1, pairs: 2} }
 
 // begin starts a new reading.
 func (m *meter) begin(stride, rest float64) {
-	m.stride, m.rest, m.seconds, m.warm = stride, rest, 0, false
+	m.stride, m.rest, m.seconds, m.warm, m.upset = stride, rest, 0, false, false
 	m.parts, m.sum, m.part = 0, tally{}, tally{}
 }
 
@@ -111,14 +118,22 @@ func (m *meter) add(s Sample, limit int) bool {
 
 	successes, seconds := m.need(m.part.running())
 	whole := m.part.successes >= successes && m.part.seconds >= seconds
-	if whole || m.last.successes == 0 && m.part.successes > 0 {
+	switch {
+	case m.last.successes == 0 && m.part.successes > 0:
 		m.runTime = duration(m.part.busy / m.part.successes)
+	case whole:
+		// A part that includes a stall must not pass for slow tasks.
+		m.runTime = duration(min(m.part.busy/m.part.successes, 2*m.runTime.Seconds()+minInterval.Seconds()))
 	}
 	if !whole {
 		return false
 	}
 	if m.parts > 0 {
 		m.compare(m.last, m.part)
+	}
+	if m.dispersion > maxDispersion && m.part.rate() < m.last.rate()/10 {
+		// The tasks that were short enough to show such noise are gone.
+		m.dispersion, m.pairs = maxDispersion, 2
 	}
 	m.last, m.part = m.part, tally{}
 	if !m.warm {
@@ -127,16 +142,18 @@ func (m *meter) add(s Sample, limit int) bool {
 	}
 	m.sum.add(m.last)
 	m.parts++
-	return m.parts >= parts && m.seconds >= m.rest
+	return m.parts >= parts && m.seconds >= m.rest || m.parts >= maxParts
 }
 
 // compare learns the dispersion from two successive parts at one limit.
 func (m *meter) compare(a, b tally) {
 	d := distance(a.rate(), b.rate())
 	seen := d * d / (1/a.successes + 1/b.successes)
-	if seen > surprise*m.dispersion {
-		seen, m.rest = surprise*m.dispersion, 0
+	if seen > surprise*m.dispersion && d > surpriseRatio {
+		// What came before is out of date. Report b alone, and at once.
+		m.upset, m.rest, m.parts, m.sum = true, 0, parts-1, tally{}
 	}
+	seen = min(seen, surprise*m.dispersion)
 	m.pairs = min(m.pairs+1, dispersionMemory)
 	// The floor lets the estimate climb again after a spell of perfect evenness.
 	m.dispersion = max(m.dispersion+(seen-m.dispersion)/m.pairs, 0.1)
@@ -150,6 +167,7 @@ func (m *meter) read() reading {
 		running:  m.sum.running(),
 		rate:     m.sum.rate(),
 		variance: dispersion/m.sum.successes + leastError*leastError,
+		upset:    m.upset,
 		seconds:  m.seconds,
 		bound:    m.sum.bound > m.sum.seconds/10,
 	}

@@ -25,6 +25,16 @@ const (
 	// probe and the rest after it: half of the 5% by which the knee is defined.
 	probeBudget = 0.025
 
+	// The survey is the start of a pool's life, when probes are chosen for what
+	// they teach whatever they cost. A doubling tells ten times as much about a
+	// gentle curve as the least stride, and that knowledge lasts. The survey
+	// ends after surveySeconds under a backlog, or surveyTasks successes, which
+	// place such a knee to within a few percent, or once the doubt is too small
+	// to matter, as it soon is at a sharp knee or a bound.
+	surveySeconds = 9
+	surveyTasks   = 9000
+	surveyDoubt   = 0.02
+
 	// tolerableWait is the share of time for which work may wait on the limit
 	// in a pool without a backlog. It keeps the 99th percentile of waits short.
 	tolerableWait = 0.02
@@ -46,10 +56,13 @@ type Tuner struct {
 
 	held     int     // the best guess, to which every probe returns
 	level    int     // the limit being measured: held, or a probe
+	why      Reason  // for level
 	stride   float64 // how far a probe may go
+	survey   float64 // the share of the survey that is left
+	probes   int     // how many there have been
 	lastDown bool    // whether the last probe went down
 
-	queued     bool          // whether work was queued at the previous Sample
+	queued     bool          // whether the queue was long at the previous Sample
 	calm       time.Duration // since the limit last bound
 	slack      time.Duration // without a backlog, since the last reading or review
 	slackBound time.Duration // the part of slack in which the limit bound
@@ -63,7 +76,7 @@ func New(floor, ceiling int) *Tuner {
 	t.belief.reset(firstLimit)
 	t.SetBounds(floor, ceiling)
 	t.restart(t.held, Start)
-	t.decision.Limit = t.held
+	t.publish()
 	return t
 }
 
@@ -79,7 +92,7 @@ func (t *Tuner) SetBounds(floor, ceiling int) Decision {
 	if floor != t.floor || ceiling != t.ceiling {
 		t.floor, t.ceiling = floor, ceiling
 		t.hold(t.clamp(t.held), Bounds, 0)
-		t.decision.Limit = t.limit()
+		t.publish()
 	}
 	return t.decision
 }
@@ -89,13 +102,15 @@ func (t *Tuner) Step(s Sample) Decision {
 	if s.Elapsed <= 0 {
 		return t.decision
 	}
-	// Work that waits at both ends counts as a backlog even if the limit did
-	// not bind: short of CPU, the scheduler is slow to start what it may.
-	backlog := s.Bound >= s.Elapsed-s.Elapsed/10 || t.queued && !s.Resumed && s.Queued > 0 && s.Running > 0
-	t.queued = s.Queued > 0
+	// A long queue at both ends counts as a backlog even if the limit did not
+	// bind: short of CPU, the scheduler is slow to start what it may.
+	queued := s.Queued >= s.Running && s.Running > 0
+	backlog := s.Bound >= s.Elapsed-s.Elapsed/10 || queued && t.queued && !s.Resumed
+	t.queued = queued
 	t.calm = min(t.calm+s.Elapsed, calmInterval)
 	if backlog || s.Bound > 0 {
 		t.calm = 0
+		t.survey -= max(s.Elapsed.Seconds()/surveySeconds, float64(s.Succeeded)/surveyTasks)
 	}
 
 	patience := patience(t.meter.runTime)
@@ -103,7 +118,7 @@ func (t *Tuner) Step(s Sample) Decision {
 	case health == stuck:
 		t.stall.raise(t.clamp(2*t.decision.Limit), patience)
 		t.belief.interrupt()
-		t.hold(t.held, Stalled, 0)
+		t.hold(t.held, t.holding(), 0)
 	case health == failing:
 		t.restart(t.clamp(t.held/2), Failing)
 	case !backlog:
@@ -112,31 +127,44 @@ func (t *Tuner) Step(s Sample) Decision {
 		// The first tasks were still on their way through the backend.
 	case t.meter.add(s, t.decision.Limit):
 		t.advance(t.meter.read())
-	case t.decision.Reason == Slack:
-		t.decision.Reason = t.holding()
+	case t.why == Slack:
+		t.why = t.holding()
 	}
 
-	if t.decision.Limit = t.limit(); t.decision.Limit > t.level {
-		t.decision.Reason = Stalled
-	}
+	t.publish()
 	t.decision.Next = max(min(t.meter.interval(s), patience/2), t.calm, minInterval)
 	t.decision.Throughput = float64(s.Succeeded) / s.Elapsed.Seconds()
 	return t.decision
 }
 
+// publish puts the level in force, unless a stall overrides it.
+func (t *Tuner) publish() {
+	t.decision.Limit, t.decision.Reason = t.level, t.why
+	if t.stall.limit >= t.level {
+		t.decision.Limit, t.decision.Reason = t.clamp(t.stall.limit), Stalled
+	}
+}
+
 // advance learns from the reading of a level, and picks the next level.
 func (t *Tuner) advance(r reading) {
+	if r.upset {
+		t.belief.shake()
+	}
 	before, ok := t.belief.latest()
 	t.belief.learn(r)
-	t.stride = min(max(strideDoubts*t.belief.doubt(t.floor, t.ceiling), minStride), maxStride)
+	doubt := t.belief.doubt(t.floor, t.ceiling)
+	t.stride = min(max(strideDoubts*doubt, minStride), maxStride)
 	t.slack, t.slackBound = 0, 0
+	if doubt < surveyDoubt {
+		t.survey = 0
+	}
 
-	aim := t.aim()
+	aim := t.aim(0.5)
 	if !r.bound {
 		aim = min(aim, t.held)
 	}
 	switch {
-	case t.level != t.held && ok:
+	case t.level != t.held && ok && t.survey <= 0:
 		// A loss steeper than the step was not the probe's doing. The budget
 		// grows with the doubt, as does the loss from sitting in the wrong place.
 		loss := min(1-r.rate/before.rate, 2*distance(r.running, before.running))
@@ -153,8 +181,12 @@ func (t *Tuner) advance(r reading) {
 // probe leaves the held limit. A settled tuner looks up and down by turns, as
 // the knee may move either way; one in doubt goes where it will learn the most.
 func (t *Tuner) probe(mayRise bool) {
-	up, upValue := t.bestProbe(+1)
-	down, downValue := t.bestProbe(-1)
+	// Doublings alone can pass a corner off as a hump, so even in the survey
+	// every third probe stays close.
+	t.probes++
+	bold := t.survey > 0 && t.probes%3 != 0
+	up, upValue := t.bestProbe(+1, bold)
+	down, downValue := t.bestProbe(-1, bold)
 	rise := t.lastDown
 	if t.stride > minStride && max(upValue, downValue) > 2*min(upValue, downValue) {
 		rise = upValue > downValue
@@ -171,21 +203,24 @@ func (t *Tuner) probe(mayRise bool) {
 }
 
 // bestProbe returns the limit, within a stride in the given direction, about
-// which the hypotheses most disagree for what it costs to try. It returns the
-// held limit if a bound is in the way.
-func (t *Tuner) bestProbe(direction int) (level int, value float64) {
+// which the hypotheses most disagree for what it costs to try. A bold probe
+// ignores stride and cost. The held limit comes back if a bound is in the way.
+func (t *Tuner) bestProbe(direction int, bold bool) (level int, value float64) {
 	held := float64(t.held)
 	level, value = t.held, -1
 	for _, stride := range [...]float64{minStride, 0.28, 0.38, 0.52, maxStride} {
-		if stride > 1.15*t.stride {
+		if stride > 1.15*t.stride && !bold {
 			break
 		}
 		step := math.Round(math.Abs(held*math.Exp(float64(direction)*stride) - held))
 		n := t.clamp(t.held + direction*max(1, int(step)))
-		// A probe's cost grows as its stride past a corner, and as the square
-		// of its stride on a hump.
-		cost := math.Pow(max(minStride, distance(float64(n), held)), 1.5)
-		if v := t.belief.dispute(held, float64(n)) / cost; v > value {
+		v := t.belief.dispute(held, float64(n))
+		if !bold {
+			// A probe's cost grows as its stride past a corner, and as the
+			// square of its stride on a hump.
+			v /= math.Pow(max(minStride, distance(float64(n), held)), 1.5)
+		}
+		if v > value {
 			level, value = n, v
 		}
 	}
@@ -202,20 +237,21 @@ func (t *Tuner) review(s Sample) {
 	}
 	waits := t.slackBound.Seconds() > tolerableWait*t.slack.Seconds()
 	t.slack, t.slackBound = 0, 0
-	switch {
+	// Work that waits gets the benefit of the doubt.
+	switch aim := t.aim(0.9); {
 	case t.level != t.held:
 		t.hold(t.held, Slack, 0)
-	case waits && t.aim() > t.held:
-		t.hold(t.aim(), Demand, 0)
+	case waits && aim > t.held:
+		t.hold(aim, Demand, 0)
 	default:
-		t.decision.Reason = Slack
+		t.why = Slack
 	}
 }
 
 // restart forgets where the knee was, and searches from limit.
 func (t *Tuner) restart(limit int, why Reason) {
 	t.belief.reset(limit)
-	t.stride = maxStride
+	t.stride, t.survey = maxStride, 1
 	t.hold(limit, why, 0)
 }
 
@@ -227,27 +263,26 @@ func (t *Tuner) hold(limit int, why Reason, rest float64) {
 }
 
 func (t *Tuner) measure(level int, why Reason, rest float64) {
-	t.level, t.decision.Reason = level, why
+	t.level, t.why = level, why
 	// Among small limits, one worker is more than a stride.
 	one := math.Log1p(1 / float64(min(level, t.held)))
 	t.meter.begin(max(t.stride, one), rest)
 }
 
-// aim returns the limit that the belief favours, or a doubling toward it.
-func (t *Tuner) aim() int {
+// aim returns the limit at a quantile of the belief, or a doubling toward it.
+func (t *Tuner) aim(q float64) int {
 	// Rounding leans up, as a worker too few costs more than one too many.
-	aim := int(min(t.belief.median()+0.7, maxLimit))
+	aim := int(min(t.belief.quantile(q)+0.7, maxLimit))
 	return t.clamp(min(max(aim, t.held/2), 2*t.held))
 }
 
 func (t *Tuner) holding() Reason {
-	if t.stride > 2*minStride {
+	if t.survey > 0 || t.stride > 2*minStride {
 		return Search
 	}
 	return Hold
 }
 
-func (t *Tuner) limit() int      { return t.clamp(max(t.level, t.stall.limit)) }
 func (t *Tuner) clamp(n int) int { return min(max(n, t.floor), t.ceiling) }
 
 // distance returns how far apart two positive numbers are, in natural logarithms.

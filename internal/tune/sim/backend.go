@@ -21,6 +21,7 @@ type Backend struct {
 
 	// Noise is the standard deviation of the logarithm of the backend's speed,
 	// which wanders around a mean of 1 with a memory of a fifth of a second.
+	// It moves only as calls end, so it suits calls much shorter than that.
 	Noise float64
 
 	ErrorRate float64 // the share of served calls that fail

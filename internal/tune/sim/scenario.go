@@ -57,11 +57,12 @@ func Standard() []Scenario {
 		ms     = time.Millisecond
 		settle = 10 * time.Second
 		hold   = 30 * time.Second
-		brief  = 4 * time.Second // for the fastest backends: 200,000 tasks or more
+		brief  = 3 * time.Second // for the fastest backends: 150,000 tasks or more
 	)
 	usual := Exponential(10 * ms)
 	serves := func(n int) Backend { return Backend{Service: usual, Capacity: n} }
 	steady := func(b Backend) Phase { return Phase{Backend: b, Settle: settle, Hold: hold, Goal: Usual} }
+	lead := func(b Backend) Phase { return Phase{Backend: b, Settle: settle, Hold: hold / 3, Goal: Usual} }
 	scenario := func(name string, phases ...Phase) Scenario {
 		return Scenario{Name: name, Ceiling: 1024, Phases: phases}
 	}
@@ -74,9 +75,9 @@ func Standard() []Scenario {
 			Backend: serves(0), Settle: settle, Hold: brief,
 			Goal: Goal{Throughput: 0.95, Ceiling: true},
 		}),
-		scenario("capacity-halves", steady(serves(64)), steady(serves(32))),
-		scenario("capacity-doubles", steady(serves(32)), steady(serves(64))),
-		scenario("slower-for-good", steady(serves(32)), steady(Backend{Service: Exponential(30 * ms), Capacity: 32})),
+		scenario("capacity-halves", lead(serves(64)), steady(serves(32))),
+		scenario("capacity-doubles", lead(serves(32)), steady(serves(64))),
+		scenario("slower-for-good", lead(serves(32)), steady(Backend{Service: Exponential(30 * ms), Capacity: 32})),
 		scenario("fails-fast", steady(Backend{Service: usual, Capacity: 32, RejectAfter: ms})),
 		scenario("uneven", Phase{
 			Backend: Backend{Service: Mix(Constant(ms), Constant(100*ms), 0.1), Capacity: 32},

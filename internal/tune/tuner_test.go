@@ -1,0 +1,208 @@
+package tune_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/workpool/workpool/internal/tune"
+	"github.com/workpool/workpool/internal/tune/sim"
+)
+
+// backlogged returns the noiseless Sample that follows d, for tasks of 10 ms on
+// a backend with the given capacity.
+func backlogged(d tune.Decision, capacity int) tune.Sample {
+	return tune.Sample{
+		Elapsed: d.Next, Bound: d.Next,
+		Succeeded:   uint64(math.Round(100 * float64(min(d.Limit, capacity)) * d.Next.Seconds())),
+		MeanRunning: float64(d.Limit), Running: d.Limit, Queued: 1000,
+	}
+}
+
+// feed steps a tuner for the given time, and returns its decisions.
+func feed(tuner *tune.Tuner, length time.Duration, sample func(tune.Decision) tune.Sample) []tune.Decision {
+	var all []tune.Decision
+	for length > 0 {
+		s := sample(tuner.Decision())
+		all, length = append(all, tuner.Step(s)), length-s.Elapsed
+	}
+	return all
+}
+
+func backlog(capacity int) func(tune.Decision) tune.Sample {
+	return func(d tune.Decision) tune.Sample { return backlogged(d, capacity) }
+}
+
+// settled returns a tuner that is holding the knee of the given capacity.
+func settled(capacity int) *tune.Tuner {
+	tuner := tune.New(1, 1024)
+	feed(tuner, 20*time.Second, backlog(capacity))
+	for tuner.Decision().Reason != tune.Hold {
+		tuner.Step(backlogged(tuner.Decision(), capacity))
+	}
+	return tuner
+}
+
+func Example() {
+	tuner := tune.New(1, 1024)
+	d := tuner.Decision()
+	for elapsed := time.Duration(0); elapsed < 20*time.Second || d.Reason != tune.Hold; elapsed += d.Next {
+		// A pool would apply d.Limit, wait for d.Next, and read its counters.
+		d = tuner.Step(backlogged(d, 30))
+	}
+	fmt.Println(d.Reason, d.Limit)
+	// Output: hold 32
+}
+
+func TestStartsWithinItsBounds(t *testing.T) {
+	for _, c := range []struct{ floor, ceiling, want int }{
+		{1, 1024, 4}, {1, 2, 2}, {10, 1024, 10}, {10, 5, 5}, {0, 0, 1}, {-1, math.MaxInt, 4},
+	} {
+		if d := tune.New(c.floor, c.ceiling).Decision(); d.Limit != c.want || d.Reason != tune.Start || d.Next <= 0 {
+			t.Errorf("New(%d, %d) starts with %+v, want limit %d", c.floor, c.ceiling, d, c.want)
+		}
+	}
+}
+
+func TestNewBoundsApplyAtOnceAndAreForgottenWhenLifted(t *testing.T) {
+	for _, c := range []struct{ floor, ceiling, want int }{{1, 5, 5}, {300, 1024, 300}} {
+		tuner := settled(30)
+		if d := tuner.SetBounds(c.floor, c.ceiling); d.Limit != c.want || d.Reason != tune.Bounds {
+			t.Errorf("SetBounds(%d, %d) = %+v, want limit %d", c.floor, c.ceiling, d, c.want)
+		}
+		feed(tuner, 20*time.Second, backlog(30))
+		tuner.SetBounds(1, 1024)
+		feed(tuner, 10*time.Second, backlog(30))
+		if got := tuner.Decision().Limit; got < 24 || got > 42 {
+			t.Errorf("after bounds of %d and %d, the limit is %d, want about 32", c.floor, c.ceiling, got)
+		}
+	}
+}
+
+func TestRepeatingTheBoundsChangesNothing(t *testing.T) {
+	plain, repeated := tune.New(2, 100), tune.New(2, 100)
+	want := feed(plain, 5*time.Second, backlog(30))
+	got := feed(repeated, 5*time.Second, func(d tune.Decision) tune.Sample {
+		repeated.SetBounds(2, 100)
+		return backlogged(d, 30)
+	})
+	if !slices.Equal(got, want) {
+		t.Error("the decisions differ")
+	}
+}
+
+func TestSamplesSeldomWhenSettled(t *testing.T) {
+	if n := len(feed(settled(1000), 10*time.Second, backlog(1000))); n > 250 {
+		t.Errorf("took %d samples in 10 s, want at most 250", n)
+	}
+}
+
+func TestKeepsTheLimitWhileNothingCanBeLearnt(t *testing.T) {
+	for name, sample := range map[string]func(tune.Decision) tune.Sample{
+		"paused": func(d tune.Decision) tune.Sample { return tune.Sample{Elapsed: d.Next, Queued: 1000} },
+		"one long task": func(d tune.Decision) tune.Sample {
+			return tune.Sample{Elapsed: d.Next, MeanRunning: 1, Running: 1}
+		},
+		"a trickle": func(d tune.Decision) tune.Sample {
+			return tune.Sample{Elapsed: d.Next, Resumed: true, Succeeded: 1, MeanRunning: 0.1}
+		},
+	} {
+		tuner := settled(30)
+		want := tuner.Decision().Limit
+		all := feed(tuner, time.Minute, sample)
+		if slices.ContainsFunc(all, func(d tune.Decision) bool { return d.Limit != want }) {
+			t.Errorf("%s: the limit left %d", name, want)
+		}
+		if d := tuner.Decision(); d.Reason != tune.Slack || d.Next < 100*ms {
+			t.Errorf("%s: ended with %+v, want slack and a long interval", name, d)
+		}
+	}
+}
+
+func TestDoesNotRaiseALimitThatARateLimitKeepsFromBinding(t *testing.T) {
+	tuner := settled(30)
+	held := tuner.Decision().Limit
+	for _, d := range feed(tuner, time.Minute, func(d tune.Decision) tune.Sample {
+		d.Limit = min(d.Limit, 5)
+		s := backlogged(d, 30)
+		s.Bound = 0
+		return s
+	}) {
+		if d.Limit > held || d.Limit < 5 && d.Reason != tune.ProbeDown {
+			t.Fatalf("decided %+v, want a limit from 5 to %d", d, held)
+		}
+	}
+}
+
+func TestRaisesTheLimitDuringAStallAndUndoesItAfter(t *testing.T) {
+	tuner := settled(30)
+	held := tuner.Decision().Limit
+	feed(tuner, 10*time.Second, backlog(0))
+	if d := tuner.Decision(); d.Limit != 1024 || d.Reason != tune.Stalled {
+		t.Errorf("in the stall: %+v, want the ceiling", d)
+	}
+	if d := tuner.Step(backlogged(tuner.Decision(), 30)); d.Limit != held || d.Reason == tune.Stalled {
+		t.Errorf("after the stall: %+v, want limit %d", d, held)
+	}
+}
+
+func TestBacksOffToTheFloorWhileEveryTaskFails(t *testing.T) {
+	tuner := settled(30)
+	tuner.SetBounds(2, 1024)
+	feed(tuner, 10*time.Second, func(d tune.Decision) tune.Sample {
+		s := backlogged(d, 30)
+		s.Succeeded, s.Failed = 0, s.Succeeded
+		return s
+	})
+	if d := tuner.Decision(); d.Limit != 2 || d.Reason != tune.Failing {
+		t.Errorf("decided %+v, want the floor", d)
+	}
+}
+
+func TestDecidesTheSameFromTheSameSamples(t *testing.T) {
+	sc := scenario("", unscored(serves(8, sim.Exponential(10*ms)), 5*time.Second))
+	a, b := sim.Run(sc, 1, tune.New(1, 1024)), sim.Run(sc, 1, tune.New(1, 1024))
+	if !slices.Equal(a.Traces[0], b.Traces[0]) {
+		t.Error("the traces differ")
+	}
+}
+
+func TestSurvivesAbsurdSamples(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	size := func(bits int) int64 { return rng.Int64N(1 << rng.IntN(bits)) }
+	tuner, ceiling := tune.New(1, math.MaxInt), math.MaxInt
+	for i := range 1500 {
+		if i%500 == 499 {
+			ceiling = 1 + int(size(12))
+			tuner.SetBounds(1, ceiling)
+		}
+		s := tune.Sample{
+			Elapsed: time.Duration(size(50)), Bound: time.Duration(size(50)), Resumed: rng.IntN(8) == 0,
+			Succeeded: uint64(size(50)), Failed: uint64(size(50)),
+			MeanRunning: float64(size(30)), Running: int(size(4)), Queued: int(size(30)),
+		}
+		d := tuner.Step(s)
+		if d.Limit < 1 || d.Limit > ceiling || d.Next < 5*ms || math.IsNaN(d.Throughput) || math.IsInf(d.Throughput, 0) {
+			t.Fatalf("after %+v: decided %+v", s, d)
+		}
+	}
+	tuner.SetBounds(1, 1024)
+	feed(tuner, 5*time.Minute, func(d tune.Decision) tune.Sample {
+		d.Next = min(d.Next, time.Second)
+		return backlogged(d, 30)
+	})
+	if got := tuner.Decision().Limit; got < 15 || got > 70 {
+		t.Errorf("the limit is %d after a return to sanity, want about 32", got)
+	}
+}
+
+func BenchmarkStep(b *testing.B) {
+	tuner := settled(30)
+	b.ReportAllocs()
+	for b.Loop() {
+		tuner.Step(backlogged(tuner.Decision(), 30))
+	}
+}
