@@ -1,2 +1,26 @@
-// Package cluster is a durable task queue on NATS JetStream.
+// Package cluster is a durable task queue that many processes work on, each
+// with a [workpool.Pool] of its own. NATS JetStream stores and replicates the
+// tasks.
+//
+//	q, err := cluster.Open[Email](ctx, conn, "emails")
+//	err = q.Submit(ctx, email)      // returns once it is stored
+//	err = q.Work(ctx, pool, send)   // until ctx ends
+//
+// The connection is the caller's, with its credentials and TLS. Package
+// [github.com/workpool/workpool/cluster/embedded] gives one to a server
+// inside the process, which needs only a directory.
+//
+// # At least once
+//
+// A stored task stays stored until a handler has returned nil for it, or it has
+// become a [DeadLetter]. It may run more than once, and in two processes at a
+// time if one of them loses touch with the servers. Write handlers that can be
+// repeated.
+//
+// # Attempts
+//
+// An error or a panic uses up one of a task's attempts, and the task is tried
+// again after a back-off. A shutdown uses up none. Nor does a crash, unless the
+// task was running alone: one that was under way in two crashes is run that way,
+// to find out whether it is the cause.
 package cluster

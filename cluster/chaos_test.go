@@ -1,0 +1,141 @@
+package cluster_test
+
+import (
+	"context"
+	"flag"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/workpool/workpool/cluster"
+	"github.com/workpool/workpool/cluster/internal/rig"
+)
+
+var chaosTasks = flag.Int("chaos.tasks", 3000, "how many tasks TestChaos submits; the full size is 100000")
+
+// A tally counts the runs that worker processes have finished.
+type tally struct {
+	mu       sync.Mutex
+	runs     map[string]int
+	finished int
+}
+
+func (t *tally) add(line string) {
+	if !strings.HasPrefix(line, "+") {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.runs[line]++
+		t.finished++
+	}
+}
+
+func (t *tally) counts() (distinct, duplicates int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.runs), t.finished - len(t.runs)
+}
+
+// TestChaos submits its tasks in rounds, and strikes a blow in each, while tasks
+// are being submitted and run.
+func TestChaos(t *testing.T) {
+	s, servers := newProcessSite(t, 3)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*hung)
+	defer cancel()
+	s.ctx = ctx
+	q := openReplicated[chore](s, cluster.WithLease(3*time.Second))
+
+	done := tally{runs: map[string]int{}}
+	var workers [3]*rig.Process
+	replaceWorker := func(i int) {
+		if workers[i] != nil {
+			workers[i].Kill()
+		}
+		workers[i] = must(rig.Start("worker", done.add, servers.URL(), "5", "q"))
+		t.Cleanup(workers[i].Kill)
+	}
+	replaceWorkers := func() {
+		for i := range workers {
+			replaceWorker(i)
+		}
+	}
+	blows := []struct {
+		name   string
+		strike func()
+	}{
+		{"one worker", func() { replaceWorker(0) }},
+		{"the stream's leader", func() { servers.Kill(leader(s)) }}, // and the other two go on alone
+		{"another worker", func() { replaceWorker(1); check(t, servers.Revive()) }},
+		{"every server", func() { servers.KillAll(); check(t, servers.Revive()) }},
+		{"every worker", replaceWorkers},
+	}
+
+	replaceWorkers()
+	start, acknowledged := time.Now(), 0
+	for round, blow := range blows {
+		chores := make([]chore, (*chaosTasks-acknowledged)/(len(blows)-round))
+		for i := range chores {
+			chores[i] = chore{N: acknowledged + i, Takes: 10 * time.Millisecond}
+		}
+		producer := s.spawn(func(ctx context.Context) error {
+			// Small batches, so that the producer is still at it when the blow comes.
+			for batch := range slices.Chunk(chores, 16) {
+				if _, err := q.SubmitAll(ctx, batch); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		s.until("the round is under way", func() bool {
+			distinct, _ := done.counts()
+			return distinct >= acknowledged+len(chores)/5
+		})
+		distinct, _ := done.counts()
+		t.Logf("%5.1fs: killing %s, with %d tasks finished", time.Since(start).Seconds(), blow.name, distinct)
+		blow.strike()
+		check(t, producer.wait())
+		acknowledged += len(chores)
+	}
+	check(t, q.Wait(ctx))
+	for _, worker := range workers {
+		check(t, worker.Stop())
+	}
+
+	lost := 0
+	for n := range acknowledged {
+		if done.runs[strconv.Itoa(n)] == 0 {
+			lost++
+		}
+	}
+	_, duplicates := done.counts()
+	dead := len(deadLetters(s, q))
+	t.Logf("%5.1fs: %d acknowledged, %d lost, %d dead letters, %d duplicates", time.Since(start).Seconds(), acknowledged, lost, dead, duplicates)
+	equal(t, "tasks acknowledged", acknowledged, *chaosTasks)
+	equal(t, "tasks lost", lost, 0)
+	equal(t, "dead letters", dead, 0)
+}
+
+// openReplicated is open on a cluster that may still be forming.
+func openReplicated[T any](s *site, opts ...cluster.Option) (q *cluster.Queue[T]) {
+	s.until("the cluster has three servers", func() bool {
+		var err error
+		if q, err = cluster.Open[T](s.ctx, s.conn, "q", append(opts, cluster.WithReplicas(3))...); err != nil {
+			s.Log(err)
+		}
+		return err == nil
+	})
+	return q
+}
+
+func leader(s *site) (server int) {
+	s.until("the stream has a leader", func() bool {
+		stream, err := s.js.Stream(s.ctx, "workpool-tasks-q")
+		if err == nil {
+			server, err = strconv.Atoi(stream.CachedInfo().Cluster.Leader)
+		}
+		return err == nil
+	})
+	return server
+}

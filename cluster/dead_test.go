@@ -1,0 +1,187 @@
+package cluster_test
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"strconv"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/cluster"
+)
+
+func fail(context.Context, int) error { return errBoom }
+
+func TestFailuresAreRetriedAndThenBuried(t *testing.T) {
+	for cause, misbehave := range map[string]func() error{
+		"two\r\nlines \x1b":     func() error { return errors.New("two\r\nlines \x1b") },
+		"":                      func() error { return errors.New("") },
+		"workpool: panic: boom": func() error { panic("boom") },
+
+		"workpool: panic: runtime.Goexit was called": func() error { runtime.Goexit(); return nil },
+	} {
+		t.Run(strconv.Quote(cause), func(t *testing.T) {
+			s := newSite(t)
+			q := open[int](s, cluster.WithAttempts(3), cluster.WithID(strconv.Itoa), cluster.WithCapacity(2))
+			submit(s, q, 2, 99) // which fills the queue; a task fails as many times as it says
+			runs, pool := map[int]int{}, s.pool(1)
+			j := work(s, q, pool, func(_ context.Context, n int) error {
+				if runs[n]++; runs[n] <= n {
+					return misbehave()
+				}
+				return nil
+			})
+			check(t, q.Wait(s.ctx))
+			check(t, j.stop())
+			check(t, pool.Wait(s.ctx))
+
+			equal(t, "runs of the task that recovers", runs[2], 3)
+			equal(t, "runs of the task that does not", runs[99], 3)
+			equal(t, "failures that the pool saw", pool.Stats().Failed+pool.Stats().Panicked, 5)
+			equal(t, "histories left", s.messages("workpool-history-q"), 0)
+			letters := deadLetters(s, q)
+			equal(t, "dead letters", len(letters), 1)
+			l := letters[0]
+			if l.ID != "99" || string(l.Data) != "99" || l.Cause != cause || l.Attempts != 3 || l.Submitted.IsZero() || l.Died.Before(l.Submitted) {
+				t.Errorf("got dead letter %+v", l)
+			}
+		})
+	}
+}
+
+func TestTasksInBackOffHoldUpNoOthers(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithBackoff(never, never))
+	const failing = 1100 // JetStream's default allows 1,000 unacknowledged
+	submit(s, q, upTo(failing+1)...)
+	var runs atomic.Int32
+	last := make(chan struct{})
+	j := work(s, q, s.pool(16), func(context.Context, int) error {
+		if runs.Add(1) <= failing {
+			return errBoom
+		}
+		close(last)
+		return nil
+	})
+	receive(t, last)
+	check(t, j.stop())
+	status := must(q.Status(s.ctx))
+	equal(t, "tasks taken", status.Taken, failing)
+	equal(t, "tasks queued", status.Queued, 0)
+}
+
+func TestRetryWaitsOutItsBackOffThoughTheLeaseIsShorter(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithAttempts(2), cluster.WithLease(3*time.Second), cluster.WithBackoff(6*time.Second, never))
+	submit(s, q, 1)
+	var runs []time.Time
+	drain(s, q, 1, func(context.Context, int) error {
+		runs = append(runs, time.Now())
+		return errBoom
+	})
+	if pause := runs[1].Sub(runs[0]); pause < 4500*time.Millisecond { // load can only lengthen it
+		t.Errorf("tried again after %v", pause)
+	}
+}
+
+func TestUndecodableTaskIsBuriedAtOnce(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithBackoff(never, never))
+	must(s.js.Publish(s.ctx, "workpool.q.tasks", []byte("\xff{")))
+	submit(s, q, 1)
+	sameTasks(t, collect(s, q), []int{1})
+	letter := deadLetters(s, q)[0]
+	equal(t, "data", string(letter.Data), "\xff{")
+	wantError(t, errors.New(letter.Cause), nil, "decoding the task: invalid character")
+}
+
+func TestTaskStaysWhileItsDeadLetterCannotBeStored(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithAttempts(1), cluster.WithLease(2*time.Second))
+	limitDead := func(bytes int64) {
+		config := must(s.js.Stream(s.ctx, "workpool-dead-q")).CachedInfo().Config
+		config.MaxBytes = bytes
+		must(s.js.UpdateStream(s.ctx, config))
+	}
+	limitDead(1)
+	submit(s, q, 1)
+	var runs atomic.Int32
+	j := work(s, q, s.pool(1), func(context.Context, int) error { runs.Add(1); return errBoom })
+	s.until("the task comes back", func() bool {
+		return must(s.js.Consumer(s.ctx, "workpool-tasks-q", "workers")).CachedInfo().NumRedelivered > 0
+	})
+	limitDead(-1)
+	check(t, q.Wait(s.ctx))
+	check(t, j.stop())
+	equal(t, "runs", runs.Load(), 1)
+	equal(t, "cause", deadLetters(s, q)[0].Cause, "boom")
+}
+
+func TestDeadLettersAreRetriedAndPurged(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithAttempts(1), cluster.WithID(strconv.Itoa), cluster.WithCapacity(3))
+	submit(s, q, 1, 2, 3)
+	drain(s, q, 1, fail)
+	seqOf := func(id string) uint64 {
+		for _, letter := range deadLetters(s, q) {
+			if letter.ID == id {
+				return letter.Seq
+			}
+		}
+		return 0
+	}
+
+	purged := seqOf("2")
+	check(t, q.PurgeDead(s.ctx, purged))
+	for _, seq := range []uint64{0, purged, 99} {
+		wantError(t, q.PurgeDead(s.ctx, seq), cluster.ErrNotFound, "dead letter")
+		wantError(t, q.RetryDead(s.ctx, seq), cluster.ErrNotFound, "dead letter")
+	}
+
+	// Inside the window of its id, and more than once.
+	for range 2 {
+		check(t, q.RetryDead(s.ctx, seqOf("1")))
+		equal(t, "dead letters", must(q.Status(s.ctx)).Dead, 1)
+		drain(s, q, 1, fail)
+	}
+
+	submit(s, q, 4, 5)
+	check(t, q.RetryDead(s.ctx, seqOf("1")))
+	wantError(t, q.RetryDead(s.ctx, seqOf("3")), workpool.ErrFull, "")
+	sameTasks(t, collect(s, q), []int{4, 5, 1})
+	equal(t, "dead letter left", deadLetters(s, q)[0].ID, "3")
+}
+
+func TestRetryingEveryDeadLetterEndsThoughTheyDieAgain(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithAttempts(1))
+	j := work(s, q, s.pool(1), fail)
+	submit(s, q, 1, 2, 3)
+	check(t, q.Wait(s.ctx))
+	retried := 0
+	for letter, err := range q.DeadLetters(s.ctx) {
+		check(t, err)
+		check(t, q.RetryDead(s.ctx, letter.Seq))
+		check(t, q.Wait(s.ctx))
+		retried++
+	}
+	check(t, j.stop())
+	equal(t, "retried", retried, 3)
+	equal(t, "dead letters", len(deadLetters(s, q)), 3)
+}
+
+func TestDeadLettersReportsAnError(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s)
+	check(t, s.js.DeleteStream(s.ctx, "workpool-dead-q"))
+	var last error
+	for _, last = range q.DeadLetters(s.ctx) {
+		continue
+	}
+	wantError(t, last, jetstream.ErrStreamNotFound, "")
+}

@@ -1,0 +1,95 @@
+package embedded
+
+import (
+	"errors"
+	"log/slog"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+// connectTimeout is long because the server is known to be there.
+const connectTimeout = time.Minute
+
+// An Option configures [Start]. One that has a bad value makes Start fail.
+type Option struct {
+	apply func(*config) error
+}
+
+type config struct {
+	server    server.Options
+	logger    *slog.Logger
+	mustExist bool
+}
+
+func newConfig(dir string, opts []Option) (*config, error) {
+	if dir == "" {
+		return nil, errors.New("the name is empty")
+	}
+	c := &config{
+		server: server.Options{JetStream: true, StoreDir: dir, SyncAlways: true, DontListen: true, NoSigs: true},
+		logger: slog.Default(),
+	}
+	for _, opt := range opts {
+		if opt.apply == nil {
+			return nil, errors.New("an option is the zero Option")
+		}
+		if err := opt.apply(c); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+// WithListen lets other processes connect at an address such as "127.0.0.1:4222".
+// Port 0 picks a free one; see [Server.URL]. There are no credentials and no TLS,
+// so whoever can reach the address can read and change every queue.
+func WithListen(address string) Option {
+	return Option{func(c *config) error {
+		host, port, err := net.SplitHostPort(address)
+		number, portErr := strconv.ParseUint(port, 10, 16)
+		if err != nil || portErr != nil || host == "" || strings.ContainsAny(host, "@/") {
+			// Not quoted, in case it is a URL with a password.
+			return errors.New("the listen address is not a host and a port, such as 127.0.0.1:4222")
+		}
+		c.server.DontListen, c.server.Host, c.server.Port = false, host, int(number)
+		if number == 0 {
+			c.server.Port = server.RANDOM_PORT
+		}
+		return nil
+	}}
+}
+
+// WithoutSync syncs to the disk every two minutes, and not on each write. It is
+// much faster. A crash of the process still loses nothing, but a power cut can lose
+// the tasks stored since the last sync.
+func WithoutSync() Option {
+	return Option{func(c *config) error {
+		c.server.SyncAlways = false
+		return nil
+	}}
+}
+
+// WithoutCreate makes [Start] fail with [io/fs.ErrNotExist] unless a server has
+// used the directory before.
+func WithoutCreate() Option {
+	return Option{func(c *config) error {
+		c.mustExist = true
+		return nil
+	}}
+}
+
+// WithLogger sets where the server's warnings and errors go. The default is
+// [slog.Default].
+func WithLogger(logger *slog.Logger) Option {
+	return Option{func(c *config) error {
+		if logger == nil {
+			return errors.New("logger is nil")
+		}
+		c.logger = logger
+		return nil
+	}}
+}

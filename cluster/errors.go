@@ -1,0 +1,31 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+)
+
+var (
+	// ErrNotFound is returned for a queue, a dead letter or a result that does
+	// not exist.
+	ErrNotFound = errors.New("not found")
+
+	// ErrMismatch is returned by [Open] when what is stored under the queue's
+	// name has other settings, or another version of the format.
+	ErrMismatch = errors.New("it exists with other settings")
+
+	// ErrTooLarge is returned for a task that is over the queue's size limit.
+	ErrTooLarge = errors.New("too large")
+
+	// ErrDead is returned by [Future.Wait], with the cause, when the task has
+	// become a dead letter.
+	ErrDead = errors.New("the task became a dead letter")
+)
+
+// queueError is how every error leaves the package. It passes nil through.
+func queueError(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cluster: queue %q: %w", name, err)
+}

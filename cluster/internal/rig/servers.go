@@ -1,0 +1,137 @@
+package rig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+)
+
+const serverRole = "server"
+
+// Servers is one server, or a cluster. They are numbered from 0, and named by their
+// numbers.
+type Servers struct {
+	configs, urls []string
+	running       []*Process
+}
+
+// StartServers starts n servers that keep their data under dir.
+func StartServers(dir string, n int, syncAlways bool) (*Servers, error) {
+	addresses, err := freeAddresses(2 * n)
+	if err != nil {
+		return nil, err
+	}
+	clients, routes := addresses[:n], addresses[n:]
+	sync := "2m"
+	if syncAlways {
+		sync = "always"
+	}
+	s := &Servers{running: make([]*Process, n)}
+	for i := range n {
+		name := strconv.Itoa(i)
+		config := fmt.Sprintf("server_name: %q\nlisten: %q\njetstream {store_dir: %q, sync_interval: %q}\n",
+			name, clients[i], filepath.Join(dir, name), sync)
+		if n > 1 {
+			config += fmt.Sprintf(`cluster {name: rig, listen: %q, routes: ["nats://%s"]}`, routes[i], strings.Join(routes, `", "nats://`))
+		}
+		s.configs = append(s.configs, filepath.Join(dir, name+".conf"))
+		s.urls = append(s.urls, "nats://"+clients[i])
+		if err := os.WriteFile(s.configs[i], []byte(config), 0o600); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.Revive(); err != nil {
+		s.KillAll()
+		return nil, err
+	}
+	return s, nil
+}
+
+// freeAddresses picks ports below the range that systems hand out, so that none is
+// taken while its server is down.
+func freeAddresses(n int) (addresses []string, err error) {
+	for tries := 0; len(addresses) < n; tries++ {
+		listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", 20000+rand.N(10000)))
+		if err == nil {
+			defer listener.Close()
+			addresses = append(addresses, listener.Addr().String())
+		} else if tries > 100 {
+			return nil, err
+		}
+	}
+	return addresses, nil
+}
+
+// URL lists every server.
+func (s *Servers) URL() string { return strings.Join(s.urls, ",") }
+
+// Revive starts the servers that are not running, and waits until they listen.
+func (s *Servers) Revive() (err error) {
+	for i, config := range s.configs {
+		if s.running[i] != nil {
+			continue
+		}
+		listening := make(chan struct{})
+		if s.running[i], err = Start(serverRole, func(string) { close(listening) }, config); err != nil {
+			return err
+		}
+		select {
+		case <-listening:
+		case <-s.running[i].Exited():
+			return fmt.Errorf("server %d did not start", i)
+		}
+	}
+	return nil
+}
+
+// Kill ends server i with SIGKILL.
+func (s *Servers) Kill(i int) {
+	if s.running[i] != nil {
+		s.running[i].Kill()
+		s.running[i] = nil
+	}
+}
+
+// KillAll ends every server with SIGKILL.
+func (s *Servers) KillAll() {
+	for i := range s.running {
+		s.Kill(i)
+	}
+}
+
+func serve(ctx context.Context, args []string) error {
+	opts, err := server.ProcessConfigFile(args[0])
+	if err != nil {
+		return err
+	}
+	opts.NoSigs = true
+	s, err := server.NewServer(opts)
+	if err != nil {
+		return err
+	}
+	s.Start()
+	defer s.Shutdown()
+	if s.Addr() == nil {
+		return errors.New("it is not listening")
+	}
+	fmt.Println("listening")
+	<-ctx.Done()
+	return nil
+}
+
+// Connect returns a connection that outlasts any outage.
+func Connect(url string) (*nats.Conn, error) {
+	return nats.Connect(url, nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond),
+		nats.Timeout(30*time.Second), nats.RetryOnFailedConnect(true),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+}

@@ -1,0 +1,147 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"time"
+)
+
+const (
+	defaultLease    = 30 * time.Second
+	minLease        = time.Second
+	defaultAttempts = 5
+	maxReplicas     = 5
+
+	// A longer back-off could outlast the record of the task's attempts.
+	maxBackoff = historyAge / 7
+)
+
+// An Option configures [Open]. One that has a bad value makes Open fail.
+//
+// [WithCapacity], [WithReplicas] and [WithLease] are stored with the queue. If it
+// exists, those that are given must match it, and the rest are read from it. The
+// other options concern only the [Queue] that Open returns.
+type Option struct {
+	apply func(*config) error
+}
+
+type config struct {
+	// Zero where no option was given.
+	capacity int
+	replicas int
+	lease    time.Duration
+
+	mustExist bool
+	attempts  int
+	backoff   backoff
+	logger    *slog.Logger
+
+	codec, resultCodec, id typed
+}
+
+func newConfig(opts []Option) (config, error) {
+	c := config{
+		attempts: defaultAttempts,
+		backoff:  backoff{time.Second, 5 * time.Minute},
+		logger:   slog.Default(),
+	}
+	for _, opt := range opts {
+		if opt.apply == nil {
+			return c, errors.New("an option is the zero Option")
+		}
+		if err := opt.apply(&c); err != nil {
+			return c, err
+		}
+	}
+	return c, nil
+}
+
+// option returns an Option that calls set, or fails if its value is not valid.
+func option(valid bool, set func(*config), complaint string, args ...any) Option {
+	return Option{func(c *config) error {
+		if !valid {
+			return fmt.Errorf(complaint, args...)
+		}
+		set(c)
+		return nil
+	}}
+}
+
+// WithCapacity sets how many unfinished tasks the queue holds, running ones
+// included. The default is [workpool.Unbounded], which leaves the servers' disks
+// as the bound.
+func WithCapacity(n int) Option {
+	return option(n >= 1, func(c *config) { c.capacity = n },
+		"capacity is %d, want at least 1", n)
+}
+
+// WithReplicas sets how many servers keep a copy of the queue, from 1 to 5. The
+// default is 1. With 3, the queue survives the loss of any one server.
+func WithReplicas(n int) Option {
+	return option(n >= 1 && n <= maxReplicas, func(c *config) { c.replicas = n },
+		"replicas is %d, want 1 to %d", n, maxReplicas)
+}
+
+// WithLease sets how long a worker may be silent before its tasks go to others.
+// It does not limit how long a task runs, since workers renew their leases. The
+// default is 30 seconds, and the least is 1.
+func WithLease(d time.Duration) Option {
+	return option(d >= minLease, func(c *config) { c.lease = d },
+		"lease is %v, want at least %v", d, minLease)
+}
+
+// WithoutCreate makes [Open] return [ErrNotFound] for a queue that does not exist.
+func WithoutCreate() Option {
+	return Option{func(c *config) error {
+		c.mustExist = true
+		return nil
+	}}
+}
+
+// WithAttempts sets how many times a task may fail before this process makes it a
+// dead letter. The default is 5.
+func WithAttempts(n int) Option {
+	return option(n >= 1, func(c *config) { c.attempts = n },
+		"attempts is %d, want at least 1", n)
+}
+
+// WithBackoff sets the pause after a failed attempt. It starts at first and
+// doubles up to longest, which is at most a day; up to a quarter is taken off at
+// random. The defaults are 1 second and 5 minutes.
+func WithBackoff(first, longest time.Duration) Option {
+	return option(0 < first && first <= longest && longest <= maxBackoff, func(c *config) { c.backoff = backoff{first, longest} },
+		"back-off is %v to %v, want 0 < first <= longest <= %v", first, longest, maxBackoff)
+}
+
+// WithLogger sets where workers report failed attempts, dead letters and trouble
+// with the servers. The default is [slog.Default].
+func WithLogger(logger *slog.Logger) Option {
+	return option(logger != nil, func(c *config) { c.logger = logger }, "logger is nil")
+}
+
+// WithCodec replaces JSON for tasks. T must be the queue's type.
+func WithCodec[T any](codec Codec[T]) Option {
+	return option(codec != nil, func(c *config) { c.codec = typed{"WithCodec", reflect.TypeFor[T](), codec} },
+		"codec is nil")
+}
+
+// WithResultCodec replaces JSON for results. R must be the type that is used with
+// [Go] and [Serve].
+func WithResultCodec[R any](codec Codec[R]) Option {
+	return option(codec != nil, func(c *config) { c.resultCodec = typed{"WithResultCodec", reflect.TypeFor[R](), codec} },
+		"result codec is nil")
+}
+
+// WithID gives tasks ids, which make it safe to repeat a submit whose outcome is
+// unknown: a task whose id was stored in the last two minutes is reported as
+// stored, and not stored again. Servers that restart forget the ids of finished
+// tasks.
+//
+// An id has at most 256 bytes of UTF-8, no control character, and no space at
+// either end. A task whose id is empty gets a random one.
+func WithID[T any](id func(task T) string) Option {
+	return option(id != nil, func(c *config) { c.id = typed{"WithID", reflect.TypeFor[T](), id} },
+		"id function is nil")
+}

@@ -1,0 +1,132 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// rechecking paces a waiter's looks for a result that it may have missed.
+var rechecking = backoff{time.Second, 8 * time.Second}
+
+// A Future is the result of a task that was handed to [Go]. It is safe for
+// concurrent use, and costs nothing until it is waited for.
+type Future[R any] struct {
+	store *store
+	codec Codec[R]
+	seq   uint64
+	id    string
+}
+
+// Go is [Queue.Submit] for a task whose result is wanted. A worker that uses
+// [Serve] supplies it; one that uses [Queue.Work] gives the zero R.
+func Go[R, T any](ctx context.Context, q *Queue[T], task T) (*Future[R], error) {
+	codec, err := resultCodec[R](&q.config)
+	if err != nil {
+		return nil, q.wrap(err)
+	}
+	msg, err := q.encode(task)
+	if err != nil {
+		return nil, q.wrap(err)
+	}
+	msg.Header.Set(headerReply, "1")
+	seq, err := q.store.submit(ctx, msg)
+	if err != nil {
+		return nil, q.wrap(err)
+	}
+	return &Future[R]{q.store, codec, seq, msg.Header.Get(jetstream.MsgIDHeader)}, nil
+}
+
+func resultCodec[R any](c *config) (Codec[R], error) {
+	return valueOf[R, Codec[R]](c.resultCodec, jsonCodec[R]{})
+}
+
+// Wait returns the task's result, or [ErrDead] with the cause if it became a dead
+// letter. If ctx ends first Wait gives up, and the task is not disturbed.
+//
+// A result is stored for an hour, so it outlasts a lost connection or a restart
+// of the servers. After that, Wait returns [ErrNotFound].
+func (f *Future[R]) Wait(ctx context.Context) (R, error) {
+	var value R
+	msg, err := f.store.awaitResult(ctx, f.seq, f.id)
+	switch {
+	case err != nil:
+	case msg.Header.Get(headerCause) != "":
+		err = fmt.Errorf("%w: %s", ErrDead, decodeCause(msg.Header.Get(headerCause)))
+	case msg.Header.Get(headerReply) != "":
+		if value, err = f.codec.Decode(msg.Data); err != nil {
+			err = fmt.Errorf("decoding the result: %w", err)
+		}
+	}
+	return value, queueError(f.store.name, err)
+}
+
+func (s *store) resultSubject(seq uint64) string {
+	return resultsPart.keyed(s.name, strconv.FormatUint(seq, 10))
+}
+
+// putResult stores how a task ended, if a submitter asked.
+func (s *store) putResult(ctx context.Context, d *delivery, o outcome) error {
+	if !d.wantsResult() {
+		return nil
+	}
+	msg := nats.NewMsg(s.resultSubject(d.seq))
+	msg.Header.Set(headerID, d.msg.Header.Get(jetstream.MsgIDHeader))
+	switch {
+	case o.err != nil:
+		msg.Header.Set(headerCause, encodeCause(o.err.Error()))
+	case o.hasResult:
+		msg.Header.Set(headerReply, "1")
+		msg.Data = o.result
+	}
+	if _, err := s.put(ctx, msg); err != nil {
+		return fmt.Errorf("storing the result: %w", err)
+	}
+	return nil
+}
+
+// awaitResult overhears the result on its way to the stream, and looks in the
+// stream in case it came earlier or while the connection was down.
+func (s *store) awaitResult(ctx context.Context, seq uint64, id string) (*nats.Msg, error) {
+	subject := s.resultSubject(seq)
+	overheard := make(chan *nats.Msg, 1)
+	sub, err := s.conn.ChanSubscribe(subject, overheard)
+	if err != nil {
+		return nil, err
+	}
+	defer sub.Unsubscribe() //nolint:errcheck // it fails only if the connection has closed
+
+	// A result outlives its queue's task stream if only that is deleted, and
+	// sequence numbers then start again.
+	ours := func(h nats.Header) bool { return h.Get(headerID) == id }
+
+	for n, gone := 0, false; ; n++ {
+		switch stored, err := getLast(ctx, s.results, subject); {
+		case err != nil:
+			return nil, err
+		case stored != nil && ours(stored.Header):
+			return &nats.Msg{Header: stored.Header, Data: stored.Data}, nil
+		case gone:
+			return nil, fmt.Errorf("the task has left the queue, and its result is %w", ErrNotFound)
+		}
+		select {
+		case msg := <-overheard:
+			if ours(msg.Header) {
+				return msg, nil
+			}
+		case <-time.After(rechecking.pause(n)):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		// The result is stored before the task goes, so look in the other order.
+		task, err := get(ctx, s.tasks, seq)
+		if err != nil {
+			return nil, err
+		}
+		gone = task == nil
+	}
+}

@@ -1,0 +1,109 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// requestTimeout bounds the wait for one answer.
+	requestTimeout = 5 * time.Second
+
+	// outageLimit is how long a request is repeated while the servers do not
+	// answer. It is well inside idWindow, so a repeated publish is stored once.
+	outageLimit = time.Minute
+)
+
+// JetStream's error codes that nats.go has no name for.
+const (
+	codeUnavailable     jetstream.ErrorCode = 10008
+	codeNotLeader       jetstream.ErrorCode = 10009
+	codeStoreFailed     jetstream.ErrorCode = 10077
+	codeStreamOffline   jetstream.ErrorCode = 10118
+	codeConsumerOffline jetstream.ErrorCode = 10119
+	codeIDInFlight      jetstream.ErrorCode = 10158
+	codeTooManyRequests jetstream.ErrorCode = 10167
+)
+
+var errNoLeader = errors.New("the servers have no leader for it")
+
+// A backoff is a series of pauses, each twice the last.
+type backoff struct{ first, longest time.Duration }
+
+// polling paces the waits that JetStream has no event for.
+var polling = backoff{2 * time.Millisecond, 250 * time.Millisecond}
+
+// pause returns pause n, from 0, less some jitter.
+func (b backoff) pause(n int) time.Duration {
+	d := b.first
+	for ; n > 0 && d < b.longest; n-- {
+		d *= 2
+	}
+	d = min(d, b.longest)
+	return d - rand.N(d/4+1)
+}
+
+// sleep waits out pause n, unless ctx ends.
+func (b backoff) sleep(ctx context.Context, n int) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(b.pause(n)):
+		return nil
+	}
+}
+
+// persist makes a request, and repeats it through an election or a reconnection.
+// The request must be safe to repeat.
+func persist[R any](ctx context.Context, request func(context.Context) (R, error)) (R, error) {
+	start := time.Now()
+	for n := 0; ; n++ {
+		bounded, cancel := context.WithTimeout(ctx, requestTimeout)
+		answer, err := request(bounded)
+		cancel()
+		switch {
+		case err == nil || !transient(err) || ctx.Err() != nil && errors.Is(err, ctx.Err()):
+			return answer, err
+		case time.Since(start) > outageLimit:
+			// Not wrapped: a time-out would pass for the caller's own deadline.
+			return answer, fmt.Errorf("no answer from the servers in %v: %s", outageLimit, err.Error())
+		}
+		if stop := polling.sleep(ctx, n); stop != nil {
+			return answer, fmt.Errorf("%w, after: %w", stop, err)
+		}
+	}
+}
+
+// transient reports whether err may pass once the servers have recovered.
+func transient(err error) bool {
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
+		switch refusal.ErrorCode {
+		case codeUnavailable, codeNotLeader, codeStreamOffline, codeConsumerOffline, codeIDInFlight, codeTooManyRequests:
+			return true
+		}
+		return false
+	}
+	for _, passing := range []error{
+		context.DeadlineExceeded, errNoLeader, jetstream.ErrNoStreamResponse,
+		nats.ErrNoResponders, nats.ErrDisconnected, nats.ErrReconnectBufExceeded,
+	} {
+		if errors.Is(err, passing) {
+			return true
+		}
+	}
+	return false
+}
+
+// isFull reports whether a stream refused a message for want of room. The code
+// covers every failure to store, so only the text can tell.
+func isFull(err error) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && refusal.ErrorCode == codeStoreFailed &&
+		(refusal.Description == "maximum messages exceeded" || refusal.Description == "maximum bytes exceeded")
+}

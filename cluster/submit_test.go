@@ -1,0 +1,147 @@
+package cluster_test
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/cluster"
+)
+
+const maxTask = 1016 << 10
+
+func TestTasksRunInOrderWithLimitOne(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s)
+	released := s.overhear("-NAK")
+	subscriptions := s.conn.NumSubscriptions()
+	submit(s, q, upTo(1200)...) // more than two flights
+	check(t, q.Submit(s.ctx, 1200))
+	equal(t, "subscriptions", s.conn.NumSubscriptions(), subscriptions)
+
+	got := collect(s, q)
+	if len(released) > 0 { // the machine stalled for a second
+		slices.Sort(got)
+	}
+	sameTasks(t, got, upTo(1201))
+}
+
+func TestFullQueueRefusesAndEvictsNothing(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithCapacity(2))
+	submit(s, q, 0, 1)
+	wantError(t, q.TrySubmit(s.ctx, 2), workpool.ErrFull, `"q"`)
+	sameTasks(t, collect(s, q), []int{0, 1})
+	check(t, q.TrySubmit(s.ctx, 2))
+}
+
+func TestSubmitWaitsForRoomUntilItsContextEnds(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithCapacity(2))
+	tries := make(chan *nats.Msg, 1<<10)
+	must(s.conn.ChanSubscribe("workpool.q.tasks", tries))
+
+	var n int
+	blocked := s.spawn(func(ctx context.Context) (err error) {
+		n, err = q.SubmitAll(ctx, upTo(4))
+		return err
+	})
+	for range 4 + 3 {
+		receive(t, tries)
+	}
+	wantError(t, blocked.stop(), context.Canceled, "task 2")
+	equal(t, "tasks stored", n, 2)
+	equal(t, "tasks queued", must(q.Status(s.ctx)).Queued, 2)
+}
+
+func TestSubmitGoesOnWhenThereIsRoom(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithCapacity(3))
+	ran := make(chan int, 100)
+	j := work(s, q, s.pool(2), func(_ context.Context, n int) error { ran <- n; return nil })
+	submit(s, q, upTo(50)...)
+	check(t, q.Wait(s.ctx))
+	check(t, j.stop())
+	close(ran)
+	var got []int
+	for n := range ran {
+		got = append(got, n)
+	}
+	slices.Sort(got)
+	sameTasks(t, got, upTo(50))
+}
+
+func TestEndedContextStoresNothing(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s)
+	ended, cancel := context.WithCancel(s.ctx)
+	cancel()
+	wantError(t, q.Submit(ended, 1), context.Canceled, "")
+	wantError(t, q.TrySubmit(ended, 1), context.Canceled, "")
+	_, err := q.SubmitAll(ended, []int{1})
+	wantError(t, err, context.Canceled, "")
+	equal(t, "tasks queued", must(q.Status(s.ctx)).Queued, 0)
+}
+
+func TestRepeatedIDIsStoredOnce(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithID(strconv.Itoa), cluster.WithCapacity(2))
+	submit(s, q, 1, 2, 1)
+	check(t, q.TrySubmit(s.ctx, 2)) // though the queue is full
+	wantError(t, q.TrySubmit(s.ctx, 3), workpool.ErrFull, "")
+	sameTasks(t, collect(s, q), []int{1, 2})
+
+	submit(s, q, 1, 3) // 1 has finished, and 3 was refused
+	sameTasks(t, collect(s, q), []int{3})
+}
+
+func TestBadIDsAreRefused(t *testing.T) {
+	s := newSite(t)
+	q := open[string](s, cluster.WithID(func(id string) string { return id }))
+	for _, id := range []string{"a\r\nNats-Rollup: all", " a", "a ", "\xff", strings.Repeat("a", 257)} {
+		wantError(t, q.Submit(s.ctx, id), nil, ": id ")
+	}
+	good := []string{"", "", "a.* >", "é", strings.Repeat("a", 256)}
+	submit(s, q, good...)
+	sameTasks(t, collect(s, q), good)
+}
+
+func TestSubmitAllStopsAtATaskItCannotEncode(t *testing.T) {
+	s := newSite(t)
+	q := open[float64](s)
+	n, err := q.SubmitAll(s.ctx, []float64{1, 2, math.NaN(), 4})
+	wantError(t, err, nil, "task 2: encoding the task")
+	equal(t, "tasks stored", n, 2)
+	sameTasks(t, collect(s, q), []float64{1, 2})
+}
+
+func TestLargestTaskFitsAsADeadLetterWithTheLongestCause(t *testing.T) {
+	s := newSite(t)
+	q := open[string](s, cluster.WithCodec(text{}), cluster.WithAttempts(1),
+		cluster.WithID(func(string) string { return strings.Repeat("i", 256) }))
+	wantError(t, q.Submit(s.ctx, strings.Repeat("x", maxTask+1)), cluster.ErrTooLarge, "1040385 bytes, want at most 1040384")
+
+	largest := strings.Repeat("x", maxTask)
+	must(cluster.Go[int](s.ctx, q, largest))
+	drain(s, q, 1, func(context.Context, string) error { return errors.New(strings.Repeat("\x00", 1<<20)) })
+	letter := deadLetters(s, q)[0]
+	equal(t, "task is intact", string(letter.Data) == largest, true)
+	equal(t, "cause", letter.Cause, strings.Repeat("\x00", 997)+"…")
+
+	check(t, q.RetryDead(s.ctx, letter.Seq))
+	equal(t, "retried task is intact", slices.Equal(collect(s, q), []string{largest}), true)
+}
+
+func TestEmptyTaskIsATask(t *testing.T) {
+	s := newSite(t)
+	q := open[string](s, cluster.WithCodec(text{}))
+	submit(s, q, "")
+	sameTasks(t, collect(s, q), []string{""})
+}

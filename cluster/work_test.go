@@ -1,0 +1,250 @@
+package cluster_test
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/cluster"
+)
+
+// A gate is a handler that reports each start, and waits to be let through.
+type gate struct {
+	started chan int
+	open    chan struct{}
+}
+
+func newGate() gate { return gate{make(chan int, 1<<12), make(chan struct{})} }
+
+func (g gate) handle(ctx context.Context, n int) error {
+	g.started <- n
+	select {
+	case <-g.open:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (g gate) awaitStarts(t *testing.T, n int) {
+	t.Helper()
+	for range n {
+		receive(t, g.started)
+	}
+}
+
+// finishElsewhere starts a second worker, and waits until it has run n tasks.
+func finishElsewhere(s *site, q *cluster.Queue[int], n int) {
+	s.Helper()
+	other := newGate()
+	close(other.open)
+	j := work(s, q, s.pool(4), other.handle)
+	other.awaitStarts(s.T, n)
+	check(s.T, j.stop())
+	equal(s.T, "further tasks run", len(other.started), 0)
+}
+
+func TestBusyWorkerFetchesLittleAndHoardsNothing(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s)
+	submit(s, q, upTo(200)...)
+	slow := newGate()
+	j := work(s, q, s.pool(4), slow.handle)
+	slow.awaitStarts(t, 4)
+	if taken := must(q.Status(s.ctx)).Taken; taken > 2*4 {
+		t.Errorf("a pool of 4 took %d tasks", taken)
+	}
+	finishElsewhere(s, q, 196)
+	close(slow.open)
+	check(t, q.Wait(s.ctx))
+	check(t, j.stop())
+}
+
+func TestPausedPoolHoardsNothingAndResumes(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s)
+	submit(s, q, upTo(20)...)
+	pool, g := s.pool(100), newGate()
+	close(g.open)
+	resume := must(pool.Pause(s.ctx))
+	j := work(s, q, pool, g.handle)
+	s.until("a task is taken", func() bool { return must(q.Status(s.ctx)).Taken > 0 })
+	finishElsewhere(s, q, 20)
+
+	submit(s, q, 20)
+	resume()
+	equal(t, "task", receive(t, g.started), 20)
+	check(t, j.stop())
+}
+
+func TestWorkerFollowsItsPoolsLimit(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s)
+	submit(s, q, upTo(100)...)
+	pool, g := s.pool(1, workpool.WithQueue(0)), newGate()
+	j := work(s, q, pool, g.handle)
+	g.awaitStarts(t, 1)
+	check(t, pool.Resize(60))
+	g.awaitStarts(t, 59)
+	close(g.open)
+	check(t, q.Wait(s.ctx))
+	check(t, j.stop())
+	equal(t, "peak running", pool.Stats().PeakRunning, 60)
+	equal(t, "later starts", len(g.started), 40)
+}
+
+func TestMoreThanAThousandTasksRunAtOnce(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s)
+	submit(s, q, upTo(1100)...)
+	g := newGate()
+	j := work(s, q, s.pool(1100), g.handle)
+	g.awaitStarts(t, 1100)
+	close(g.open)
+	check(t, j.stop())
+	equal(t, "tasks left after the shutdown", s.messages("workpool-tasks-q"), 0)
+}
+
+func TestLongTaskKeepsItsLeaseThroughAShutdown(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithLease(4*time.Second))
+	submit(s, q, 1)
+	renewed, g := s.overhear("+WPI"), newGate()
+	first := work(s, q, s.pool(1), g.handle)
+	g.awaitStarts(t, 1)
+	second := work(s, q, s.pool(1), g.handle)
+	first.cancel()
+	for range 6 { // four to a lease
+		receive(t, renewed)
+	}
+	close(g.open)
+	check(t, first.wait())
+	check(t, q.Wait(s.ctx))
+	check(t, second.stop())
+	equal(t, "further runs", len(g.started), 0)
+}
+
+func TestShutdownReleasesWaitingTasksBeforeRunningOnesEnd(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s)
+	submit(s, q, upTo(10)...)
+	g := newGate()
+	j := work(s, q, s.pool(2), g.handle)
+	g.awaitStarts(t, 2)
+	s.until("a task waits", func() bool { return must(q.Status(s.ctx)).Taken > 2 })
+	j.cancel()
+	finishElsewhere(s, q, 8)
+
+	close(g.open)
+	check(t, j.wait())
+	equal(t, "tasks left", s.messages("workpool-tasks-q"), 0)
+	equal(t, "further starts", len(g.started), 0)
+}
+
+func TestNoNumberOfRestartsCostsAnAttempt(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithAttempts(1))
+	submit(s, q, upTo(5)...)
+	for i := range 12 {
+		pool, g := s.pool(2), newGate()
+		j := work(s, q, pool, g.handle)
+		g.awaitStarts(t, 2)
+		if i%2 == 0 {
+			j.cancel()
+			pool.Stop()
+			check(t, j.wait())
+		} else {
+			pool.Stop()
+			wantError(t, j.wait(), workpool.ErrClosed, "")
+		}
+	}
+	equal(t, "tasks run", len(collect(s, q)), 5)
+	equal(t, "dead letters", len(deadLetters(s, q)), 0)
+	equal(t, "histories left", s.messages("workpool-history-q"), 0)
+}
+
+func TestHandlerThatEndsWithWorksContextLosesNoAttempt(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithAttempts(1))
+	submit(s, q, 1)
+	g := newGate()
+	j := s.spawn(func(ctx context.Context) error {
+		return q.Work(ctx, s.pool(1), func(_ context.Context, n int) error { return g.handle(ctx, n) })
+	})
+	g.awaitStarts(t, 1)
+	check(t, j.stop())
+	sameTasks(t, collect(s, q), []int{1})
+}
+
+func TestShutdownsUnderLoadRunEachTaskOnce(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithAttempts(1))
+	const tasks = 3000
+	submit(s, q, upTo(tasks)...)
+	var runs [tasks]atomic.Int32
+	var total atomic.Int32
+	pool := s.pool(8)
+	for total.Load() < tasks {
+		ctx, cancel := context.WithCancel(s.ctx)
+		check(t, q.Work(ctx, pool, func(_ context.Context, n int) error {
+			runs[n].Add(1)
+			if total.Add(1)%250 == 0 {
+				cancel()
+			}
+			return nil
+		}))
+		cancel()
+		check(t, s.ctx.Err())
+	}
+	for n := range runs {
+		equal(t, "runs of a task", runs[n].Load(), 1)
+	}
+	equal(t, "tasks left", s.messages("workpool-tasks-q"), 0)
+}
+
+func TestHandlerHasTheValuesOfWorksContext(t *testing.T) {
+	type key struct{}
+	s := newSite(t)
+	q := open[int](s)
+	submit(s, q, 1)
+	s.ctx = context.WithValue(s.ctx, key{}, "value")
+	var got string
+	drain(s, q, 1, func(ctx context.Context, _ int) error {
+		got, _ = ctx.Value(key{}).(string)
+		return nil
+	})
+	equal(t, "value", got, "value")
+}
+
+func TestWorkRefusesBadArguments(t *testing.T) {
+	s := newSite(t)
+	q, handler := open[int](s), newGate().handle
+	wantError(t, q.Work(s.ctx, nil, handler), nil, "pool is nil")
+	wantError(t, q.Work(s.ctx, s.pool(1), nil), nil, "handler is nil")
+	wantError(t, cluster.Serve[int, int](s.ctx, q, s.pool(1), nil), nil, "handler is nil")
+	wantError(t, q.Work(s.ctx, must(workpool.NewFunc(1, func(func()) {})), handler), nil, "made by New")
+	closed := s.pool(1)
+	check(t, closed.Close())
+	wantError(t, q.Work(s.ctx, closed, handler), workpool.ErrClosed, "")
+}
+
+func TestWorkEndsWhenItsQueueOrConnectionDoes(t *testing.T) {
+	for name, end := range map[string]func(*site){
+		"it was deleted":                 func(s *site) { check(s.T, s.js.DeleteStream(s.ctx, "workpool-tasks-q")) },
+		nats.ErrConnectionClosed.Error(): func(s *site) { s.conn.Close() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			j := work(s, open[int](s), s.pool(1), newGate().handle)
+			s.until("the worker pulls", func() bool {
+				return must(s.js.Consumer(s.ctx, "workpool-tasks-q", "workers")).CachedInfo().NumWaiting > 0
+			})
+			end(s)
+			wantError(t, j.wait(), nil, name)
+		})
+	}
+}
