@@ -81,6 +81,9 @@ func (e *engine[T]) sendScout() bool {
 func (e *engine[T]) park(w *worker[T]) {
 	c := &e.crew
 	c.idle.PushBack(&w.node, w)
+	if e.root.held() == 0 {
+		e.queue.Shrink()
+	}
 	if c.timeout == 0 {
 		return
 	}
@@ -150,6 +153,5 @@ func (e *engine[T]) dismiss(w *worker[T]) {
 		if e.stopwatch != nil {
 			e.stopwatch.stride = 1
 		}
-		e.spareEntries = list.List[entry[T]]{}
 	}
 }

@@ -61,9 +61,9 @@ type engine[T any] struct {
 
 	interrupts atomic.Uint32 // changes when long batches should come to the lock
 
-	debug   atomic.Bool // the logger wants debug logs
-	epoch   time.Time
-	waiters *sync.Pool // of *waiter[T]
+	debug  atomic.Bool // the logger wants debug logs
+	epoch  time.Time
+	spares *spares[T]
 
 	queue queue.Queue[slot[T]]
 
@@ -85,8 +85,7 @@ type engine[T any] struct {
 	stamps    []stamp // of the marked tasks in the queue, in order
 	stampedTo uint64  // the position after the last of them
 
-	gone         entry[T] // its address marks a job that has ended
-	spareEntries list.List[entry[T]]
+	gone entry[T] // its address marks a job that has ended
 }
 
 // A slot is a task as it is queued.
@@ -102,7 +101,7 @@ func queueAge(position uint64) sched.Age { return sched.Age{Major: position, Min
 func (e *engine[T]) init(limit int, c *config) {
 	e.queue.Init()
 	e.root = newPoolLane(e, nil, limit, c)
-	e.waiters = new(sync.Pool)
+	e.spares = new(spares[T])
 	e.epoch = time.Now()
 	e.crew.keep, e.crew.timeout = c.minWorkers, c.idleTimeout
 	e.hungry.Store(true)

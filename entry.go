@@ -32,16 +32,8 @@ const (
 	reclaiming
 )
 
-// maxSpareEntries bounds the entries that an engine keeps for reuse.
-const maxSpareEntries = 2048
-
 func (e *engine[T]) blankEntry(l *lane[T], s slot[T]) *entry[T] {
-	en := e.spareEntries.Back()
-	if en == nil {
-		en = new(entry[T])
-	} else {
-		e.spareEntries.Remove(&en.node)
-	}
+	en := e.spares.entries.get()
 	en.lane, en.slot, en.item.Owner = l, s, en
 	return en
 }
@@ -167,9 +159,7 @@ func (e *engine[T]) withdraw(en *entry[T]) {
 func (e *engine[T]) dispose(en *entry[T], o outcome) {
 	l, c := en.lane, en.call
 	*en = entry[T]{}
-	if e.spareEntries.Len() < maxSpareEntries {
-		e.spareEntries.PushBack(&en.node, en)
-	}
+	e.spares.entries.put(en)
 	if c != nil {
 		e.conclude(c, o)
 	}

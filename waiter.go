@@ -18,20 +18,19 @@ type waiter[T any] struct {
 	err  error    // and what to return
 }
 
-// newWaiter returns a blank waiter. They are reused within one engine only: a
-// channel cannot pass from one synctest bubble to another.
 func (e *engine[T]) newWaiter() *waiter[T] {
-	if w, ok := e.waiters.Get().(*waiter[T]); ok {
-		return w
+	w := e.spares.waiters.get()
+	if w.wake == nil {
+		w.wake = make(chan struct{}, 1)
 	}
-	return &waiter[T]{wake: make(chan struct{}, 1)}
+	return w
 }
 
 // freeWaiter needs no lock.
 func (e *engine[T]) freeWaiter(w *waiter[T]) {
 	w.signalled, w.met = false, false
 	w.line, w.lender, w.lane, w.err = nil, nil, nil, nil
-	e.waiters.Put(w)
+	e.spares.waiters.put(w)
 }
 
 // join returns a new waiter at the back of line.

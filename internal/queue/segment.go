@@ -9,10 +9,12 @@ import (
 // Segments double from minCells, so that a pool of few tasks stays small, to
 // maxCells or maxBytes, which sets how often the owner's lock is needed.
 const (
-	minCells  = 16
-	maxCells  = 1024 // must fit a run
-	maxBytes  = 64 << 10
-	maxSpares = 32
+	minCells = 16
+	maxCells = 1024 // must fit a run
+	maxBytes = 64 << 10
+
+	maxSpares  = 32
+	idleSpares = 4
 )
 
 // The tail word of a segment:
@@ -99,6 +101,13 @@ func (q *Queue[T]) unlink(s *segment[T]) (next *segment[T]) {
 		q.spares = append(q.spares, s)
 	}
 	return next
+}
+
+// Shrink lets go of the spare memory that only a long queue needs.
+func (q *Queue[T]) Shrink() {
+	if len(q.spares) > idleSpares {
+		q.spares = slices.Delete(q.spares, idleSpares, len(q.spares))
+	}
 }
 
 // Trim seals q and lets go of its spare memory: all of it, if q is empty. Every

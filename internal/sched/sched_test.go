@@ -1,0 +1,85 @@
+package sched
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+type task struct {
+	item Item[task]
+	lane *Lane[task]
+}
+
+// offered is the rule at one priority, without heaps.
+func offered(l *Lane[task], lanes []*Lane[task], tasks []*task) *Item[task] {
+	var best *Item[task]
+	for _, t := range tasks {
+		if t.lane == l && t.item.Depth != Benched {
+			best = ahead(best, &t.item)
+		}
+	}
+	for _, child := range lanes {
+		if child.Parent == l {
+			best = ahead(best, offered(child, lanes, tasks))
+		}
+	}
+	if best == nil || best.Depth < l.floor {
+		return nil
+	}
+	return best
+}
+
+func TestNextIsTheDeepestThenOldestThatNoLaneHoldsBack(t *testing.T) {
+	for seed := range uint64(5) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		lanes := []*Lane[task]{{}}
+		for range 8 {
+			lanes = append(lanes, &Lane[task]{Parent: lanes[rng.IntN(len(lanes))]})
+		}
+		var tasks []*task
+		for step := range uint64(500) {
+			l := lanes[rng.IntN(len(lanes))]
+			switch op := rng.IntN(6); {
+			case op < 3 || len(tasks) == 0:
+				n := &task{lane: l}
+				n.item = Item[task]{Owner: n, Depth: max(rng.Int64N(8)-5, 0), Age: Age{step/8 + rng.Uint64N(2), step}}
+				tasks = append(tasks, n)
+				l.Push(&n.item)
+			case op == 3:
+				i := rng.IntN(len(tasks))
+				if next := lanes[0].Next(nil); next != nil && step%2 == 0 {
+					i = slices.Index(tasks, next.Owner)
+				}
+				tasks[i].lane.Remove(&tasks[i].item)
+				tasks = slices.Delete(tasks, i, i+1)
+			case op == 4:
+				n := tasks[rng.IntN(len(tasks))]
+				n.lane.Move(&n.item, rng.Int64N(4)-1)
+			default:
+				l.SetFloor([]int64{0, 0, 0, 1, Shut}[rng.IntN(5)])
+			}
+			if got, want := lanes[0].Next(nil), offered(lanes[0], lanes, tasks); got != want {
+				t.Fatalf("seed %d, step %d: next is %+v, want %+v", seed, step, got, want)
+			}
+		}
+	}
+}
+
+func TestUrgentItemsOvertakeARivalOnlySoOften(t *testing.T) {
+	root := new(Lane[task])
+	urgent := &Lane[task]{Parent: root, Priority: 1}
+	rival := new(Item[task])
+	for i := range uint64(Patience + 1) {
+		urgent.Push(&Item[task]{Age: Age{1, i}})
+	}
+	overtakes := 0
+	for next := root.Next(rival); next != rival; next = root.Next(rival) {
+		urgent.Chose(next, rival)
+		urgent.Remove(next)
+		overtakes++
+	}
+	if overtakes != Patience {
+		t.Errorf("%d overtook the rival, want %d", overtakes, Patience)
+	}
+}

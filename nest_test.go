@@ -1,0 +1,264 @@
+package workpool_test
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/workpool/workpool"
+)
+
+func smallestPool(t *testing.T) *workpool.Pool { return newPool(t, 1, workpool.WithQueue(0)) }
+
+var fibonacciOf = flag.Int("fibonacci", 15, "the Fibonacci number to compute through futures")
+
+func TestFibonacciTakesWorkersByItsDepth(t *testing.T) {
+	for _, limit := range []int{1, 4} {
+		bubble(t, fmt.Sprint(limit), func(t *testing.T) {
+			p := newPool(t, limit, workpool.WithQueue(0))
+			var active, alive gauge
+			var fib func(n int) func(context.Context) (int, error)
+			fib = func(n int) func(context.Context) (int, error) {
+				return func(ctx context.Context) (int, error) {
+					alive.enter()
+					defer alive.leave()
+					active.enter()
+					defer active.leave()
+					if n < 2 {
+						return n, nil
+					}
+					a, b := workpool.Go(ctx, p, fib(n-1)), workpool.Go(ctx, p, fib(n-2))
+					active.leave()
+					defer active.enter()
+					return must(a.Wait(ctx)) + must(b.Wait(ctx)), nil
+				}
+			}
+			want, next := 0, 1
+			for range *fibonacciOf {
+				want, next = next, want+next
+			}
+			equal(t, "result", must(workpool.Go(bg, p, fib(*fibonacciOf)).Wait(bg)), want)
+			active.atMost(t, limit)
+			alive.atMost(t, 2*limit**fibonacciOf)
+			t.Logf("%d tasks, at most %d alive", alive.total.Load(), alive.peak.Load())
+			balanced(t, p)
+		})
+	}
+}
+
+func TestTreeOfGroupsAThousandDeep(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := smallestPool(t)
+		var descend func(depth int) func(context.Context) error
+		descend = func(depth int) func(context.Context) error {
+			return func(ctx context.Context) error {
+				if depth == 1000 {
+					// Both of a group task's contexts lead upward; this must not fork at each level.
+					equal(t, "missing value", ctx.Value(key("none")), nil)
+					if workers := p.Stats().Workers; workers > 1010 {
+						t.Errorf("%d workers at depth 1,000", workers)
+					}
+					return errBoom
+				}
+				g := workpool.NewGroup(ctx, p)
+				g.Go(ctx, succeed)
+				g.Go(context.WithValue(ctx, key("depth"), depth), descend(depth+1))
+				return g.Wait()
+			}
+		}
+		equal(t, "error", workpool.Do(bg, p, descend(0)), errBoom)
+	})
+}
+
+// nestings are the ways for a task to run a child on its own pool, and wait.
+var nestings = map[string]func(context.Context, *workpool.Pool, func(context.Context) error) error{
+	"Do": workpool.Do,
+	"Do with a timeout": func(ctx context.Context, p *workpool.Pool, child func(context.Context) error) error {
+		ctx, cancel := context.WithTimeout(ctx, time.Hour)
+		defer cancel()
+		return workpool.Do(ctx, p, child)
+	},
+	"TryGo with a limit": func(ctx context.Context, p *workpool.Pool, child func(context.Context) error) error {
+		g := workpool.NewGroup(ctx, p, workpool.WithGroupLimit(1))
+		return errors.Join(g.TryGo(ctx, child), g.TryGo(ctx, child), g.TryGo(ctx, child), g.Wait())
+	},
+	"ForEach": func(ctx context.Context, p *workpool.Pool, child func(context.Context) error) error {
+		return workpool.ForEach(ctx, p, count(3), func(ctx context.Context, _ int) error { return child(ctx) })
+	},
+	"MapSlice": func(ctx context.Context, p *workpool.Pool, child func(context.Context) error) error {
+		return second(workpool.MapSlice(ctx, p, upTo(3), func(ctx context.Context, i int) (int, error) { return i, child(ctx) }))
+	},
+	"Then": func(ctx context.Context, p *workpool.Pool, child func(context.Context) error) error {
+		fn := func(ctx context.Context, i int) (int, error) { return i, child(ctx) }
+		return errors.Join(collect(workpool.Then(ctx, p, workpool.MapUnordered(ctx, p, count(2), fn), fn)).errs...)
+	},
+	"goroutines": func(ctx context.Context, p *workpool.Pool, child func(context.Context) error) error {
+		errs := make([]error, 3)
+		together(3, func(i int) { errs[i] = workpool.Do(ctx, p, child) })
+		return errors.Join(errs...)
+	},
+}
+
+func TestNestingFinishesDuringPauseAndShutdown(t *testing.T) {
+	for name, nest := range nestings {
+		for event, happen := range map[string]func(*workpool.Pool) error{
+			"Wait":  func(p *workpool.Pool) error { return p.Wait(bg) },
+			"Pause": func(p *workpool.Pool) error { return second(p.Pause(bg)) },
+			"Close": (*workpool.Pool).Close,
+		} {
+			bubble(t, name+"/"+event, func(t *testing.T) {
+				p := smallestPool(t)
+				g := newGate(t)
+				var leaves gauge
+				leaf := func(context.Context) error { leaves.visit(); return nil }
+				doing := start(func() error {
+					return workpool.Do(bg, p, func(ctx context.Context) error {
+						g.pass()
+						defer leaves.visit() // it has its place back
+						return nest(ctx, p, func(ctx context.Context) error { return nest(ctx, p, leaf) })
+					})
+				})
+				happening := start(func() error { return happen(p) })
+				happening.blocked(t)
+				g.open()
+				doing.returned(t, nil)
+				happening.returned(t, nil)
+				leaves.atMost(t, 1)
+				balanced(t, p)
+			})
+		}
+	}
+}
+
+func TestOnlyStopRefusesNestedWork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := smallestPool(t)
+		err := workpool.Do(bg, p, func(ctx context.Context) error {
+			p.Stop()
+			return workpool.Do(context.WithoutCancel(ctx), p, succeed)
+		})
+		is(t, err, workpool.ErrClosed)
+	})
+}
+
+func TestHundredParentsOnSixteenWorkers(t *testing.T) {
+	repeat(t, 3, func(t *testing.T) {
+		p := newPool(t, 16)
+		var active gauge
+		ok(t, workpool.ForEach(bg, p, count(100), func(ctx context.Context, _ int) error {
+			defer active.visit()
+			return workpool.ForEach(ctx, p, count(3), func(context.Context, int) error { active.visit(); return nil })
+		}))
+		active.atMost(t, 16)
+		equal(t, "tasks run", active.total.Load(), 400)
+	})
+}
+
+func TestNestedWorkGoesFirstAndNeedsNoRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, workpool.WithQueue(1))
+		var ran journal[string]
+		ok(t, workpool.Do(bg, p, func(ctx context.Context) error {
+			return errors.Join(
+				p.Submit(bg, ran.adding("outside")),
+				p.Submit(ctx, ran.adding("nested")),
+				second(p.SubmitAll(ctx, []func(){ran.adding("batch")})),
+			)
+		}))
+		ok(t, p.Wait(bg))
+		equalSlices(t, "order", ran.all(), []string{"nested", "batch", "outside"})
+	})
+}
+
+func TestWaitingTaskKeepsItsRoomAndNeedsItsPlaceBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := smallestPool(t)
+		g := newGate(t)
+		doing := start(func() error {
+			return workpool.Do(bg, p, func(ctx context.Context) error {
+				f := workpool.Go(ctx, p, func(context.Context) (int, error) { g.pass(); return 0, nil })
+				brief, cancel := context.WithTimeout(ctx, time.Second)
+				defer cancel()
+				return second(f.Wait(brief))
+			})
+		})
+		time.Sleep(time.Minute)
+		doing.blocked(t)
+		equal(t, "running", p.Stats().Running, 1)
+		is(t, p.TrySubmit(noop), workpool.ErrFull)
+		g.open()
+		doing.returned(t, nil) // the result came before the place did
+	})
+}
+
+func TestTaskMayWaitForOutsideWorkDuringAPause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1)
+		handOver := make(chan *workpool.Future[int])
+		doing := start(func() error {
+			return workpool.Do(bg, p, func(ctx context.Context) error { return second((<-handOver).Wait(ctx)) })
+		})
+		ok(t, p.Submit(bg, noop))
+		f := workpool.Go(bg, p, answer)
+		pausing := start(func() error { return second(p.Pause(bg)) })
+		handOver <- f
+		doing.returned(t, nil)
+		pausing.returned(t, nil)
+		equal(t, "still queued", p.Stats().Queued, 1)
+	})
+}
+
+func TestEndedTasksContextIsOrdinary(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := smallestPool(t)
+		outer, cancel := context.WithCancel(bg)
+		defer cancel()
+		leaked := must(workpool.Go(outer, p, func(ctx context.Context) (context.Context, error) { return ctx, nil }).Wait(bg))
+		block(t, p, 1)
+		is(t, second(workpool.TryGo(leaked, p, answer)), workpool.ErrFull)
+		cancel()
+		<-leaked.Done()
+	})
+}
+
+func TestTaskMayEndWhileItsPlaceIsLent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := smallestPool(t)
+		g := newGate(t)
+		var background pending
+		ok(t, workpool.Do(bg, p, func(ctx context.Context) error {
+			background = start(func() error { return workpool.Do(ctx, p, func(context.Context) error { g.pass(); return nil }) })
+			return nil
+		}))
+		equal(t, "running", p.Stats().Running, 1)
+		g.open()
+		background.returned(t, nil)
+		balanced(t, p)
+	})
+}
+
+func TestTaskThatWaitsForItsOwnPoolGetsAnError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := smallestPool(t)
+		ok(t, workpool.Do(bg, p, func(ctx context.Context) error {
+			for _, err := range []error{p.Wait(ctx), second(p.Pause(ctx)), p.Shutdown(ctx)} {
+				mentions(t, err, "its own pool")
+			}
+			return nil
+		}))
+		equal(t, "closed", p.Closed(), true)
+	})
+}
+
+func TestNestingThroughAnotherPool(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b := smallestPool(t), smallestPool(t)
+		ok(t, workpool.Do(bg, a, func(ctx context.Context) error {
+			return workpool.Do(ctx, b, func(ctx context.Context) error { return workpool.Do(ctx, a, succeed) })
+		}))
+	})
+}
