@@ -23,7 +23,7 @@ const (
 	// up, or down. Rougher readings bring less news, and forget in proportion.
 	// Higher chances follow a change sooner, and are fooled by noise more often.
 	usualVariance = 0.05 * 0.05
-	jump          = 0.002
+	jump          = 0.004
 	creep         = 0.015
 
 	// upset is the chance of a jump when the backend's speed changes abruptly.
@@ -139,9 +139,11 @@ func (b *belief) forget(chance float64) {
 // readings, each of which counts by its precision.
 func (b *belief) weigh(r reading) {
 	var precision, rates, furthest float64
-	for _, old := range b.recent {
-		precision += 1 / old.variance
-		rates += old.rate / old.variance
+	var weights [memory]float64
+	for i, old := range b.recent {
+		weights[i] = 1 / old.variance
+		precision += weights[i]
+		rates += weights[i] * old.rate
 		furthest = max(furthest, distance(r.running, old.running))
 	}
 	variance := b.scatter * (r.variance + 1/precision)
@@ -153,8 +155,8 @@ func (b *belief) weigh(r reading) {
 	var total, misses float64
 	b.each(func(p *float64, curve func(float64) float64, scale float64) {
 		base := 0.0
-		for _, old := range b.recent {
-			base += curve(old.running*scale) / old.variance
+		for i := range b.recent {
+			base += weights[i] * curve(b.recent[i].running*scale)
 		}
 		miss := difference(curve(r.running*scale), ratio*base/precision)
 		// Student's t with 7 degrees of freedom, scaled to unit variance. Its
@@ -198,8 +200,16 @@ func difference(a, b float64) float64 { return 2 * (a - b) / (a + b) }
 
 func (b *belief) normalise() {
 	sum := 0.0
-	b.each(func(p *float64, _ func(float64) float64, _ float64) { sum += *p })
-	b.each(func(p *float64, _ func(float64) float64, _ float64) { *p /= sum })
+	for s := range b.p {
+		for _, p := range &b.p[s] {
+			sum += p
+		}
+	}
+	for s := range b.p {
+		for i := range cells {
+			b.p[s][i] /= sum
+		}
+	}
 }
 
 // doubt returns the standard deviation of the logarithm of the limit to hold,

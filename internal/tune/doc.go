@@ -16,12 +16,12 @@
 //
 // The tuner therefore keeps a belief (belief.go): a probability for each pair
 // of a shape of curve and a place for its knee. It holds the limit at the
-// belief's median, and leaves it for short probes above and below. Each reading
-// (meter.go) is compared with the few before it, and each hypothesis gains or
-// loses by how well it predicted their ratio. Only ratios of nearby readings
-// are used, so a backend that becomes slower throughout changes nothing. After
-// each reading a little probability leaks back to all the other hypotheses,
-// which is how a knee that moves is found again.
+// belief's median, and leaves it for short probes above and below (probe.go).
+// Each reading (meter.go) is compared with the few before it, and each
+// hypothesis gains or loses by how well it predicted their ratio. Only ratios
+// of nearby readings are used, so a backend that becomes slower throughout
+// changes nothing. After each reading a little probability leaks back to all
+// the other hypotheses, which is how a knee that moves is found again.
 //
 // The spread of the belief sets the pace. While it is wide, probes are long
 // strides, readings are short, and the limit doubles or halves. As it narrows,

@@ -14,7 +14,7 @@ const (
 	//     off by up to one for each, and by that much if they end in step;
 	//   - leastSeconds/stride², a fifth of a second when settled, to outlast the
 	//     time slices and collections that disturb very short tasks.
-	resolution   = 30
+	resolution   = 20
 	turnovers    = 4.5
 	leastSeconds = 0.008
 

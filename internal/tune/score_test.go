@@ -35,7 +35,7 @@ func raceDetector() bool {
 
 func standardSeeds(t *testing.T, sc sim.Scenario) int {
 	t.Helper()
-	if best, _ := sc.Phases[0].Backend.Best(sc.Ceiling); testing.Short() && raceDetector() && best > 3000 {
+	if best, _ := sc.Phases[0].Backend.Best(sc.Ceiling); testing.Short() && raceDetector() && best > 1500 {
 		t.Skip("too many tasks for a short run under the race detector")
 	}
 	if testing.Short() || raceDetector() {

@@ -40,8 +40,8 @@ const (
 	tolerableWait = 0.02
 
 	// minInterval is about the shortest that a busy runtime's timers honour.
-	// calmInterval is how far sampling backs off while the limit does not bind,
-	// and so how soon a new backlog is noticed.
+	// calmInterval is how far sampling backs off without a backlog, and so how
+	// soon a new one is noticed.
 	minInterval  = 5 * time.Millisecond
 	calmInterval = 100 * time.Millisecond
 )
@@ -60,11 +60,13 @@ type Tuner struct {
 	stride   float64 // how far a probe may go
 	survey   float64 // the share of the survey that is left
 	probes   int     // how many there have been
+	free     bool    // whether the last probe was part of the survey
 	lastDown bool    // whether the last probe went down
 
 	queued     bool          // whether the queue was long at the previous Sample
-	calm       time.Duration // since the limit last bound
-	slack      time.Duration // without a backlog, since the last reading or review
+	backlog    bool          // whether that Sample had a backlog
+	spell      time.Duration // for how long that has been so, or not
+	slack      time.Duration // time without a backlog, less time with one, since the last review
 	slackBound time.Duration // the part of slack in which the limit bound
 
 	decision Decision
@@ -72,10 +74,9 @@ type Tuner struct {
 
 // New returns a Tuner with the bounds that [Tuner.SetBounds] describes.
 func New(floor, ceiling int) *Tuner {
-	t := &Tuner{held: firstLimit, meter: newMeter(), decision: Decision{Next: minInterval}}
-	t.belief.reset(firstLimit)
-	t.SetBounds(floor, ceiling)
-	t.restart(t.held, Start)
+	t := &Tuner{meter: newMeter(), decision: Decision{Next: minInterval}}
+	t.floor, t.ceiling = bounds(floor, ceiling)
+	t.restart(t.clamp(firstLimit), Start)
 	t.publish()
 	return t
 }
@@ -87,8 +88,7 @@ func (t *Tuner) Decision() Decision { return t.decision }
 // the decision in force under them. Neither is taken as less than 1, and the
 // ceiling wins a conflict. Repeating the same bounds changes nothing.
 func (t *Tuner) SetBounds(floor, ceiling int) Decision {
-	ceiling = min(max(ceiling, 1), maxLimit)
-	floor = min(max(floor, 1), ceiling)
+	floor, ceiling = bounds(floor, ceiling)
 	if floor != t.floor || ceiling != t.ceiling {
 		t.floor, t.ceiling = floor, ceiling
 		t.hold(t.clamp(t.held), Bounds, 0)
@@ -97,22 +97,17 @@ func (t *Tuner) SetBounds(floor, ceiling int) Decision {
 	return t.decision
 }
 
+func bounds(floor, ceiling int) (lo, hi int) {
+	hi = min(max(ceiling, 1), maxLimit)
+	return min(max(floor, 1), hi), hi
+}
+
 // Step takes a Sample and returns what the pool should do until the next.
 func (t *Tuner) Step(s Sample) Decision {
 	if s.Elapsed <= 0 {
 		return t.decision
 	}
-	// A long queue at both ends counts as a backlog even if the limit did not
-	// bind: short of CPU, the scheduler is slow to start what it may.
-	queued := s.Queued >= s.Running && s.Running > 0
-	backlog := s.Bound >= s.Elapsed-s.Elapsed/10 || queued && t.queued && !s.Resumed
-	t.queued = queued
-	t.calm = min(t.calm+s.Elapsed, calmInterval)
-	if backlog || s.Bound > 0 {
-		t.calm = 0
-		t.survey -= max(s.Elapsed.Seconds()/surveySeconds, float64(s.Succeeded)/surveyTasks)
-	}
-
+	backlog := t.track(s)
 	patience := patience(t.meter.runTime)
 	switch health := t.stall.observe(s, patience); {
 	case health == stuck:
@@ -132,9 +127,33 @@ func (t *Tuner) Step(s Sample) Decision {
 	}
 
 	t.publish()
-	t.decision.Next = max(min(t.meter.interval(s), patience/2), t.calm, minInterval)
+	// A Sample that spans the start or the end of a backlog is wasted, so look
+	// often just after either, in case the next comes as soon.
+	next := calmInterval
+	if backlog {
+		next = min(t.meter.interval(s), patience/2)
+	}
+	t.decision.Next = max(min(next, t.spell/2), minInterval)
 	t.decision.Throughput = float64(s.Succeeded) / s.Elapsed.Seconds()
 	return t.decision
+}
+
+// track keeps the account of backlog and slack, and reports which s shows.
+func (t *Tuner) track(s Sample) (backlog bool) {
+	// A long queue at both ends counts as a backlog even if the limit did not
+	// bind: short of CPU, the scheduler is slow to start what it may.
+	queued := s.Queued >= s.Running && s.Running > 0
+	backlog = s.Bound >= s.Elapsed-s.Elapsed/10 || queued && t.queued && !s.Resumed
+	t.queued = queued
+	if backlog != t.backlog {
+		t.backlog, t.spell = backlog, 0
+	}
+	t.spell = min(t.spell+s.Elapsed, time.Hour)
+	if backlog {
+		t.slack, t.slackBound = max(t.slack-s.Elapsed, 0), max(t.slackBound-s.Elapsed, 0)
+		t.survey -= max(s.Elapsed.Seconds()/surveySeconds, float64(s.Succeeded)/surveyTasks)
+	}
+	return backlog
 }
 
 // publish puts the level in force, unless a stall overrides it.
@@ -154,7 +173,6 @@ func (t *Tuner) advance(r reading) {
 	t.belief.learn(r)
 	doubt := t.belief.doubt(t.floor, t.ceiling)
 	t.stride = min(max(strideDoubts*doubt, minStride), maxStride)
-	t.slack, t.slackBound = 0, 0
 	if doubt < surveyDoubt {
 		t.survey = 0
 	}
@@ -164,10 +182,10 @@ func (t *Tuner) advance(r reading) {
 		aim = min(aim, t.held)
 	}
 	switch {
-	case t.level != t.held && ok && t.survey <= 0:
+	case t.level != t.held && ok && !t.free:
 		// A loss steeper than the step was not the probe's doing. The budget
 		// grows with the doubt, as does the loss from sitting in the wrong place.
-		loss := min(1-r.rate/before.rate, 2*distance(r.running, before.running))
+		loss := min(1-r.rate/before.rate, distance(r.running, before.running))
 		haste := t.stride / minStride
 		t.hold(aim, t.holding(), r.seconds*loss/(probeBudget*haste*haste))
 	case t.level != t.held || distance(float64(aim), float64(t.held)) > t.stride*2/3:
@@ -176,55 +194,6 @@ func (t *Tuner) advance(r reading) {
 	default:
 		t.probe(r.bound)
 	}
-}
-
-// probe leaves the held limit. A settled tuner looks up and down by turns, as
-// the knee may move either way; one in doubt goes where it will learn the most.
-func (t *Tuner) probe(mayRise bool) {
-	// Doublings alone can pass a corner off as a hump, so even in the survey
-	// every third probe stays close.
-	t.probes++
-	bold := t.survey > 0 && t.probes%3 != 0
-	up, upValue := t.bestProbe(+1, bold)
-	down, downValue := t.bestProbe(-1, bold)
-	rise := t.lastDown
-	if t.stride > minStride && max(upValue, downValue) > 2*min(upValue, downValue) {
-		rise = upValue > downValue
-	}
-	switch {
-	case up > t.held && mayRise && (rise || down == t.held):
-		t.measure(up, ProbeUp, 0)
-	case down < t.held:
-		t.measure(down, ProbeDown, 0)
-	default:
-		t.measure(t.held, t.holding(), 0)
-	}
-	t.lastDown = t.level <= t.held
-}
-
-// bestProbe returns the limit, within a stride in the given direction, about
-// which the hypotheses most disagree for what it costs to try. A bold probe
-// ignores stride and cost. The held limit comes back if a bound is in the way.
-func (t *Tuner) bestProbe(direction int, bold bool) (level int, value float64) {
-	held := float64(t.held)
-	level, value = t.held, -1
-	for _, stride := range [...]float64{minStride, 0.28, 0.38, 0.52, maxStride} {
-		if stride > 1.15*t.stride && !bold {
-			break
-		}
-		step := math.Round(math.Abs(held*math.Exp(float64(direction)*stride) - held))
-		n := t.clamp(t.held + direction*max(1, int(step)))
-		v := t.belief.dispute(held, float64(n))
-		if !bold {
-			// A probe's cost grows as its stride past a corner, and as the
-			// square of its stride on a hump.
-			v /= math.Pow(max(minStride, distance(float64(n), held)), 1.5)
-		}
-		if v > value {
-			level, value = n, v
-		}
-	}
-	return level, value
 }
 
 // review handles a Sample without a backlog, once there have been enough of

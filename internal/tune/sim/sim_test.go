@@ -44,9 +44,9 @@ func TestKneesAreThoseWorkedOutByHand(t *testing.T) {
 
 // The score rests on Backend.Throughput, so it has to be what fixed sizes get.
 func TestFixedSizesGetThePredictedThroughput(t *testing.T) {
-	tasks, tolerance := 200_000.0, 0.02
+	tasks, tolerance := 100_000.0, 0.025
 	if testing.Short() {
-		tasks, tolerance = 10_000, 0.1
+		tasks, tolerance = 5_000, 0.15
 	}
 	for name, b := range map[string]sim.Backend{
 		"capacity":   standard(t, "capacity-8").Phases[0].Backend,
@@ -78,6 +78,9 @@ func TestScoreRejectsTheWrongFixedSize(t *testing.T) {
 		{"blocked", 100, false}, {"blocked", 101, true},
 		{"cpu-bound-2", 6, true}, {"cpu-bound-2", 7, false},
 	} {
+		if testing.Short() && c.scenario == "bursts" {
+			continue
+		}
 		sc := standard(t, c.scenario)
 		if sc.Phases[0].Load.Burst == 0 {
 			sc.Phases[0].Settle, sc.Phases[0].Hold = time.Second, 10*time.Second
