@@ -19,9 +19,9 @@ const (
 
 // Each pattern has one group, the secret.
 var secretPatterns = []*regexp.Regexp{
-	regexp.MustCompile(`(?s)(?:://|^)[^:/\s]*:([^/].*)@`),                               // user:password@host
+	regexp.MustCompile(`(?s)(?:://|^)[^:/\s]*:([^/].*)@`),                                              // user:password@host
 	regexp.MustCompile(`(?i)(?:pass|pwd|secret|token|key|authorization|signature)[\w-]*[=:]([^&\s]+)`), // password=value
-	regexp.MustCompile(`(?s)^(?:(?:-H|--header=)[^:]*:|[\w-]+: )\s*(.+)`),                        // Header: value
+	regexp.MustCompile(`(?s)^(?:(?:-H|--header=)[^:]*:|[\w-]+: )\s*(.+)`),                              // Header: value
 	regexp.MustCompile(`(?i)\b(?:bearer|basic)\s+(\S+)`),
 }
 

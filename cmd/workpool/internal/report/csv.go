@@ -9,32 +9,22 @@ import (
 	"github.com/workpool/workpool/cmd/workpool/internal/result"
 )
 
-// CSV writes a row for each size, and one for the second half of the self-tuning
-// pool's run. It has no text from the user or the target, so none can be a formula.
+// CSV writes a row for each size, and one for the self-tuning pool. It has no text
+// from the user or the target, so a spreadsheet finds no formula in it.
 func CSV(w io.Writer, r *result.Result) error {
 	rows := [][]string{{
-		"pool", "workers", "throughput", "p50_ms", "p99_ms", "wait_p99_ms",
-		"throughput_stddev", "succeeded", "failed", "peak_running", "peak_queued", "mean_seconds", "round_seconds", "knee",
+		"workers", "knee", "rounds", "throughput", "throughput_stddev", "p50_ms", "p99_ms", "wait_p99_ms",
+		"succeeded", "failed", "peak_running", "peak_queued", "mean_seconds", "round_seconds",
 	}}
-	for _, s := range r.Sizes {
-		pool := "fixed"
-		if len(s.Rounds) == 0 {
-			pool = "warm-up"
-		}
+	for _, e := range entries(r) {
 		var rounds []float64
-		for _, round := range s.Rounds {
+		for _, round := range e.Rounds {
 			rounds = append(rounds, round.Seconds)
 		}
-		row := append([]string{pool}, decimals(
-			float64(s.Workers), s.Throughput, s.P50, s.P99, s.WaitP99,
-			s.Spread, float64(s.Succeeded), float64(s.Failed), float64(s.PeakRunning), float64(s.PeakQueued), s.MeanSeconds)...)
-		rows = append(rows, append(row, strings.Join(decimals(rounds...), " "), strconv.FormatBool(s.Workers == r.Answer.Workers)))
-	}
-	if r.Tuned != nil && r.Tuned.Settled != nil {
-		s, row := r.Tuned.Settled, make([]string, len(rows[0]))
-		row[0] = "self-tuning"
-		copy(row[1:], decimals(s.MeanLimit, s.Throughput, s.P50, s.P99, s.WaitP99))
-		rows = append(rows, row)
+		row := append([]string{e.label, strconv.FormatBool(e.knee)}, decimals(
+			float64(len(rounds)), e.Throughput, e.Spread, e.P50, e.P99, e.WaitP99,
+			float64(e.Succeeded), float64(e.Failed), float64(e.PeakRunning), float64(e.PeakQueued), e.MeanSeconds)...)
+		rows = append(rows, append(row, strings.Join(decimals(rounds...), " ")))
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }

@@ -91,16 +91,10 @@ func tuningCharts(r *result.Result) []*chart {
 	if sizes := r.Candidates(); len(sizes) > 0 && r.Plan.Tasks == 0 {
 		speed = append(speed, level("best fixed size", result.Best(sizes).Throughput, seconds))
 	}
-	charts := []*chart{
-		newChart("Limit, workers", "seconds", false, seconds, limit...),
-		newChart("Throughput, tasks/s", "seconds", false, seconds, speed...),
+	return []*chart{
+		newChart("Limit from a cold start", "seconds", false, seconds, limit...),
+		newChart("Its throughput, tasks/s", "seconds", false, seconds, speed...),
 	}
-	if s := r.Tuned.Settled; s != nil {
-		for _, c := range charts {
-			c.markX(s.FromSeconds, "second half")
-		}
-	}
-	return charts
 }
 
 // level returns a horizontal line across xs.

@@ -35,14 +35,14 @@ func (p *Progress) Running(step sweep.Step, round result.Round) {
 
 // Finished implements [sweep.Observer].
 func (p *Progress) Finished(step sweep.Step, round result.Round) {
-	what := fmt.Sprintf("%s, %s", step.Phase, plain.Count(step.Workers, "worker"))
-	switch step.Phase {
-	case sweep.Measuring:
-		what = fmt.Sprintf("round %d, %s", step.Round, plain.Count(step.Workers, "worker"))
-	case sweep.Tuning:
-		what = fmt.Sprintf("%s, up to %d", step.Phase, step.Workers)
+	phase, pool := string(step.Phase), plain.Count(step.Workers, "worker")
+	if step.Round > 0 {
+		phase += fmt.Sprint(" ", step.Round)
 	}
-	line := fmt.Sprintf("%s: %s in %s, %s/s", what,
+	if step.Tuned {
+		pool = "self-tuning"
+	}
+	line := fmt.Sprintf("%s, %s: %s in %s, %s/s", phase, pool,
 		plain.Count(round.Succeeded, "task"), plain.Seconds(round.Seconds), plain.Number(round.Throughput()))
 	if round.Failed > 0 {
 		line += ", " + plain.Count(round.Failed, "error")

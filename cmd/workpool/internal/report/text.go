@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -26,7 +27,7 @@ func Text(w io.Writer, r *result.Result, colour bool) error {
 	p.facts(remarks(r))
 	if r.Tuned != nil {
 		p.line("Self-tuning pool", false)
-		p.facts(append(tuning(r), sparkline(r.Tuned.Path)...))
+		p.facts(slices.Insert(tuning(r), 1, sparkline(r.Tuned.Path)...))
 	}
 	p.line(plain.Line(r.Answer.Sentence), r.Answer.Kind == result.Knee)
 	_, err := io.WriteString(w, p.String())
@@ -86,16 +87,19 @@ func (p *page) bars(r *result.Result) {
 	if len(r.Sizes) == 0 {
 		return
 	}
-	top := result.Best(r.Sizes).Throughput
+	top := 0.0
+	for _, s := range entries(r) {
+		top = max(top, s.Throughput)
+	}
 	p.line("workers  tasks/s", false)
-	for _, s := range r.Sizes {
+	for _, s := range entries(r) {
 		eighths := scale(s.Throughput, top, 8*barWidth)
 		bar := strings.Repeat("█", eighths/8) + []string{"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"}[eighths%8]
-		line, knee := fmt.Sprintf("%7d  %s %s", s.Workers, bar, plain.Number(s.Throughput)), s.Workers == r.Answer.Workers
-		if knee {
+		line := fmt.Sprintf("%7s  %s %s", s.label, bar, plain.Number(s.Throughput))
+		if s.knee {
 			line += " ← knee"
 		}
-		p.line(line, knee)
+		p.line(line, s.knee)
 	}
 	p.line("", false)
 }
@@ -114,7 +118,7 @@ func sparkline(path []result.Sample) []Fact {
 	for i := range line {
 		line[i] = levels[scale(float64(path[i*len(path)/len(line)].Limit), float64(top), len(levels)-1)]
 	}
-	return []Fact{{"Limit", fmt.Sprintf("%s peak %d, last %d", string(line), top, path[len(path)-1].Limit)}}
+	return []Fact{{"", fmt.Sprintf("%s limit: peak %d, last %d", string(line), top, path[len(path)-1].Limit)}}
 }
 
 // scale maps 0 through top onto 0 through n.

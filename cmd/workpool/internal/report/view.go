@@ -5,8 +5,8 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/workpool/workpool/cmd/workpool/internal/plain"
 	"github.com/workpool/workpool/cmd/workpool/internal/result"
@@ -32,6 +32,25 @@ type Row struct {
 	Knee  bool
 }
 
+// An entry is a pool's place in the tables and the bar chart.
+type entry struct {
+	label string
+	knee  bool
+	result.Figures
+}
+
+// entries lists the sizes, and then the self-tuning pool if it ran a round.
+func entries(r *result.Result) []entry {
+	var all []entry
+	for _, s := range r.Sizes {
+		all = append(all, entry{strconv.Itoa(s.Workers), s.Workers == r.Answer.Workers, s.Figures})
+	}
+	if r.Tuned != nil && len(r.Tuned.Rounds) > 0 {
+		all = append(all, entry{label: "tuned", Figures: r.Tuned.Figures})
+	}
+	return all
+}
+
 func header(r *result.Result) []Fact {
 	task := plain.Line(r.Target.Task)
 	if r.Target.ParamRows > 0 {
@@ -48,17 +67,17 @@ func header(r *result.Result) []Fact {
 		arrivals = "arriving at " + plain.Number(r.Plan.Rate) + "/s"
 	}
 	total := 0
-	for _, s := range r.Sizes {
+	for _, s := range entries(r) {
 		total += s.Succeeded + s.Failed
 	}
-	work := fmt.Sprintf("%s of %s a size, %s, queue %d; %s in all",
+	work := fmt.Sprintf("%s of %s a size, %s, queue %d; %s measured",
 		plain.Count(r.Plan.Rounds, "round"), round, arrivals, r.Plan.Queue, plain.Count(total, "task"))
 	return []Fact{{"Target", plain.Line(r.Target.Name)}, {"Task", task}, {"Machine", plain.Line(machine)}, {"Work", work}}
 }
 
 func durations(r *result.Result) Table {
 	rounds := 0
-	for _, s := range r.Sizes {
+	for _, s := range entries(r) {
 		rounds = max(rounds, len(s.Rounds))
 	}
 	t := Table{Heading: []string{"workers"}}
@@ -66,16 +85,16 @@ func durations(r *result.Result) Table {
 		t.Heading = append(t.Heading, fmt.Sprint("round ", i+1))
 	}
 	t.Heading = append(t.Heading, "average")
-	for _, s := range r.Sizes {
+	for _, s := range entries(r) {
 		if len(s.Rounds) == 0 {
 			continue
 		}
 		cells := make([]string, len(t.Heading))
-		cells[0], cells[rounds+1] = strconv.Itoa(s.Workers), plain.Seconds(s.MeanSeconds)
+		cells[0], cells[rounds+1] = s.label, plain.Seconds(s.MeanSeconds)
 		for i, round := range s.Rounds {
 			cells[i+1] = plain.Seconds(round.Seconds)
 		}
-		t.Rows = append(t.Rows, Row{Cells: cells, Knee: s.Workers == r.Answer.Workers})
+		t.Rows = append(t.Rows, Row{Cells: cells, Knee: s.knee})
 	}
 	return t
 }
@@ -85,14 +104,14 @@ func figures(r *result.Result) Table {
 	if r.Plan.Rate > 0 {
 		t.Heading = append(t.Heading, "p99 wait")
 	}
-	for _, s := range r.Sizes {
-		row := Row{Knee: s.Workers == r.Answer.Workers}
+	for _, s := range entries(r) {
+		row := Row{Knee: s.knee}
 		spread := "-"
 		if len(s.Rounds) > 1 && s.Throughput > 0 {
 			spread = "±" + plain.Percent(s.Spread/s.Throughput)
 		}
 		row.Cells = []string{
-			strconv.Itoa(s.Workers), plain.Number(s.Throughput), spread, latency(s.P50), latency(s.P99),
+			s.label, plain.Number(s.Throughput), spread, latency(s.P50), latency(s.P99),
 			plain.Number(float64(s.Failed)), strconv.Itoa(s.PeakRunning), strconv.Itoa(s.PeakQueued),
 		}
 		if r.Plan.Rate > 0 {
@@ -132,32 +151,28 @@ func remarks(r *result.Result) []Fact {
 			break
 		}
 	}
-	if r.Incomplete {
-		facts = append(facts, Fact{"Note", "the sweep was cut short; this is what it had measured"})
-	}
 	return facts
 }
 
 // tuning describes the self-tuning pool's run, which there must have been.
 func tuning(r *result.Result) []Fact {
 	t := r.Tuned
-	whole := fmt.Sprintf("%s tasks/s over %s from a cold start, ceiling %d", plain.Number(t.Throughput()), plain.Seconds(t.Seconds), t.Ceiling)
-	facts := []Fact{{"Whole run", whole}}
-	if s := t.Settled; s != nil {
-		speed := plain.Number(s.Throughput) + " tasks/s"
-		// A batch ramps up and down, so it is no yardstick for continuous load.
-		if sizes := r.Candidates(); len(sizes) > 0 && r.Plan.Tasks == 0 && result.Best(sizes).Throughput > 0 {
-			speed += ", " + plain.Percent(s.Throughput/result.Best(sizes).Throughput) + " of the best fixed size"
-		} else {
-			speed += " under continuous load, not in batches"
-		}
-		facts = append(facts,
-			Fact{"Last " + plain.Seconds(s.ToSeconds-s.FromSeconds), speed},
-			Fact{"", fmt.Sprintf("limit %d to %d, mean %s; p50 %s, p99 %s", s.MinLimit, s.MaxLimit,
-				strings.TrimSuffix(fmt.Sprintf("%.1f", s.MeanLimit), ".0"), latency(s.P50), latency(s.P99))})
+	cold := fmt.Sprintf("%s tasks/s over its first %s, under a ceiling of %d",
+		plain.Number(t.ColdStart.Throughput()), plain.Seconds(t.ColdStart.Seconds), t.Ceiling)
+	if t.ColdStart.Failed > 0 {
+		cold += ", with " + plain.Count(t.ColdStart.Failed, "error")
 	}
-	if t.Failed > 0 {
-		facts = append(facts, Fact{"Errors", strings.TrimSuffix(plain.Number(float64(t.Failed))+": "+plain.Line(t.FirstError), ": ")})
+	facts := []Fact{{"Cold start", cold}}
+	if share, stdErr, ok := r.TunedShare(); ok && len(t.Limits) > 0 {
+		settled := plain.Percent(share)
+		if len(t.Rounds) > 1 {
+			settled += " ±" + plain.Percent(stdErr)
+		}
+		settled += fmt.Sprint(" of the best fixed size's throughput, at a limit of ", slices.Min(t.Limits))
+		if high := slices.Max(t.Limits); high > slices.Min(t.Limits) {
+			settled += fmt.Sprint(" to ", high)
+		}
+		facts = append(facts, Fact{"Rounds", settled})
 	}
 	return facts
 }

@@ -2,7 +2,6 @@ package result
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/workpool/workpool/cmd/workpool/internal/plain"
@@ -31,10 +30,9 @@ const (
 // says why the figures do not.
 func (r *Result) Conclude() Answer {
 	sizes := r.Candidates()
-	unfinished := func(s Size) bool { return len(s.Rounds) < r.Plan.Rounds }
 	switch {
-	case r.Incomplete && (len(sizes) == 0 || slices.ContainsFunc(sizes, unfinished)):
-		return noAnswer(Incomplete, "the sweep was cut short before every size had run its rounds")
+	case r.Incomplete:
+		return noAnswer(Incomplete, "the sweep was cut short before every pool had run its rounds")
 	case len(sizes) == 0:
 		return noAnswer(Errors, "no task succeeded at any size")
 	}
@@ -48,32 +46,45 @@ func (r *Result) Conclude() Answer {
 	case r.Plan.Rounds < 2:
 		return noAnswer(Noise, "one round cannot tell a difference from noise; raise --rounds")
 	}
-	if i := slices.IndexFunc(sizes, func(s Size) bool { return s.blurs(knee, best) }); i >= 0 {
-		return noAnswer(Noise, fmt.Sprintf(
-			"throughput at %s varies by %s between rounds, too much to find the knee; run longer or more rounds, or on a quieter machine",
-			sizes[i].label(), plain.Percent(sizes[i].Spread/sizes[i].Throughput)))
+	var rival Size // a near one qualifies the answer, and a far one voids it
+	for _, s := range slices.Backward(sizes) {
+		switch {
+		case !s.rivals(knee, best):
+		case s.Workers >= 2*knee.Workers || 2*s.Workers <= knee.Workers:
+			return noAnswer(Noise, fmt.Sprintf(
+				"the rounds vary too much to tell %s from %d; raise --rounds, or use a quieter machine", knee.label(), s.Workers))
+		default:
+			rival = s
+		}
 	}
 	if knee.Workers == r.Sizes[len(r.Sizes)-1].Workers {
 		return noAnswer(Range, fmt.Sprintf("throughput was still rising at %s, the most tried; try more with --workers or --max-workers", knee.label()))
 	}
-	return Answer{Knee, knee.Workers, r.recommend(knee, best)}
+	return Answer{Knee, knee.Workers, r.recommend(knee, best, rival)}
 }
 
-// blurs reports whether the size has a say in where the knee is, and a standard
-// error larger than the difference that is being looked for.
-func (s Size) blurs(knee, best Size) bool {
-	stdErr := s.Spread / math.Sqrt(float64(len(s.Rounds)))
-	matters := s.Workers == best.Workers ||
-		s.Workers <= knee.Workers && s.Throughput+stdErr >= (1-Tolerance)*best.Throughput
-	return matters && stdErr > Tolerance*s.Throughput
+// rivals reports whether the size might be the true knee, with only noise larger than
+// the tolerance to hide it. A smaller size might be good enough; a larger one might
+// be clearly better.
+func (s Size) rivals(knee, best Size) bool {
+	margin := Tolerance * best.Throughput
+	if s.Workers < knee.Workers {
+		noise := doubt(s.Figures, best.Figures)
+		return noise > margin && s.Throughput+noise >= best.Throughput-margin
+	}
+	noise := doubt(s.Figures, knee.Figures)
+	return noise > margin && s.Throughput+noise >= knee.Throughput+2*margin
 }
 
-func (r *Result) recommend(knee, best Size) string {
+func (r *Result) recommend(knee, best, rival Size) string {
 	s := fmt.Sprintf("Use %s: %s tasks/s, ", knee.label(), plain.Number(knee.Throughput))
 	if knee.Workers == best.Workers {
 		s += "the best measured"
 	} else {
 		s += fmt.Sprintf("within %s of the best (%s at %d)", plain.Percent(Tolerance), plain.Number(best.Throughput), best.Workers)
+	}
+	if rival.Workers > 0 {
+		s += fmt.Sprintf("; the rounds vary too much to rule out %d", rival.Workers)
 	}
 	if share := knee.FailedShare(); share > errorMargin {
 		s += fmt.Sprintf("; %s of its tasks failed", plain.Percent(share))

@@ -33,25 +33,58 @@ func (c *Counts) add(other Counts) {
 	c.FirstError = cmp.Or(c.FirstError, other.FirstError)
 }
 
-// Summarize works out the size's figures, apart from its latency, from its rounds.
-func (s *Size) Summarize() {
-	rounds := s.Rounds
-	if len(rounds) == 0 {
-		rounds = []Round{s.WarmUp}
-	}
+// Summarize works out the figures, apart from the latency, from rounds.
+func (f *Figures) Summarize(rounds []Round) {
 	n := float64(len(rounds))
-	s.MeanSeconds, s.Throughput, s.Counts = 0, 0, Counts{}
+	f.MeanSeconds, f.Throughput, f.Counts = 0, 0, Counts{}
 	for _, r := range rounds {
-		s.MeanSeconds += r.Seconds / n
-		s.Throughput += r.Throughput() / n
-		s.add(r.Counts)
+		f.MeanSeconds += r.Seconds / n
+		f.Throughput += r.Throughput() / n
+		f.add(r.Counts)
 	}
-	var squares float64
-	for _, r := range rounds {
-		deviation := r.Throughput() - s.Throughput
-		squares += deviation * deviation
+	f.Spread = stdDev(throughputs(rounds))
+}
+
+func throughputs(rounds []Round) []float64 {
+	xs := make([]float64, len(rounds))
+	for i, r := range rounds {
+		xs[i] = r.Throughput()
 	}
-	s.Spread = math.Sqrt(squares / max(n-1, 1))
+	return xs
+}
+
+func stdDev(xs []float64) float64 {
+	n := float64(len(xs))
+	var mean, squares float64
+	for _, x := range xs {
+		mean += x / n
+	}
+	for _, x := range xs {
+		squares += (x - mean) * (x - mean)
+	}
+	return math.Sqrt(squares / max(n-1, 1))
+}
+
+// doubt returns the standard error of the difference between two throughputs. The
+// rounds are compared in pairs, so a drift that both pools met cancels out.
+func doubt(a, b Figures) float64 {
+	n := min(len(a.Rounds), len(b.Rounds))
+	differences := throughputs(a.Rounds[:n])
+	for i := range differences {
+		differences[i] -= b.Rounds[i].Throughput()
+	}
+	return stdDev(differences) / math.Sqrt(float64(max(n, 1)))
+}
+
+// TunedShare returns the self-tuning pool's throughput as a fraction of the best
+// fixed size's, with its standard error. It reports whether both were measured.
+func (r *Result) TunedShare() (share, stdErr float64, ok bool) {
+	sizes := r.Candidates()
+	if r.Tuned == nil || len(r.Tuned.Rounds) == 0 || len(sizes) == 0 {
+		return 0, 0, false
+	}
+	best := Best(sizes)
+	return r.Tuned.Throughput / best.Throughput, doubt(r.Tuned.Figures, best.Figures) / best.Throughput, true
 }
 
 // Split separates the sizes that may be recommended from those at which more tasks
@@ -89,7 +122,7 @@ func FewestWithin(sizes []Size, fraction float64) Size {
 	return sizes[slices.IndexFunc(sizes, func(s Size) bool { return s.Throughput >= enough })]
 }
 
-// Candidates returns the healthy sizes that were measured beyond their warm-up.
+// Candidates returns the healthy sizes that were measured beyond their warm-ups.
 func (r *Result) Candidates() []Size {
 	healthy, _ := Split(r.Sizes)
 	return slices.DeleteFunc(healthy, func(s Size) bool { return len(s.Rounds) == 0 })

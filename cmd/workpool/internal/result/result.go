@@ -97,13 +97,10 @@ type Round struct {
 	Counts
 }
 
-// A Size is what was measured at one worker count. Its figures cover its rounds,
-// or its warm-up while it has none.
-type Size struct {
-	Workers int     `json:"workers"`
-	WarmUp  Round   `json:"warm_up"`
-	Rounds  []Round `json:"rounds"`
-
+// Figures are a pool's rounds, and what they add up to. The nth rounds of all the
+// pools ran one after another, in random order.
+type Figures struct {
+	Rounds      []Round `json:"rounds"`
 	MeanSeconds float64 `json:"mean_seconds"`
 	Throughput  float64 `json:"throughput"`        // the mean of the rounds', in successes a second
 	Spread      float64 `json:"throughput_stddev"` // their sample standard deviation
@@ -111,12 +108,22 @@ type Size struct {
 	Counts
 }
 
-// Tuned is the run of the self-tuning pool.
+// A Size is what was measured at one worker count. While it has no rounds, its
+// figures are those of its warm-ups.
+type Size struct {
+	Workers int     `json:"workers"`
+	WarmUps []Round `json:"warm_ups"`
+	Figures
+}
+
+// Tuned is what was measured on the self-tuning pool. It has a time to settle from a
+// cold start, which its figures leave out, and then runs rounds among the sizes.
 type Tuned struct {
-	Ceiling int `json:"ceiling"`
-	Round
-	Path    []Sample `json:"path"`
-	Settled *Settled `json:"settled,omitempty"` // nil if the run was cut short
+	Ceiling   int      `json:"ceiling"`
+	ColdStart Round    `json:"cold_start"`
+	Path      []Sample `json:"path"`   // of the cold start
+	Limits    []int    `json:"limits"` // at the end of each round
+	Figures
 }
 
 // A Sample is the self-tuning pool's limit at a moment, with its throughput since
@@ -125,18 +132,6 @@ type Sample struct {
 	Seconds    float64 `json:"seconds"`
 	Limit      int     `json:"limit"`
 	Throughput float64 `json:"throughput"`
-}
-
-// Settled is the second half of the self-tuning pool's run. Whether the limit had
-// come to rest by then shows in its range.
-type Settled struct {
-	FromSeconds float64 `json:"from_seconds"`
-	ToSeconds   float64 `json:"to_seconds"`
-	Throughput  float64 `json:"throughput"`
-	MeanLimit   float64 `json:"mean_limit"`
-	MinLimit    int     `json:"min_limit"`
-	MaxLimit    int     `json:"max_limit"`
-	Latency
 }
 
 // Write writes r as JSON.

@@ -31,13 +31,6 @@ func (l *latencies) record(took, waited time.Duration) {
 	_ = l.waited.RecordValue(int64(min(waited, longest)))
 }
 
-func (l *latencies) reset() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.took.Reset()
-	l.waited.Reset()
-}
-
 func (l *latencies) summary() result.Latency {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -13,37 +13,81 @@ const (
 	plateauMargin = 0.15 // this near the best throughput, a size is on the plateau
 	fallMargin    = 0.25 // this far below it, the target is suffering
 
-	maxRefinements = 6
+	scoutPasses = 2
+	refinements = 2 // sizes added after each of them
+
 	kneeResolution = 1.125 // sizes this close have nothing worth trying between them
 	peakResolution = 1.5
 )
 
-// search adds the sizes that the figures so far call for: larger ones for as long
-// as they help, then one near the knee. It decides afresh before each pass, so
-// later rounds undo what noise in a warm-up suggested.
-func (s *sweeper) search(ctx context.Context) error {
+// chooseSizes warms up the given sizes, or searches for some: larger ones for as long
+// as they help, and then a few near the knee.
+func (s *sweeper) chooseSizes(ctx context.Context) error {
+	if s.Workers != nil {
+		return s.warmUpAll(ctx, s.Workers)
+	}
+	if err := s.climb(ctx); err != nil {
+		return err
+	}
+	for range scoutPasses {
+		// A second look may undo what noise in the first suggested.
+		if err := s.warmUpAll(ctx, shuffled(contenders(s.result.Sizes))); err != nil {
+			return err
+		}
+		if err := s.climb(ctx); err != nil {
+			return err
+		}
+		for range refinements {
+			if workers, ok := refine(s.result.Sizes); ok {
+				if err := s.warmUp(ctx, workers); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (s *sweeper) warmUpAll(ctx context.Context, sizes []int) error {
+	for _, workers := range sizes {
+		if err := s.warmUp(ctx, workers); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *sweeper) climb(ctx context.Context) error {
 	ceiling := s.MaxWorkers
 	if s.Tasks > 0 {
 		ceiling = min(ceiling, s.Tasks)
 	}
 	for {
-		workers, end := climb(s.result.Sizes, ceiling)
+		workers, end := higher(s.result.Sizes, ceiling)
 		if s.result.ClimbEnd = end; end != "" {
-			break
+			return nil
 		}
 		if err := s.warmUp(ctx, workers); err != nil {
 			return err
 		}
 	}
-	if workers, ok := refine(s.result.Sizes); ok && s.refined < maxRefinements {
-		s.refined++
-		return s.warmUp(ctx, workers)
-	}
-	return nil
 }
 
-// climb returns the next larger size to try, or the reason not to.
-func climb(sizes []result.Size, ceiling int) (workers int, end result.ClimbEnd) {
+// contenders returns the healthy sizes from the first that has half of the best
+// throughput.
+func contenders(sizes []result.Size) []int {
+	healthy, _ := result.Split(sizes)
+	var workers []int
+	for _, s := range healthy {
+		if s.Workers >= result.FewestWithin(healthy, 0.5).Workers {
+			workers = append(workers, s.Workers)
+		}
+	}
+	return workers
+}
+
+// higher returns the next larger size to try, or the reason not to.
+func higher(sizes []result.Size, ceiling int) (workers int, end result.ClimbEnd) {
 	if len(sizes) == 0 {
 		return 1, ""
 	}
@@ -57,7 +101,7 @@ func climb(sizes []result.Size, ceiling int) (workers int, end result.ClimbEnd) 
 	plateau := result.FewestWithin(healthy, plateauMargin).Workers
 	creeping := result.FewestWithin(healthy, result.Tolerance).Workers == top.Workers
 	switch {
-	case top.Throughput < (1-fallMargin)*best.Throughput && top.P50 > best.P50:
+	case top.Throughput < (1-fallMargin)*best.Throughput && top.P99 > best.P99:
 		return 0, result.AtLatency
 	case top.Workers >= 8*plateau, top.Workers >= 4*plateau && !creeping:
 		return 0, result.AtPlateau

@@ -1,9 +1,10 @@
 // Package sweep measures a task's throughput at several worker counts.
 //
-// Sizes join the sweep with a warm-up. Pass p then brings every size up to p
-// rounds, in shuffled order, so that a drift in the target's speed falls on all of
-// them alike. Between passes search.go may add a size, which catches up in the
-// next. The self-tuning pool runs last, in tuned.go.
+// A sweep first warms up its sizes, which search.go chooses unless they are given,
+// and lets the self-tuning pool settle (tuned.go). Only then does it measure: each
+// pass gives every pool one round (trial.go), in shuffled order. The speed of a
+// shared machine drifts by far more than the tolerance, and this way the drift falls
+// on all of them alike. For the same reason no size joins late.
 package sweep
 
 import (
@@ -62,8 +63,9 @@ type Observer interface {
 // A Step identifies a round.
 type Step struct {
 	Phase   Phase
-	Workers int // the ceiling, when Tuning
 	Round   int // from 1, when Measuring
+	Workers int // or the ceiling
+	Tuned   bool
 }
 
 // A Phase is the purpose of a round.
@@ -73,7 +75,6 @@ type Phase string
 const (
 	WarmingUp Phase = "warm-up"
 	Measuring Phase = "round"
-	Tuning    Phase = "self-tuning"
 )
 
 type sweeper struct {
@@ -81,15 +82,13 @@ type sweeper struct {
 	task Task
 	next int // the number of the next task
 
-	result    result.Result
-	latencies map[int]*latencies // of the rounds, by size
-	refined   int                // sizes added near the knee
+	result result.Result
 }
 
 // Run sweeps task. If the task cannot succeed at all, Run returns only an error. If
 // ctx ends or the task stops working part way, it returns what was measured too.
 func Run(ctx context.Context, config Config, task Task) (*result.Result, error) {
-	s := &sweeper{Config: config, task: task, latencies: map[int]*latencies{}}
+	s := &sweeper{Config: config, task: task}
 	started := time.Now()
 	latency, err := s.try(ctx)
 	if err != nil {
@@ -113,9 +112,7 @@ func Run(ctx context.Context, config Config, task Task) (*result.Result, error) 
 		Plan:  result.Plan{Rounds: s.Rounds, Tasks: s.Tasks, RoundSeconds: s.RoundTime.Seconds(), Queue: s.Queue, Rate: s.Rate},
 		Sizes: []result.Size{},
 	}
-	if err = s.runSizes(ctx); err == nil && s.TuneTime > 0 {
-		err = s.runTuned(ctx)
-	}
+	err = s.run(ctx)
 	s.result.Incomplete = err != nil
 	s.result.Answer = s.result.Conclude()
 	return &s.result, err
@@ -156,91 +153,102 @@ func (s *sweeper) attempt(ctx context.Context, n int) (time.Duration, error) {
 	return took, err
 }
 
-func (s *sweeper) runSizes(ctx context.Context) error {
-	for _, workers := range s.Workers {
-		if err := s.warmUp(ctx, workers); err != nil {
-			return err
-		}
-	}
-	for pass := 1; ; pass++ {
-		if s.Workers == nil {
-			if err := s.search(ctx); err != nil {
-				return err
-			}
-		}
-		due := s.due(min(pass, s.Rounds))
-		if len(due) == 0 && pass > s.Rounds {
-			return nil
-		}
-		rand.Shuffle(len(due), func(i, j int) { due[i], due[j] = due[j], due[i] })
-		for _, workers := range due {
-			if err := s.measure(ctx, workers); err != nil {
-				return err
-			}
-		}
-	}
-}
+// A contestant is a pool that runs rounds.
+type contestant func(ctx context.Context, round int) error
 
-// due lists each size once for each round that it is short of rounds. A search
-// does not go on loading the target at a size where tasks fail.
-func (s *sweeper) due(rounds int) []int {
+func (s *sweeper) run(ctx context.Context) error {
+	if err := s.chooseSizes(ctx); err != nil {
+		return err
+	}
 	sizes := s.result.Sizes
-	if s.Workers == nil {
+	if s.Workers == nil { // a search does not go on loading the target where it fails
 		sizes, _ = result.Split(sizes)
 	}
-	var due []int
+	var contestants []contestant
 	for _, size := range sizes {
-		for range rounds - len(size.Rounds) {
-			due = append(due, size.Workers)
+		contestants = append(contestants, s.fixed(&s.result.Sizes[s.index(size.Workers)]))
+	}
+	if s.TuneTime > 0 {
+		tuner, err := s.newTuner()
+		if err != nil {
+			return err
+		}
+		defer tuner.pool.Close()
+		if err := tuner.settle(ctx); err != nil {
+			return err
+		}
+		contestants = append(contestants, tuner.measure)
+	}
+
+	for round := range s.Rounds {
+		for _, measure := range shuffled(contestants) {
+			if err := measure(ctx, round+1); err != nil {
+				return err
+			}
 		}
 	}
-	return due
+	return nil
 }
 
-// warmUp adds a size to the sweep.
-func (s *sweeper) warmUp(ctx context.Context, workers int) error {
-	load := load{s.Tasks, s.RoundTime}
-	if load.tasks > 0 {
-		// Enough to make every worker open its connection.
-		load.tasks = max(load.tasks, 4*workers)
-	}
+func shuffled[T any](items []T) []T {
+	items = slices.Clone(items)
+	rand.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
+	return items
+}
+
+func (s *sweeper) fixed(size *result.Size) contestant {
 	seen := newLatencies()
-	round, err := s.runFixed(ctx, Step{WarmingUp, workers, 0}, load, seen)
+	return func(ctx context.Context, round int) error {
+		return s.measure(ctx, &size.Figures, trial{step: Step{Phase: Measuring, Round: round, Workers: size.Workers}, latencies: seen})
+	}
+}
+
+// measure runs t as the next of a pool's rounds.
+func (s *sweeper) measure(ctx context.Context, figures *result.Figures, t trial) error {
+	t.load = load{s.Tasks, s.RoundTime}
+	round, err := s.play(ctx, t)
 	if err != nil {
 		return err
 	}
-	size := result.Size{Workers: workers, WarmUp: round, Rounds: []result.Round{}, Latency: seen.summary()}
-	size.Summarize()
-	s.result.Sizes = slices.Insert(s.result.Sizes, s.index(workers), size)
-	s.latencies[workers] = newLatencies()
+	figures.Rounds = append(figures.Rounds, round)
+	figures.Summarize(figures.Rounds)
+	figures.Latency = t.latencies.summary()
 	return nil
 }
 
-// measure runs a size's next round.
-func (s *sweeper) measure(ctx context.Context, workers int) error {
-	size := &s.result.Sizes[s.index(workers)]
-	step := Step{Measuring, workers, len(size.Rounds) + 1}
-	round, err := s.runFixed(ctx, step, load{s.Tasks, s.RoundTime}, s.latencies[workers])
+// warmUp runs a round that does not count, and adds the size if it is new.
+func (s *sweeper) warmUp(ctx context.Context, workers int) error {
+	t := trial{step: Step{Phase: WarmingUp, Workers: workers}, load: load{time: s.RoundTime}, latencies: newLatencies()}
+	if s.Tasks > 0 {
+		t.load.tasks = max(s.Tasks, 4*workers) // enough to make every worker open its connection
+	}
+	round, err := s.play(ctx, t)
 	if err != nil {
 		return err
 	}
-	size.Rounds = append(size.Rounds, round)
-	size.Latency = s.latencies[workers].summary()
-	size.Summarize()
+	i := s.index(workers)
+	if i == len(s.result.Sizes) || s.result.Sizes[i].Workers != workers {
+		s.result.Sizes = slices.Insert(s.result.Sizes, i, result.Size{Workers: workers})
+	}
+	size := &s.result.Sizes[i]
+	size.WarmUps, size.Rounds = append(size.WarmUps, round), []result.Round{}
+	// The first paid for opening connections, so any others are a better guide.
+	size.Summarize(size.WarmUps[min(1, len(size.WarmUps)-1):])
+	size.Latency = t.latencies.summary()
 	return nil
 }
 
-// runFixed runs a round at a fixed size. If nothing succeeds, it finds out whether
-// the size is to blame or the target has gone.
-func (s *sweeper) runFixed(ctx context.Context, step Step, load load, seen *latencies) (result.Round, error) {
-	t := &trial{sweeper: s, step: step, load: load, latencies: seen}
+// play runs a round. If nothing succeeds, it finds out whether the size is to blame
+// or the target has gone.
+func (s *sweeper) play(ctx context.Context, t trial) (result.Round, error) {
+	t.sweeper = s
 	round, err := t.run(ctx)
 	switch {
 	case err != nil || round.Succeeded > 0:
 		return round, err
 	case round.Failed == 0: // the time was up before any task had started
-		load.time *= 2
-		return s.runFixed(ctx, step, load, seen)
+		t.load.time *= 2
+		return s.play(ctx, t)
 	}
 	if _, err := s.try(ctx); err != nil {
 		return round, fmt.Errorf("the target stopped working: %w", err)

@@ -20,34 +20,46 @@ type load struct {
 	time  time.Duration
 }
 
-// A trial is one round, on a pool of its own. The pool's tasks are numbers from 0.
+// A trial is one round.
 type trial struct {
 	*sweeper
 	step      Step
 	load      load
 	latencies *latencies
 
-	// For the self-tuning pool. The last sample is taken as the load ends.
-	options  []workpool.Option
-	interval time.Duration
-	sample   func(elapsed time.Duration, stats workpool.Stats)
+	// For the self-tuning pool, which outlives its rounds.
+	parent *workpool.Of[job]
+	sample func(soFar result.Round) // may be nil
 
-	pool       *workpool.Of[int]
-	start      time.Time
-	firstError string
-	failOnce   sync.Once
+	pool  *workpool.Of[job]
+	start time.Time
+}
+
+// A job is the nth task of a trial.
+type job struct {
+	*trial
+	n int
+}
+
+func newPool(limit int, options ...workpool.Option) (*workpool.Of[job], error) {
+	return workpool.NewWorkers(limit, func(id int) (workpool.Worker[job], error) { return worker(id), nil }, options...)
 }
 
 // run returns what the round measured, even if ctx cuts it short.
-func (t *trial) run(ctx context.Context) (result.Round, error) {
-	options := append(t.options, workpool.WithQueue(t.Queue), workpool.WithErrorHandler(t.fail))
-	pool, err := workpool.NewWorkers(t.step.Workers, func(id int) (workpool.Worker[int], error) {
-		return worker{t, id}, nil
-	}, options...)
-	if err != nil {
-		return result.Round{}, err
+func (t *trial) run(ctx context.Context) (round result.Round, err error) {
+	var firstError string
+	var once sync.Once
+	onError := workpool.WithErrorHandler(func(err error) { once.Do(func() { firstError = err.Error() }) })
+	if t.parent != nil {
+		// A child has its own counts, and its queue can be dropped.
+		t.pool, err = t.parent.Child(t.step.Workers, onError)
+	} else {
+		t.pool, err = newPool(t.step.Workers, workpool.WithQueue(t.Queue), onError)
 	}
-	t.pool, t.start = pool, time.Now()
+	if err != nil {
+		return round, err
+	}
+	t.start = time.Now()
 
 	fed := make(chan struct{})
 	go func() {
@@ -58,15 +70,17 @@ func (t *trial) run(ctx context.Context) (result.Round, error) {
 
 	// Let the running tasks end, and drop the queue of a round whose time is up. Pause
 	// fails only if ctx ends, and then Stop cancels the running tasks too.
-	_, _ = pool.Pause(ctx)
-	round := t.soFar(pool.Stats())
-	pool.Stop()
-	closeErr := pool.Close()
-	t.next += int(pool.Stats().Completed)
-	if err := cmp.Or(ctx.Err(), closeErr); err != nil {
+	_, _ = t.pool.Pause(ctx)
+	round = t.soFar()
+	t.pool.Stop()
+	err = t.pool.Close()
+	t.next += int(t.pool.Stats().Completed)
+	if round.Failed > 0 {
+		round.FirstError = firstError
+	}
+	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return round, err
 	}
-	round.FirstError = t.firstError
 	t.Observer.Finished(t.step, round)
 	return round, nil
 }
@@ -80,7 +94,7 @@ func (t *trial) feed(ctx context.Context) {
 		defer cancel()
 		total = math.MaxInt
 	}
-	chunk := make([]int, 0, 256)
+	chunk := make([]job, 0, 256)
 	for n := 0; n < total; {
 		if t.Rate > 0 {
 			select {
@@ -91,7 +105,7 @@ func (t *trial) feed(ctx context.Context) {
 		}
 		elapsed := time.Since(t.start)
 		for chunk = chunk[:0]; len(chunk) < cap(chunk) && n < total && t.arrival(n) <= elapsed; n++ {
-			chunk = append(chunk, n)
+			chunk = append(chunk, job{t, n})
 		}
 		if _, err := t.pool.SubmitAll(ctx, chunk); err != nil {
 			return
@@ -110,78 +124,69 @@ func (c *Config) arrival(n int) time.Duration {
 
 // watch reports on the round until done is closed.
 func (t *trial) watch(done <-chan struct{}) {
-	ticker := time.NewTicker(cmp.Or(t.interval, sampleInterval))
+	ticker := time.NewTicker(sampleInterval)
 	defer ticker.Stop()
-	for over := false; !over; {
+	for {
 		select {
-		case <-ticker.C:
 		case <-done:
-			over = true
+			return
+		case <-ticker.C:
 		}
-		stats := t.pool.Stats()
+		round := t.soFar()
+		t.Observer.Running(t.step, round)
 		if t.sample != nil {
-			t.sample(time.Since(t.start), stats)
-		}
-		if !over {
-			t.Observer.Running(t.step, t.soFar(stats))
+			t.sample(round)
 		}
 	}
 }
 
-func (t *trial) soFar(stats workpool.Stats) result.Round {
+func (t *trial) soFar() result.Round {
+	stats := t.pool.Stats()
+	failed := stats.Failed + stats.Panicked
 	return result.Round{
 		Seconds: time.Since(t.start).Seconds(),
 		Counts: result.Counts{
-			Succeeded:   successes(stats),
-			Failed:      int(stats.Failed + stats.Panicked),
+			Succeeded:   int(stats.Completed - failed),
+			Failed:      int(failed),
 			PeakRunning: stats.PeakRunning,
 			PeakQueued:  stats.PeakQueued,
 		},
 	}
 }
 
-func successes(stats workpool.Stats) int {
-	return int(stats.Completed - stats.Failed - stats.Panicked)
-}
-
-func (t *trial) fail(err error) {
-	t.failOnce.Do(func() { t.firstError = err.Error() })
-}
-
-type worker struct {
-	*trial
-	id int
-}
+// A worker is its id.
+type worker int
 
 // Do returns the task's error to the pool, so that the pool does not count a
 // failure as work done when it tunes itself.
-func (w worker) Do(ctx context.Context, n int) error {
-	started := time.Since(w.start)
-	took, err := w.attempt(ctx, w.next+n)
+func (w worker) Do(ctx context.Context, j job) error {
+	started := time.Since(j.start)
+	took, err := j.attempt(ctx, j.next+j.n)
 	if err == nil {
 		var waited time.Duration
-		if w.Rate > 0 {
-			waited = started - w.arrival(n)
+		if j.Rate > 0 {
+			waited = started - j.arrival(j.n)
 		}
-		w.latencies.record(took, waited)
+		j.latencies.record(took, waited)
 	}
-	if w.Log != nil {
-		w.log(ctx, w.next+n, started, took, err)
+	if j.Log != nil {
+		w.log(ctx, j, started, took, err)
 	}
 	return err
 }
 
-func (w worker) log(ctx context.Context, n int, started, took time.Duration, err error) {
+func (w worker) log(ctx context.Context, j job, started, took time.Duration, err error) {
 	level, failure := slog.LevelInfo, slog.Attr{}
 	if err != nil {
 		level, failure = slog.LevelError, slog.String("error", err.Error())
 	}
-	w.Log.LogAttrs(ctx, level, "task",
-		slog.String("phase", string(w.step.Phase)),
-		slog.Int("workers", w.step.Workers),
-		slog.Int("round", w.step.Round),
-		slog.Int("worker", w.id),
-		slog.Int("task", n),
+	j.Log.LogAttrs(ctx, level, "task",
+		slog.String("phase", string(j.step.Phase)),
+		slog.Int("round", j.step.Round),
+		slog.Int("workers", j.step.Workers),
+		slog.Bool("tuned", j.step.Tuned),
+		slog.Int("worker", int(w)),
+		slog.Int("task", j.next+j.n),
 		slog.Float64("start_ms", milliseconds(started)),
 		slog.Float64("latency_ms", milliseconds(took)),
 		failure)

@@ -44,7 +44,7 @@ func (o *options) register(cmd *cobra.Command) {
 	f.IntVar(&c.Queue, "queue", 1024, "tasks that may wait in the pool")
 	f.Float64Var(&c.Rate, "rate", 0, "steady arrivals, in tasks a second (default: a burst)")
 	f.DurationVar(&c.Timeout, "timeout", 10*time.Second, "time after which a task has failed")
-	f.DurationVar(&c.TuneTime, "tune-time", 10*time.Second, "time for the self-tuning pool; 0 leaves it out")
+	f.DurationVar(&c.TuneTime, "tune-time", 8*time.Second, "time for the self-tuning pool to settle before its rounds; 0 leaves it out")
 
 	f.StringVar(&s.Query, "query", "", "PostgreSQL, SQLite: the `SQL` to run (default: the demo's)")
 	f.StringVar(&s.Collection, "collection", "", "MongoDB: the collection's `name` (default: the demo's)")

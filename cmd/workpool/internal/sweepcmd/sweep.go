@@ -17,9 +17,9 @@ import (
 	"github.com/workpool/workpool/cmd/workpool/internal/target"
 )
 
-const sweepHelp = `Sweep runs the same work at several worker counts, in shuffled rounds after a
-warm-up, and once on the self-tuning pool. Its last line names the fewest workers
-within 5% of the best throughput, or says why it cannot.
+const sweepHelp = `Sweep runs the same work at several worker counts and on the self-tuning pool,
+in shuffled rounds after a warm-up. Its last line names the fewest workers within
+5% of the best throughput, or says why it cannot.
 
 TARGET is one of:
   (none)            an embedded SQLite database of generated weather readings

@@ -1,0 +1,58 @@
+package plain
+
+import (
+	"errors"
+	"strings"
+	"testing"
+)
+
+func TestLineLeavesATerminalNothingToActOn(t *testing.T) {
+	got := Line("a\r\n\tb \x1b[2Jc\u202ed\x9b Zürich")
+	if want := "a b \ufffd[2Jc\ufffdd\ufffd Zürich"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestRedactorHidesSecrets(t *testing.T) {
+	for _, args := range [][]string{
+		{"postgres://me:hunter2@db/x"},
+		{"postgres://me:hunter%32@db/x"},
+		{"mongodb://me:hunter2@a:1,b:2/x"},
+		{"postgres://db/x?sslmode=disable&password=hunter2"},
+		{"http://h/?api_key=hunter2"},
+		{"host=db password=hunter2"},
+		{"me:hunter2@tcp(db)/x"},
+		{"-H", "X-Thing:hunter2"},
+		{"-HX-Thing:hunter2"},
+		{"--header=X-Thing: hunter2"},
+		{"--header", "Authorization: Bearer hunter2"},
+		{"curl", "-u", "me:hunter2"},
+		{"mysql", "--password", "hunter2"},
+	} {
+		quoted := errors.New("bad " + strings.Join(args, " ") + ": refused hunter2")
+		got := NewRedactor(args).Error(quoted).Error()
+		if strings.Contains(got, "hunter") || !strings.Contains(got, ": refused ") {
+			t.Errorf("%q: got %q", args, got)
+		}
+	}
+}
+
+func TestRedactorHidesAShortSecretWithoutGarblingTheRest(t *testing.T) {
+	got := NewRedactor([]string{"postgres://me:1@db"}).Error(errors.New("postgres://me:1@db: 127.0.0.1 refused"))
+	if want := "postgres://me:xxxxx@db: 127.0.0.1 refused"; got.Error() != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestNumbers(t *testing.T) {
+	for _, c := range [][2]string{
+		{Number(0), "0"}, {Number(0.01234), "0.0123"}, {Number(7.891), "7.89"}, {Number(99.96), "100"}, {Number(12345.6), "12,346"},
+		{Percent(0.05), "5%"}, {Percent(0.0123), "1.2%"}, {Percent(0.987), "99%"},
+		{Seconds(0.000123), "123 µs"}, {Seconds(0.0456), "45.6 ms"}, {Seconds(7), "7.00 s"},
+		{Count(1, "task"), "1 task"}, {Count(2000, "task"), "2,000 tasks"},
+	} {
+		if c[0] != c[1] {
+			t.Errorf("got %q, want %q", c[0], c[1])
+		}
+	}
+}
