@@ -45,7 +45,7 @@ func TestChaos(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*hung)
 	defer cancel()
 	s.ctx = ctx
-	q := openReplicated[chore](s, cluster.WithLease(3*time.Second))
+	q := must(rig.Open[chore](ctx, s.conn, "q", 3, cluster.WithLease(3*time.Second)))
 
 	done := tally{runs: map[string]int{}}
 	var workers [3]*rig.Process
@@ -115,18 +115,6 @@ func TestChaos(t *testing.T) {
 	equal(t, "tasks acknowledged", acknowledged, *chaosTasks)
 	equal(t, "tasks lost", lost, 0)
 	equal(t, "dead letters", dead, 0)
-}
-
-// openReplicated is open on a cluster that may still be forming.
-func openReplicated[T any](s *site, opts ...cluster.Option) (q *cluster.Queue[T]) {
-	s.until("the cluster has three servers", func() bool {
-		var err error
-		if q, err = cluster.Open[T](s.ctx, s.conn, "q", append(opts, cluster.WithReplicas(3))...); err != nil {
-			s.Log(err)
-		}
-		return err == nil
-	})
-	return q
 }
 
 func leader(s *site) (server int) {

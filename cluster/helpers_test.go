@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"log/slog"
 	"slices"
 	"strings"
@@ -34,6 +35,10 @@ var (
 
 func TestMain(m *testing.M) {
 	rig.Main(map[string]rig.Role{"worker": workerProcess})
+	// The slow tests wait for leases and elections, not for a core.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
 	m.Run()
 }
 

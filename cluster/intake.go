@@ -81,11 +81,11 @@ func startIntake(s *store, log *slog.Logger, limit int, fail func(error)) (_ *in
 
 // refill, like every method that does not take the lock, needs it held.
 func (in *intake) refill() {
-	if in.puller.owed > 0 || in.closed || in.isolated {
+	if in.closed || in.isolated {
 		return
 	}
 	now := time.Now()
-	if n := in.window.shortfall(now, max(in.limit-in.running, 0), len(in.waiting)); n > 0 {
+	if n := in.window.shortfall(now, max(in.limit-in.running, 0), len(in.waiting)+in.puller.owed); n > 0 {
 		in.puller.request(now, n)
 	}
 }
@@ -126,7 +126,7 @@ func (in *intake) status(msg *nats.Msg) {
 	switch {
 	case msg.Header.Get("Description") == "Consumer Deleted":
 		in.fail(errDeleted)
-	case in.puller.ended(msg) && msg.Header.Get("Status") == "408":
+	case in.puller.ended(msg):
 		in.silence = 0
 		in.refill()
 	}

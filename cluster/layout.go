@@ -107,7 +107,7 @@ func consumerConfig(c *config) jetstream.ConsumerConfig {
 		AckWait:       cmp.Or(c.lease, defaultLease),
 		MaxDeliver:    -1,
 		MaxAckPending: -1,
-		MaxWaiting:    1 << 16, // a worker has one pull request waiting
+		MaxWaiting:    1 << 16, // a worker has a few pull requests waiting
 	}
 }
 

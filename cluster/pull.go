@@ -13,10 +13,16 @@ const (
 	// A pull request is short-lived, because one is lost without a word when a
 	// server dies, and is only known to be so once it should have expired.
 	pullExpiry = time.Second
-	pullGrace  = time.Second
+
+	// Requests that overlap form a series, which takes no more once it is this old.
+	// Each series thus ends, and what a lost request owed is written off.
+	seriesOpen    = time.Second
+	seriesOverdue = seriesOpen + pullExpiry + 500*time.Millisecond
 )
 
-// A puller asks the servers for tasks, one request at a time.
+// A puller asks the servers for tasks. It asks again before all have come, so
+// that the servers are not idle for a round trip, but only for as many again, so
+// that it never has more than a few requests waiting.
 //
 // It speaks the protocol itself. In nats.go, Consume keeps a buffer of a fixed
 // size, and a Fetch that is cancelled drops the tasks on their way to it, which
@@ -26,10 +32,10 @@ type puller struct {
 	next  string // where requests go
 	inbox string // and the prefix of where their answers come
 
-	requests int
-	reply    string // of the latest request
-	owed     int    // tasks that it may still bring
-	deadline time.Time
+	series int
+	reply  string // of the latest series
+	began  time.Time
+	owed   int // tasks that it may still bring
 
 	// An acknowledgement that no request has followed yet. The next request is
 	// sent as a repeat of it, and so queues behind this worker's acknowledgements.
@@ -46,39 +52,46 @@ func newPuller(s *store) puller {
 	}
 }
 
-// request asks for n tasks. It does nothing while the connection is down, when
-// requests would pile up in its buffer.
+// request asks for n tasks more, if it may. It does not while the connection is
+// down, when requests would pile up in its buffer.
 func (p *puller) request(now time.Time, n int) {
-	if !p.conn.IsConnected() {
+	if p.owed > 0 && (n < p.owed || now.Sub(p.began) > seriesOpen) || !p.conn.IsConnected() {
 		return
+	}
+	if p.owed == 0 {
+		p.series++
+		p.reply, p.began = p.inbox+strconv.Itoa(p.series), now
 	}
 	subject, prefix := p.next, ""
 	if p.behind != "" {
 		subject, prefix, p.behind = p.behind, sayNext, ""
 	}
-	p.requests++
-	p.reply = p.inbox + strconv.Itoa(p.requests)
 	body := fmt.Appendf(nil, `%s{"batch":%d,"expires":%d}`, prefix, n, pullExpiry)
 	if p.conn.PublishRequest(subject, p.reply, body) == nil {
-		p.owed, p.deadline = n, now.Add(pullExpiry+pullGrace)
+		p.owed += n
 	}
 }
 
 // received notes that a task has come.
 func (p *puller) received() { p.owed = max(p.owed-1, 0) }
 
-// ended notes a status message, and reports whether it ended the latest request.
-func (p *puller) ended(status *nats.Msg) bool {
+// ended notes that a request has ended short, and reports whether it merely expired.
+func (p *puller) ended(status *nats.Msg) (expired bool) {
 	if status.Subject != p.reply {
 		return false
 	}
-	p.owed = 0
+	unfilled, err := strconv.Atoi(status.Header.Get("Nats-Pending-Messages"))
+	if err != nil || status.Header.Get("Status") != "408" {
+		p.owed = 0
+		return false
+	}
+	p.owed = max(p.owed-unfilled, 0)
 	return true
 }
 
-// expire gives up on a request that is overdue.
+// expire gives up on a series that is overdue.
 func (p *puller) expire(now time.Time) {
-	if now.After(p.deadline) {
+	if now.Sub(p.began) > seriesOverdue {
 		p.owed = 0
 	}
 }

@@ -64,7 +64,8 @@ func (b backoff) sleep(ctx context.Context, n int) error {
 func persist[R any](ctx context.Context, request func(context.Context) (R, error)) (R, error) {
 	start := time.Now()
 	for n := 0; ; n++ {
-		bounded, cancel := context.WithTimeout(ctx, requestTimeout)
+		// Servers with no leader drop requests, so the first waits are short.
+		bounded, cancel := context.WithTimeout(ctx, min(time.Second+time.Since(start), requestTimeout))
 		answer, err := request(bounded)
 		cancel()
 		switch {

@@ -85,6 +85,9 @@ func (s *store) openPart(ctx context.Context, p part, c *config) (jetstream.Stre
 		}
 		return stream, err
 	})
+	if errors.Is(err, ErrNotFound) {
+		return nil, err
+	}
 	if err != nil {
 		return nil, fmt.Errorf("stream %s: %w", want.Name, err)
 	}

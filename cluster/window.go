@@ -3,32 +3,40 @@ package cluster
 import "time"
 
 const (
-	// horizon is how far a worker fetches ahead of its pool. It covers a round
-	// trip to the servers, so that short tasks do not wait for one.
-	horizon = 25 * time.Millisecond
+	// period is how far back a window looks, and so the most work that it fetches
+	// ahead of the pool.
+	period = 100 * time.Millisecond
 
 	// maxAhead bounds what is fetched ahead, and maxReach all that waits.
-	maxAhead = 1024
+	maxAhead = 4096
 	maxReach = 1 << 16
 )
 
 // A window decides how many fetched tasks may wait to start: one for each free
-// place in the pool, and as many more as the pool starts within the horizon.
+// place in the pool, and some ahead, so that short tasks do not wait for a round
+// trip. Ahead is what the pool starts in a quarter of a period, or in a whole one
+// if that has proved too little.
 //
 // A place that looks free may not be. The pool may be paused, rate-limited, or busy
 // with other work. So the window also has a reach, which doubles each time the pool
 // takes all that there was, and collapses when tasks are left waiting.
 type window struct {
-	reach  int
-	ahead  int
-	starts int // since the time below
-	since  time.Time
+	reach         int
+	last, current pace
+	since         time.Time // the start of the current period
+}
+
+// A pace is what a pool did in a period.
+type pace struct {
+	starts int
+	ranDry bool
 }
 
 // started notes that a task has started, and left this many waiting.
 func (w *window) started(waiting int) {
-	w.starts++
+	w.current.starts++
 	if waiting == 0 {
+		w.current.ranDry = true
 		w.reach = min(max(2*w.reach, 1), maxReach)
 	}
 }
@@ -36,20 +44,30 @@ func (w *window) started(waiting int) {
 // stalled notes that a task has waited too long.
 func (w *window) stalled() { w.reach = 0 }
 
-// shortfall returns how many tasks to fetch now. It lets a few add up, since a
-// request costs the servers about as much as a task.
-func (w *window) shortfall(now time.Time, free, waiting int) int {
-	if elapsed := now.Sub(w.since); elapsed >= horizon {
-		w.ahead = int(min(time.Duration(w.starts)*horizon/elapsed, maxAhead))
-		w.starts, w.since = 0, now
-	}
+// shortfall returns how many tasks to fetch now, given how many wait or are on
+// their way. It lets a few add up, since a request costs the servers about as much
+// as a task.
+func (w *window) shortfall(now time.Time, free, fetched int) int {
+	ahead := w.ahead(now)
 	// One task more than there are places shows a self-tuning pool its backlog.
-	want := min(free+max(w.ahead, 1), w.reach)
+	want := min(min(free, maxReach)+max(ahead, 1), w.reach)
 	if w.reach == 0 {
 		want = min(free, 1)
 	}
-	if short := want - waiting; short >= max(min(want, w.ahead)/2, 1) {
+	if short := want - fetched; short >= max(min(want, ahead)/2, 1) {
 		return short
 	}
 	return 0
+}
+
+func (w *window) ahead(now time.Time) int {
+	if elapsed := now.Sub(w.since); elapsed >= period {
+		w.last = pace{int(time.Duration(w.current.starts) * period / elapsed), w.current.ranDry}
+		w.current, w.since = pace{}, now
+	}
+	starts := max(w.last.starts, w.current.starts)
+	if !w.last.ranDry && !w.current.ranDry {
+		starts /= 4
+	}
+	return min(starts, maxAhead)
 }

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"strconv"
+	"sync/atomic"
+	"text/tabwriter"
+	"time"
+
+	"github.com/workpool/workpool/cluster/internal/rig"
+)
+
+const (
+	memoryTasks = 20_000 // run before the worker is weighed
+	memoryLimit = 32
+)
+
+// memory weighs a fresh worker process in the middle of a backlog.
+func memory(ctx context.Context, table *tabwriter.Writer) error {
+	backlogs := []int{100_000, 1_000_000}
+	return single.with(func(s *site) error {
+		live := map[int]samples{}
+		taken, err := interleave(backlogs, func(backlog int) (float64, error) {
+			name := strconv.Itoa(backlog)
+			if _, err := s.fill(ctx, name, backlog); err != nil {
+				return 0, err
+			}
+			var report string
+			p, err := rig.Start("weigher", func(line string) { report = line }, s.url, name)
+			if err != nil {
+				return 0, err
+			}
+			<-p.Exited()
+			var heap, sys float64
+			_, err = fmt.Sscan(report, &heap, &sys)
+			live[backlog] = append(live[backlog], heap/1024)
+			return sys / 1024, errors.Join(p.Stop(), err)
+		})
+		fmt.Fprintln(table, "backlog\tworker's live heap, KiB\tall that it took from the system, KiB")
+		for i, sys := range taken {
+			fmt.Fprintf(table, "%d\t%v\t%v\n", backlogs[i], live[backlogs[i]], sys)
+		}
+		return err
+	})
+}
+
+// weigher is a worker process that prints its memory while at work, and exits.
+func weigher(ctx context.Context, args []string) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var runs atomic.Int64
+	return workAt(ctx, args[0], args[1], memoryLimit, func(context.Context, task) error {
+		time.Sleep(time.Millisecond)
+		if runs.Add(1) == memoryTasks {
+			runtime.GC()
+			var m runtime.MemStats
+			runtime.ReadMemStats(&m)
+			fmt.Println(m.HeapAlloc, m.Sys)
+			stop()
+		}
+		return nil
+	})
+}

@@ -1,0 +1,77 @@
+package cluster_test
+
+import (
+	"archive/zip"
+	"context"
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/workpool/workpool/cluster"
+	"github.com/workpool/workpool/cluster/embedded"
+)
+
+type email struct{ To string }
+
+// The fixture is an embedded server's directory, written by the first release of
+// format 1. Never write it again: every later release must open it as it is.
+func TestFormat1FixtureOpens(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	fixture := must(zip.OpenReader("testdata/format1.zip"))
+	defer fixture.Close()
+	check(t, os.CopyFS(dir, fixture))
+	server := must(embedded.Start(dir, embedded.WithoutCreate()))
+	defer server.Close()
+	s := siteOn(t, server.Conn())
+	q := must(cluster.Open[email](s.ctx, s.conn, "emails", cluster.WithoutCreate()))
+
+	status := must(q.Status(s.ctx))
+	equal(t, "status", status, cluster.Status{Capacity: 100, Replicas: 1, Lease: 30 * time.Second, Queued: 2, Dead: 1, Bytes: status.Bytes})
+	l := deadLetters(s, q)[0]
+	equal(t, "dead letter", fmt.Sprintf("%d %s %s %q %d %d", l.Seq, l.ID, l.Data, l.Cause, l.Attempts, l.Submitted.Year()),
+		`1 ann {"To":"ann"} "no such\nmailbox" 2 2026`)
+
+	check(t, q.RetryDead(s.ctx, l.Seq))
+	sameTasks(t, collect(s, q), []email{{"bob"}, {"cy"}, {"ann"}})
+}
+
+// This test and the next spell out what docs/cluster.md tells other languages.
+func TestPlainClientSubmitsAndReadsAResult(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s)
+	j := serve(s, q, square)
+	must(s.conn.Request("workpool.q.tasks", []byte("2"), hung))
+	ack := must(s.js.PublishMsg(s.ctx, &nats.Msg{
+		Subject: "workpool.q.tasks",
+		Header:  nats.Header{"Nats-Msg-Id": {"seven"}, "Workpool-Reply": {"1"}},
+		Data:    []byte("7"),
+	}))
+	check(t, q.Wait(s.ctx))
+	check(t, j.stop())
+
+	results := must(s.js.Stream(s.ctx, "workpool-results-q"))
+	result := must(results.GetLastMsgForSubject(s.ctx, fmt.Sprint("workpool.q.results.", ack.Sequence)))
+	equal(t, "result", fmt.Sprintf("%s %v", result.Data, result.Header), "49 map[Workpool-Id:[seven] Workpool-Reply:[1]]")
+
+	_, err := s.js.Publish(s.ctx, "workpool.q.tasks", make([]byte, 1017<<10+1))
+	wantError(t, err, nil, "exceeds maximum")
+}
+
+// A history expires, so the fixture cannot hold one.
+func TestStoredHistoryIsRead(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithAttempts(3))
+	submit(s, q, 1)
+	task := must(must(s.js.Consumer(s.ctx, "workpool-tasks-q", "workers")).Next())
+	subject := fmt.Sprint("workpool.q.history.1-", must(task.Metadata()).Timestamp.UnixNano())
+	must(s.js.Publish(s.ctx, subject, []byte(`{"failures":2,"cause":"earlier","running":true,"suspect":true}`)))
+	check(t, task.Nak())
+
+	drain(s, q, 1, func(context.Context, int) error { t.Error("the task ran"); return nil })
+	letter := deadLetters(s, q)[0]
+	equal(t, "dead letter", fmt.Sprint(letter.Attempts, " ", letter.Cause), "3 its worker died while it ran alone")
+}

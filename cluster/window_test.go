@@ -1,0 +1,50 @@
+package cluster
+
+import (
+	"math"
+	"testing"
+	"time"
+)
+
+func TestWindow(t *testing.T) {
+	const open = maxReach
+	for name, c := range map[string]struct {
+		window              window
+		free, fetched, want int
+	}{
+		"slow tasks: the free places and one": {window{reach: open}, 3, 0, 4},
+		"slow tasks: nothing more when full":  {window{reach: open}, 0, 1, 0},
+		"steady: a quarter of a period":       {window{reach: open, last: pace{starts: 160}}, 0, 0, 40},
+		"steady: a small shortfall adds up":   {window{reach: open, last: pace{starts: 160}}, 0, 21, 0},
+		"ran dry: a whole period":             {window{reach: open, last: pace{160, true}}, 0, 0, 160},
+		"very fast: bounded":                  {window{reach: open, current: pace{1e6, true}}, 0, 0, maxAhead},
+		"unproven: only as far as the reach":  {window{reach: 2, last: pace{160, true}}, 1000, 0, 2},
+		"stalled and full: nothing":           {window{}, 0, 0, 0},
+		"stalled with places free: a probe":   {window{}, 1000, 0, 1},
+		"a limit of MaxInt does not overflow": {window{reach: 8}, math.MaxInt, 0, 8},
+	} {
+		now := time.Now()
+		c.window.since = now
+		if got := c.window.shortfall(now, c.free, c.fetched); got != c.want {
+			t.Errorf("%s: got %d, want %d", name, got, c.want)
+		}
+	}
+}
+
+func TestWindowForgetsAPaceThatHasEnded(t *testing.T) {
+	now := time.Now()
+	w := window{reach: maxReach, current: pace{1000, true}, since: now}
+	w.shortfall(now.Add(period), 0, 0)
+	if got := w.shortfall(now.Add(2*period), 0, 0); got != 1 {
+		t.Errorf("got %d, want 1", got)
+	}
+}
+
+func TestBackoffDoublesUpToItsLongest(t *testing.T) {
+	b := backoff{time.Second, 5 * time.Second}
+	for n, want := range map[int]time.Duration{0: time.Second, 2: 4 * time.Second, 3: 5 * time.Second, math.MaxInt: 5 * time.Second} {
+		if got := b.pause(n); got > want || got < want*3/4 {
+			t.Errorf("pause %d is %v, want up to a quarter under %v", n, got, want)
+		}
+	}
+}
