@@ -12,18 +12,19 @@ type batch struct {
 	lane    *lane[func()]
 	scope   *scope[func()]
 	owner   *call[func()] // the task whose context it was made with, or nil
+	lender  *call[func()] // the same, unless its waits are not the task's own
 	keepAll bool          // collect errors rather than cancel at the first
 
 	// Under the lock.
 	errs     []error // real failures
-	cutShort error   // the cancellation that skipped or ended some job
+	cutShort error   // the cancellation or closing that skipped or ended some job
 	unheard  []error // panics that no waiter will see
 }
 
 // begin readies b for jobs in l. It needs the lock.
 func (b *batch) begin(ctx context.Context, e *engine[func()], l *lane[func()], owner *call[func()]) {
-	b.engine, b.lane, b.owner = e, l, owner
-	b.scope = e.newScope(l.pool, ctx)
+	b.engine, b.lane, b.owner, b.lender = e, l, owner, owner
+	b.scope = e.newScope(ctx, l.pool)
 	b.scope.batch = b
 }
 
@@ -60,7 +61,8 @@ func (b *batch) admit(r request[func()]) (parent *entry[func()], err error) {
 func (b *batch) record(o outcome) {
 	switch {
 	case o.err == nil:
-	case (o.kind == skipped || o.kind == cancelled) && b.scope.ended():
+	case (o.kind == skipped || o.kind == cancelled) && b.scope.ended(),
+		o.kind == skipped && b.lane.closed(): // Shutdown lets what it accepted run
 		if b.cutShort == nil {
 			b.cutShort = o.err
 		}
@@ -79,7 +81,7 @@ func (b *batch) awaitJobs() {
 	e, s := b.engine, b.scope
 	s.watched.Store(true)
 	for s.pending() > 0 {
-		e.await(&s.waiters, b.owner, nil)
+		e.await(&s.waiters, b.lender, nil)
 		e.lock()
 	}
 }

@@ -19,7 +19,7 @@ type call[T any] struct {
 	entry atomic.Pointer[entry[T]]
 }
 
-func (c *call[T]) init(s *scope[T], submitter context.Context, j job) {
+func (c *call[T]) init(submitter context.Context, s *scope[T], j job) {
 	// Tasks that each add the next must not form a chain of contexts.
 	if parent, ok := submitter.(*call[T]); ok && parent.scope == s {
 		submitter = parent.values
@@ -38,6 +38,9 @@ func (c *call[T]) Value(key any) any {
 	s := c.scope
 	if e, ok := key.(*engine[T]); ok && e == s.engine {
 		return c
+	}
+	if key == (handOn{}) {
+		s.handedOn.Store(true)
 	}
 	// A pool's own context has no values, so a key that it answers is the one by
 	// which package context finds the source of a cancellation.
@@ -99,8 +102,11 @@ func (c *call[T]) outcome(err error) outcome {
 	if err == nil || c.Err() == nil {
 		return outcome{err: err}
 	}
-	if errors.Is(err, c.Err()) || errors.Is(err, context.Cause(c)) {
-		return outcome{err: withCause(c, err), kind: cancelled}
+	switch cause := context.Cause(c); {
+	case errors.Is(err, cause):
+		return outcome{err: err, kind: cancelled}
+	case errors.Is(err, c.Err()):
+		return outcome{err: &causedError{cause, err}, kind: cancelled}
 	}
 	return outcome{err: err}
 }

@@ -161,3 +161,38 @@ func TestNestedKeyedTaskKeepsItsTurn(t *testing.T) {
 		equalSlices(t, "order", ran.all(), upTo(2))
 	})
 }
+
+func TestChildWaitsForWorkThatComesBackThroughItsParent(t *testing.T) {
+	for name, event := range map[string]func(*workpool.Pool) error{
+		"Pause": func(p *workpool.Pool) error { return second(p.Pause(bg)) },
+		"Close": (*workpool.Pool).Close,
+	} {
+		bubble(t, name, func(t *testing.T) {
+			p := smallestPool(t)
+			child := must(p.Child(1))
+			g := newGate(t)
+			doing := start(func() error {
+				return workpool.Do(bg, child, func(ctx context.Context) error {
+					g.pass()
+					return workpool.Do(ctx, p, func(ctx context.Context) error { return workpool.Do(ctx, child, succeed) })
+				})
+			})
+			happening := start(func() error { return event(child) })
+			g.open()
+			doing.returned(t, nil)
+			happening.returned(t, nil)
+		})
+	}
+}
+
+func TestParentsStopCancelsAChildsTasks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 2)
+		child := must(must(p.Child(2)).Child(2))
+		plain := start(func() error { return workpool.Do(bg, child, untilCancelled) })
+		idle := start(func() error { return collect(workpool.Map(bg, must(p.Child(1)), stalling(t, 0), identity)).errs[0] })
+		p.Stop()
+		plain.returned(t, workpool.ErrClosed)
+		idle.returned(t, workpool.ErrClosed)
+	})
+}

@@ -73,26 +73,22 @@ func (p *Of[T]) Stop() []T {
 		top.queued -= len(left)
 		top.dropped += uint64(len(left))
 	}
-	top.pool.base.abort(ErrClosed)
-	var scopes []*scope[T]
-	for s := range e.scopes.All() {
-		if s.pool.lane.within(top) {
-			scopes = append(scopes, s)
+	lanes := top.inUse()
+	for _, l := range lanes {
+		l.pool.base.abort(ErrClosed)
+		for l.pool.scopes.Len() > 0 {
+			e.closeScope(l.pool.scopes.Front(), ErrClosed)
 		}
 	}
-	for _, s := range scopes {
-		e.closeScope(s, ErrClosed)
-	}
-	for _, l := range e.inUse(top) {
-		e.sweep(&l.pool.base)
-	}
-	// The jobs have gone with their scopes, which leaves plain tasks.
-	for _, l := range e.inUse(top) {
+	for _, l := range lanes {
 		for _, en := range slices.Collect(l.order.Owners()) {
-			if en.state == queued {
-				left = append(left, agedTask[T]{en.item.Age, en.task})
-				e.drop(en, ErrClosed)
+			if en.state != queued {
+				continue
 			}
+			if en.call == nil {
+				left = append(left, agedTask[T]{en.item.Age, en.task})
+			}
+			e.drop(en, ErrClosed)
 		}
 	}
 	e.review(top)
@@ -108,36 +104,28 @@ func (e *engine[T]) close(top *lane[T], p phase) {
 	e.seal()
 	top.phase = p
 	e.unbench()
-	for _, l := range e.inUse(e.root) {
+	for l := top.parent; l != nil; l = l.parent {
 		for w := range l.submitters.All() {
 			if w.lane.within(top) {
 				e.signal(w)
 			}
 		}
-		if l.within(top) {
-			e.review(l)
-		}
 	}
-	e.review(top)
-	for s := range e.scopes.All() {
-		if s.onClosing != nil && s.pool.lane.within(top) {
-			s.onClosing()
+	for _, l := range top.inUse() {
+		for w := range l.submitters.All() {
+			e.signal(w)
 		}
+		if l.pool.lane == l {
+			for s := range l.pool.scopes.All() {
+				if s.onClosing != nil {
+					s.onClosing()
+				}
+			}
+		}
+		e.review(l)
 	}
 	if e.factory != nil && top == e.root {
 		e.signalAll(&e.factory.resting)
-	}
-}
-
-// detach frees a closed and empty pool from the contexts that still refer to it.
-func (e *engine[T]) detach(top *lane[T]) {
-	if top.parent != nil {
-		top.pool.base.abort(ErrClosed)
-	}
-	for s := range e.scopes.All() {
-		if s.pool.lane.within(top) && s.pool.shared[s.done] == s {
-			e.closeScope(s, ErrClosed)
-		}
 	}
 }
 

@@ -105,7 +105,7 @@ func (e *engine[T]) shed() {
 	for c.idle.Len() > 0 && (c.staying()-r.lent > r.ceiling || r.phase != open && r.queued == 0) {
 		e.unpark(c.idle.Front(), retiring)
 	}
-	if e.factory != nil && r.queued == 0 {
+	if e.factory != nil && r.phase != open && r.queued == 0 {
 		e.signalAll(&e.factory.resting)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/workpool/workpool/internal/list"
 	"github.com/workpool/workpool/internal/queue"
 	"github.com/workpool/workpool/internal/sched"
 )
@@ -73,8 +72,6 @@ type engine[T any] struct {
 	queueItem  sched.Item[entry[T]] // stands for the queue's head in the scheduler
 	entries    uint64               // how many there have been
 	benched    bool                 // some entry may be
-	lanes      list.List[lane[T]]   // those below the root that are in use
-	scopes     list.List[scope[T]]  // for Stop to cancel
 	woken      *waiter[T]           // to be woken by unlock
 	crew       crew[T]
 
@@ -149,7 +146,7 @@ func (e *engine[T]) pushed() {
 
 func (e *engine[T]) feed() {
 	e.lock()
-	e.unlock() //nolint:staticcheck // settle does the work
+	e.unlock() // settle does the work
 }
 
 // catchUp adds what the fast paths have done to the root's counts. Each of their
@@ -183,7 +180,7 @@ func (e *engine[T]) settle() {
 	}
 	e.reviewOne(r)
 	e.callScout()
-	if r.phase != open || e.crew.size > r.ceiling || e.factory != nil {
+	if r.phase != open || e.crew.size > r.ceiling {
 		e.shed()
 	}
 	if e.tickers != nil {

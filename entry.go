@@ -17,16 +17,18 @@ type entry[T any] struct {
 	stamp stamp
 	node  list.Node[entry[T]] // in its scope, while queued
 
-	depth     int64      // 0, or one more than the task that submitted it
-	nest      *lane[T]   // the lowest lane that it shares with that task
-	waits     int        // goroutines that wait through its context
-	reclaimer *waiter[T] // the last of them, once it wants to go on
+	depth     int64        // 0, or one more than the task that submitted it
+	above     *ancestry[T] // but for the pools that its own lane is within
+	nest      *lane[T]     // the lowest of its lanes that has one of those tasks
+	waits     int          // goroutines that wait through its context
+	reclaimer *waiter[T]   // the last of them, once it wants to go on
 }
 
 type entryState uint8
 
 const (
-	queued entryState = iota
+	unused entryState = iota
+	queued
 	running
 	lending
 	reclaiming
@@ -70,7 +72,7 @@ func (e *engine[T]) schedule(en *entry[T]) {
 		c.scope.queued.PushBack(&en.node, en)
 	}
 	en.nest.addNested(1)
-	en.item.Depth = en.depth
+	en.state, en.item.Depth = queued, en.depth
 	en.lane.order.Push(&en.item)
 }
 

@@ -84,31 +84,22 @@ func checkSize[N ~int | ~int64](argument string, n N) error {
 	return nil
 }
 
-// contextError returns nil while ctx is live, and then an error that matches
-// both its Err and its cause.
-func contextError(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
-		return withCause(ctx, err)
-	}
-	return nil
-}
+// contextError returns nil while ctx is live, and then an error that matches both its
+// Err and its cause.
+func contextError(ctx context.Context) error { return explain(ctx, ctx.Err()) }
 
-// explain adds the cause of ctx to err, if err is the context's own error.
+// explain adds the cause of ctx to err, if err is the context's own error. It runs under
+// the lock, and so calls no method of the cause, which is the user's.
 func explain(ctx context.Context, err error) error {
-	if errors.Is(err, ctx.Err()) {
-		return withCause(ctx, err)
+	//nolint:errorlint // errors.Is would call such methods
+	if err == nil || err != ctx.Err() || err == context.Cause(ctx) {
+		return err
 	}
-	return err
+	return &causedError{context.Cause(ctx), err}
 }
 
-// withCause puts the cause of ctx, which has ended, in front of err.
-func withCause(ctx context.Context, err error) error {
-	switch cause := context.Cause(ctx); {
-	case errors.Is(err, cause):
-		return err
-	case errors.Is(cause, err):
-		return cause
-	default:
-		return fmt.Errorf("%w (%w)", cause, err)
-	}
-}
+// A causedError is a cancellation, with what caused it.
+type causedError struct{ cause, err error }
+
+func (e *causedError) Error() string   { return fmt.Sprintf("%v (%v)", e.cause, e.err) }
+func (e *causedError) Unwrap() []error { return []error{e.cause, e.err} }

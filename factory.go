@@ -62,7 +62,7 @@ func (w *worker[T]) open() bool {
 }
 
 // rest reports a factory's failure and waits out the back-off. It is cut short by
-// closing, for a prompt last try, and when no task is left to try for.
+// closing, for a prompt last try, and when a closed pool has no task left.
 func (w *worker[T]) rest(err error) {
 	e, f := w.engine, w.engine.factory
 	err = fmt.Errorf("workpool: factory of worker %d: %w", w.id, err)
@@ -74,7 +74,7 @@ func (w *worker[T]) rest(err error) {
 	e.lock()
 	defer e.unlock()
 	switch {
-	case e.root.queued == 0:
+	case e.root.queued == 0 && e.root.closed():
 	case last && f.alive == 0:
 		f.broken = err
 		e.signalAll(&f.resting)
@@ -121,7 +121,7 @@ func (e *engine[T]) dismissUser(w *worker[T]) {
 		f.alive--
 	}
 	if e.failure() != nil {
-		for _, l := range e.inUse(e.root) {
+		for _, l := range e.root.inUse() {
 			e.review(l)
 		}
 	}

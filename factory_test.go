@@ -169,3 +169,20 @@ func TestSlowFactoriesRunSideBySide(t *testing.T) {
 		equal(t, "workers made", made.Load(), 10)
 	})
 }
+
+func TestBackOffHoldsWhileTheQueueComesAndGoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var failures atomic.Int64
+		p := managed(t, must(workpool.NewWorkers(2, func(id int) (workpool.Worker[int], error) {
+			if id > 0 {
+				return nil, errBoom
+			}
+			return worker[int]{do: func(context.Context, int) error { time.Sleep(time.Millisecond); return nil }}, nil
+		}, workpool.WithErrorHandler(func(error) { failures.Add(1) }))))
+		for range 100 {
+			must(p.SubmitAll(bg, upTo(2)))
+			ok(t, p.Wait(bg))
+		}
+		equal(t, "failures in 200 ms", failures.Load(), 5)
+	})
+}

@@ -22,12 +22,15 @@ func window(l *lane[func()]) int {
 func (s *stream[T, R]) feedAll(in iter.Seq2[T, error]) {
 	guard(func() {
 		var err error
-		in(func(v T, inErr error) bool {
+		in(inlet(func(v T, inErr error) bool {
+			if l, ok := inErr.(*link); ok { //nolint:errorlint // it is never wrapped
+				return s.acceptLink(l)
+			}
 			if err == nil {
 				err = s.feed(v, inErr)
 			}
 			return err == nil
-		})
+		}))
 		s.endFeed(err, nil)
 	}, func(pe *PanicError) { s.endFeed(pe, pe) })
 }
@@ -55,7 +58,7 @@ func (s *stream[T, R]) feed(v T, inErr error) error {
 	s.unlock()
 
 	if inErr == nil {
-		it.call.init(s.scope, s.scope.parent, it)
+		it.call.init(s.scope.parent, s.scope, it)
 		s.scope.added.Add(1)
 		if err := s.submit(request[func()]{ctx: s.scope.parent}, &it.call); err != nil {
 			s.retract(it, err)

@@ -73,8 +73,8 @@ func (f *Future[R]) submit(ctx context.Context, pool *Pool, try bool) error {
 	var counted *scope[func()]
 	if caller == nil && l.direct {
 		if counted = l.pool.knownScope(ctx.Done()); counted != nil {
-			f.call.init(counted, ctx, f)
-			if counted.added.Add(1); e.pushJob(&f.call) {
+			f.call.init(ctx, counted, f)
+			if counted.added.Add(1); !counted.forgotten.Load() && e.pushJob(&f.call) {
 				return nil
 			}
 		}
@@ -89,7 +89,11 @@ func (f *Future[R]) submit(ctx context.Context, pool *Pool, try bool) error {
 	if err != nil {
 		return explain(ctx, err)
 	}
-	f.call.init(e.sharedScope(ctx, l.pool, caller), ctx, f)
+	if isClosed(ctx.Done()) { // its scope may have been swept already
+		e.review(l)
+		return contextError(ctx)
+	}
+	f.call.init(ctx, e.sharedScope(ctx, l.pool, caller), f)
 	f.call.scope.added.Add(1)
 	e.accept(l, parent, slot[func()]{call: &f.call})
 	return nil
@@ -108,10 +112,14 @@ func (f *Future[R]) publish(o outcome) bool {
 }
 
 func (f *Future[R]) announce(outcome) {
-	if f.done != nil && !isClosed(f.done) {
+	f.closeDone()
+	f.call.scope.engine.signalAll(&f.waiters)
+}
+
+func (f *Future[R]) closeDone() {
+	if f.done != nil && f.ended.Load() && !isClosed(f.done) {
 		close(f.done)
 	}
-	f.call.scope.engine.signalAll(&f.waiters)
 }
 
 // Wait returns the function's result. If ctx ends first, Wait gives up with the
@@ -124,6 +132,11 @@ func (f *Future[R]) wait(ctx context.Context, giveUp <-chan struct{}) (R, error)
 	if !f.ended.Load() && !f.await(ctx, giveUp) {
 		var none R
 		return none, contextError(ctx)
+	}
+	if f.awaited.Load() { // Done must not lag behind
+		f.call.scope.engine.mu.Lock()
+		f.closeDone()
+		f.call.scope.engine.mu.Unlock()
 	}
 	return f.value, f.err
 }
@@ -161,9 +174,8 @@ func (f *Future[R]) Done() <-chan struct{} {
 	defer e.mu.Unlock()
 	if f.done == nil {
 		f.done = make(chan struct{})
-		if f.awaited.Store(true); f.ended.Load() {
-			close(f.done)
-		}
+		f.awaited.Store(true)
 	}
+	f.closeDone()
 	return f.done
 }

@@ -2,6 +2,7 @@ package workpool_test
 
 import (
 	"context"
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -170,5 +171,53 @@ func TestContextHasItsOwnSubmittersValues(t *testing.T) {
 			}
 			equal(t, "value", must(workpool.Go(ctx, p, read).Wait(bg)), want)
 		}
+	})
+}
+
+func TestClosingLeavesWorkOnAnotherPoolAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		next := newPool(t, 2)
+		for _, ctx := range []context.Context{bg, t.Context()} {
+			for _, p := range []*workpool.Pool{newPool(t, 1), must(next.Child(1))} {
+				f := must(workpool.Go(ctx, p, func(ctx context.Context) (*workpool.Future[int], error) {
+					return workpool.Go(ctx, next, func(ctx context.Context) (int, error) { time.Sleep(time.Second); return 0, ctx.Err() }), nil
+				}).Wait(bg))
+				ok(t, p.Close())
+				ok(t, second(f.Wait(bg)))
+			}
+		}
+	})
+}
+
+func TestDoneIsClosedOnceWaitHasReturned(t *testing.T) {
+	p := newPool(t, 1)
+	for range 300 {
+		f := workpool.Go(bg, p, answer)
+		done := f.Done()
+		ok(t, p.Submit(bg, noop)) // so that f can end without the lock
+		must(f.Wait(bg))
+		select {
+		case <-done:
+		default:
+			t.Fatal("Done is still open")
+		}
+	}
+}
+
+func TestNestedGoThatRacesWithItsCancelIsNeverHandedBack(t *testing.T) {
+	repeat(t, 30, func(t *testing.T) {
+		p := newPool(t, 1)
+		ctx, cancel := context.WithCancel(bg)
+		ok(t, workpool.Do(ctx, p, func(ctx context.Context) error {
+			go cancel()
+			for ctx.Err() == nil {
+				workpool.Go(ctx, p, answer)
+				runtime.Gosched()
+			}
+			synctest.Wait()
+			equal(t, "queued", p.Stats().Queued, 0)
+			equal(t, "handed back", len(p.Stop()), 0)
+			return nil
+		}))
 	})
 }

@@ -93,7 +93,7 @@ func (g *Group) add(ctx context.Context, task func(context.Context) error, try b
 	}
 	if err == nil {
 		t := &groupTask{fn: task}
-		t.call.init(b.scope, ctx, t)
+		t.call.init(ctx, b.scope, t)
 		err = b.submit(request[func()]{ctx: ctx, caller: e.caller(ctx), try: try}, &t.call)
 	}
 	if err != nil {

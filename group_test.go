@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -170,5 +171,32 @@ func TestGoThatRacesWithWaitIsNeverSkipped(t *testing.T) {
 			}
 		})
 		equal(t, "tasks run", ran.Load(), 1200)
+	})
+}
+
+func TestErrorWhoseMethodsPanicDoesNotWedgeThePool(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1)
+		resume := must(p.Pause(bg))
+		g := workpool.NewGroup(bg, p)
+		var typedNil *fs.PathError
+		g.Go(bg, func(context.Context) error { return typedNil })
+		g.Go(bg, succeed)
+		resume()
+		equal[error](t, "error", g.Wait(), typedNil)
+	})
+}
+
+func TestShutdownLetsAGroupsAcceptedTasksRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1)
+		hold := block(t, p, 1)
+		g := workpool.NewGroup(bg, p)
+		g.Go(bg, func(ctx context.Context) error { return ctx.Err() })
+		start(p.Close)
+		g.Go(bg, succeed)
+		hold.open()
+		equal(t, "error", g.Wait(), workpool.ErrClosed)
+		equal(t, "completed", p.Stats().Completed, 2)
 	})
 }

@@ -28,6 +28,10 @@ var (
 func noop()                         {}
 func succeed(context.Context) error { return nil }
 
+func job(f func()) func(context.Context) error {
+	return func(context.Context) error { f(); return nil }
+}
+
 func untilCancelled(ctx context.Context) error {
 	<-ctx.Done()
 	return ctx.Err()

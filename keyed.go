@@ -36,7 +36,8 @@ func NewKeyed[K comparable, T any](pool *Of[T], opts ...Option) (*Keyed[K, T], e
 }
 
 // Submit is [Of.Submit] under a key. It waits for room in the key's queue and in the
-// pool.
+// pool. A task that passes its own context never waits for room, but what it submits keeps
+// its place in the key's order, and is held by a pause like outside work.
 func (k *Keyed[K, T]) Submit(ctx context.Context, key K, task T) error {
 	if err := ctx.Err(); err != nil {
 		return err

@@ -2,6 +2,7 @@ package workpool
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 
 	"github.com/workpool/workpool/internal/list"
@@ -18,7 +19,8 @@ type lane[T any] struct {
 	pool   *poolState[T] // of the nearest lane that is a pool
 	direct bool          // its tasks may go through the lock-free queue
 	order  sched.Lane[entry[T]]
-	node   list.Node[lane[T]] // in engine.lanes
+	below  list.List[lane[T]] // those that are in use; the others it does not keep alive
+	node   list.Node[lane[T]] // in its parent's
 	onIdle func()             // called when it is first out of use
 
 	ceiling   int // the limit that the user set
@@ -55,9 +57,14 @@ type poolState[T any] struct {
 	reporter
 	labels context.Context // for pprof
 	lane   *lane[T]
-	base   scope[T]                      // ends only with the pool
-	shared map[<-chan struct{}]*scope[T] // see sharedScope
-	recent atomic.Pointer[scope[T]]      // the last of them to be asked for
+	base   scope[T]            // ends only with Stop
+	scopes list.List[scope[T]] // the others
+
+	// See shared.go.
+	shared   map[<-chan struct{}]*scope[T]
+	recent   atomic.Pointer[scope[T]] // the last of them to be asked for
+	pruneAt  int
+	detached bool
 }
 
 func newLane[T any](parent *lane[T], limit, queueSize int) *lane[T] {
@@ -75,12 +82,8 @@ func newPoolLane[T any](e *engine[T], parent *lane[T], limit int, c *config) *la
 	if c.limiter != nil {
 		l.throttle = &throttle{limiter: c.limiter}
 	}
-	ctx := context.Background()
-	if parent != nil {
-		ctx = parent.pool.base.ctx
-	}
 	l.pool = &poolState[T]{reporter: c.reporter, labels: profileLabels(c.name), lane: l}
-	l.pool.base.init(e, l.pool, ctx)
+	l.pool.base.init(context.Background(), e, l.pool)
 	return l
 }
 
@@ -130,22 +133,28 @@ func (l *lane[T]) floor() int64 {
 // review follows every change to the counts or settings of l. It brings l and
 // the lanes above it up to date, and wakes their waiters that can go on.
 func (e *engine[T]) review(l *lane[T]) {
+	for at := l; at != nil; at = at.parent {
+		e.reviewOne(at)
+	}
+	l.track()
+}
+
+// track keeps l, and the lanes above it, listed in their parents while they are in use.
+func (l *lane[T]) track() {
 	for ; l.parent != nil; l = l.parent {
-		e.reviewOne(l)
-		switch used := l.held()+l.reserved+l.submitters.Len()+l.watchers.Len() > 0; {
+		used := l.held()+l.reserved+l.submitters.Len()+l.watchers.Len()+l.below.Len() > 0 ||
+			l.pool.lane == l && l.pool.scopes.Len() > 0
+		switch {
 		case used && !l.node.Linked():
-			e.lanes.PushBack(&l.node, l)
-		case !used:
-			if l.node.Linked() {
-				e.lanes.Remove(&l.node)
-			}
-			if l.onIdle != nil {
-				l.onIdle()
-				l.onIdle = nil
-			}
+			l.parent.below.PushBack(&l.node, l)
+		case !used && l.node.Linked():
+			l.parent.below.Remove(&l.node)
+		}
+		if !used && l.onIdle != nil {
+			l.onIdle()
+			l.onIdle = nil
 		}
 	}
-	e.reviewOne(l)
 }
 
 func (e *engine[T]) reviewOne(l *lane[T]) {
@@ -160,18 +169,16 @@ func (e *engine[T]) reviewOne(l *lane[T]) {
 	if l.watchers.Len() > 0 && (l.running == 0 || l.closed()) {
 		e.notify(l)
 	}
-	if l.phase != open && l.held() == 0 {
+	if l.phase != open && l.held() == 0 && !l.pool.detached {
 		e.detach(l)
 	}
 }
 
-// inUse returns top, and the lanes below it that have tasks or waiters.
-func (e *engine[T]) inUse(top *lane[T]) []*lane[T] {
-	var lanes []*lane[T]
-	for l := range e.lanes.All() {
-		if l != top && l.within(top) {
-			lanes = append(lanes, l)
-		}
+// inUse returns l, and the lanes below it that have tasks, waiters or scopes.
+func (l *lane[T]) inUse() []*lane[T] {
+	lanes := []*lane[T]{l}
+	for i := 0; i < len(lanes); i++ {
+		lanes = slices.AppendSeq(lanes, lanes[i].below.All())
 	}
-	return append(lanes, top)
+	return lanes
 }

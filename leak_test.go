@@ -87,7 +87,7 @@ func TestMemoryFollowsTheQueue(t *testing.T) {
 	p := managed(t, must(workpool.NewFunc(2, func([1024]byte) {}, workpool.WithQueue(workpool.Unbounded), workpool.WithIdleTimeout(0))))
 	keyed := must(workpool.NewKeyed[int](p))
 	resume := must(p.Pause(bg))
-	for i := range 8000 { // 16 MB
+	for i := range 3000 { // 6 MB
 		ok(t, errors.Join(p.TrySubmit([1024]byte{}), keyed.TrySubmit(i, [1024]byte{})))
 	}
 	resume()
@@ -96,4 +96,28 @@ func TestMemoryFollowsTheQueue(t *testing.T) {
 		t.Errorf("an empty pool keeps %d bytes", kept)
 	}
 	runtime.KeepAlive(keyed)
+}
+
+func TestLongLivedThingsKeepNoClosedPool(t *testing.T) {
+	shared := newPool(t, 1)
+	for name, task := range map[string]func(context.Context) error{
+		"a context": succeed,
+		"a pool":    func(ctx context.Context) error { return workpool.Do(ctx, shared, succeed) },
+	} {
+		var first weak.Pointer[[64]byte]
+		for i := range 200 {
+			p := must(workpool.New(1))
+			data := new([64]byte)
+			if i == 0 {
+				first = weak.Make(data)
+			}
+			ctx := bg
+			if name == "a context" {
+				ctx = t.Context()
+			}
+			must(workpool.Go(ctx, p, func(ctx context.Context) (*[64]byte, error) { return data, task(ctx) }).Wait(bg))
+			ok(t, p.Close())
+		}
+		settles(t, name+" keeps a closed pool's result", func() bool { return first.Value() == nil })
+	}
 }

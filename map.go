@@ -28,6 +28,9 @@ func MapUnordered[T, R any](ctx context.Context, pool *Pool, in iter.Seq[T], fn 
 
 // Then is [Map] over the results of an earlier stage, which may be on the same pool.
 // That stage's errors pass through in their places, without a call of fn.
+//
+// If results comes straight from Map, MapUnordered or Then, leaving the loop cancels that
+// stage too, and waits for it. If other code stands between them, cancel its context.
 func Then[T, R any](ctx context.Context, pool *Pool, results iter.Seq2[T, error], fn func(context.Context, T) (R, error)) iter.Seq2[R, error] {
 	return mapStream(ctx, pool, results, fn, inputOrder)
 }

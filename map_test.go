@@ -90,7 +90,8 @@ func TestEndlessInputIsReadOnlyAWindowAhead(t *testing.T) {
 			})
 		synctest.Wait()
 		equal(t, "read before the loop", read.Load(), 0)
-		for i := range results {
+		for i, err := range results {
+			ok(t, err)
 			if ahead := read.Load() - int64(i); ahead > 2*(2*4+64) {
 				t.Fatalf("read %d ahead of the loop", ahead)
 			} else if i == 1000 {
@@ -119,7 +120,7 @@ func TestLeavingTheLoopCancelsAndWaits(t *testing.T) {
 				equal(t, "still running", inside.now.Load(), 0)
 				equal(t, "dropped", balanced(t, p).Dropped, 5)
 			}()
-			for range workpool.Map(bg, p, stalling(t, 10), func(ctx context.Context, i int) (int, error) {
+			for _, err := range workpool.Map(bg, p, stalling(t, 10), func(ctx context.Context, i int) (int, error) {
 				inside.enter()
 				defer inside.leave()
 				if i > 0 {
@@ -128,6 +129,7 @@ func TestLeavingTheLoopCancelsAndWaits(t *testing.T) {
 				time.Sleep(time.Second)
 				return i, nil
 			}) {
+				ok(t, err)
 				synctest.Wait()
 				leave()
 				break
@@ -181,13 +183,14 @@ func TestPanicThatTheLoopNeverSeesIsReported(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var errs journal[error]
 		p := newPool(t, 2, workpool.WithErrorHandler(errs.add))
-		for range workpool.Map(bg, p, count(2), func(_ context.Context, i int) (int, error) {
+		for _, err := range workpool.Map(bg, p, count(2), func(_ context.Context, i int) (int, error) {
 			if i == 1 {
 				explode()
 			}
 			time.Sleep(time.Second)
 			return i, nil
 		}) {
+			ok(t, err)
 			break
 		}
 		isPanic(t, errs.only(t), "explode")
@@ -209,5 +212,37 @@ func TestForEach(t *testing.T) {
 			return untilCancelled(ctx)
 		})
 		equal(t, "error", err, errBoom)
+	})
+}
+
+func TestLeavingAChainCancelsAndAwaitsEveryStage(t *testing.T) {
+	repeat(t, 10, func(t *testing.T) {
+		p, other := newPool(t, 4), newPool(t, 1)
+		first := workpool.Map(bg, p, stalling(t, 3), func(ctx context.Context, i int) (string, error) {
+			if i > 0 {
+				<-ctx.Done()
+				time.Sleep(time.Second)
+			}
+			return "", nil
+		})
+		for _, err := range workpool.Then(bg, p, workpool.Then(bg, other, first, identity), identity) {
+			ok(t, err)
+			break
+		}
+		equal(t, "queued", balanced(t, p).Queued, 0)
+	})
+}
+
+func TestWrappedStagePassesOnOnlyResults(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 2)
+		wrapped := func(yield func(int, error) bool) {
+			for v, err := range workpool.Map(bg, p, count(5), identity) {
+				if is(t, err, nil); !yield(v, err) {
+					return
+				}
+			}
+		}
+		equalSlices(t, "results", collect(workpool.Then(bg, p, wrapped, identity)).values, upTo(5))
 	})
 }

@@ -22,15 +22,40 @@ import (
 // reclaimDepth puts a task that wants its place back ahead of any nested work.
 const reclaimDepth = sched.Shut - 1
 
+// An ancestry lists the pools of the tasks that some work is nested in, each once.
+type ancestry[T any] struct {
+	pool *lane[T]
+	rest *ancestry[T]
+}
+
+// serves reports whether en, or a task that it is nested in, belongs to l.
+func (en *entry[T]) serves(l *lane[T]) bool {
+	for a := en.above; a != nil; a = a.rest {
+		if a.pool.within(l) {
+			return true
+		}
+	}
+	return en.lane.within(l)
+}
+
 // nestIn makes en work that parent depends on.
 func (en *entry[T]) nestIn(parent *entry[T]) {
 	en.depth = max(en.depth, parent.depth+1)
+	for a := parent.above; a != nil; a = a.rest {
+		en.inherit(a.pool)
+	}
+	en.inherit(parent.lane.pool.lane)
+
 	l := en.lane
-	for !parent.lane.within(l) {
+	for l != en.nest && !parent.serves(l) {
 		l = l.parent
 	}
-	if en.nest == nil || l.within(en.nest) {
-		en.nest = l
+	en.nest = l
+}
+
+func (en *entry[T]) inherit(pool *lane[T]) {
+	if !en.serves(pool) {
+		en.above = &ancestry[T]{pool, en.above}
 	}
 }
 
@@ -77,7 +102,7 @@ func (e *engine[T]) unbench() {
 		return
 	}
 	e.benched = false
-	for _, l := range e.inUse(e.root) {
+	for _, l := range e.root.inUse() {
 		for _, en := range slices.Collect(l.order.Owners()) {
 			if en.item.Depth == sched.Benched {
 				l.order.Move(&en.item, en.depth)

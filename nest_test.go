@@ -114,7 +114,7 @@ func TestNestingFinishesDuringPauseAndShutdown(t *testing.T) {
 				p := smallestPool(t)
 				g := newGate(t)
 				var leaves gauge
-				leaf := func(context.Context) error { leaves.visit(); return nil }
+				leaf := job(leaves.visit)
 				doing := start(func() error {
 					return workpool.Do(bg, p, func(ctx context.Context) error {
 						g.pass()
@@ -260,5 +260,26 @@ func TestNestingThroughAnotherPool(t *testing.T) {
 		ok(t, workpool.Do(bg, a, func(ctx context.Context) error {
 			return workpool.Do(ctx, b, func(ctx context.Context) error { return workpool.Do(ctx, a, succeed) })
 		}))
+	})
+}
+
+func TestLoopOverAChainHasItsPlace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := smallestPool(t)
+		var active gauge
+		work := func(_ context.Context, i int) (int, error) {
+			active.enter()
+			defer active.leave()
+			time.Sleep(time.Second)
+			return i, nil
+		}
+		ok(t, workpool.Do(bg, p, func(ctx context.Context) error {
+			for i, err := range workpool.Then(ctx, p, workpool.Map(ctx, p, count(9), work), work) {
+				must(work(ctx, must(i, err)))
+			}
+			return nil
+		}))
+		active.atMost(t, 1)
+		equal(t, "calls", active.total.Load(), 27)
 	})
 }

@@ -84,8 +84,7 @@ func newPool[T any](limit int, opts []Option, e *engine[T]) (*Of[T], error) {
 //
 // A child's tasks are p's too: they count against p's limit and room, and p's
 // Wait, Pause, Shutdown, Stop and Stats see them. The child's own methods
-// concern only its tasks. Close a child when it is no longer needed; p stays
-// open.
+// concern only its tasks. Closing it leaves p open.
 func (p *Of[T]) Child(limit int, opts ...Option) (*Of[T], error) {
 	if err := checkLimit(limit); err != nil {
 		return nil, err

@@ -124,7 +124,6 @@ func (tr *trial) submit() string {
 		tr.started.add(task.id)
 		<-task.release
 	}
-	job := func(context.Context) error { run(); return nil }
 
 	op := []string{"TrySubmit", "TrySubmit", "Submit", "Do", "Group"}[tr.rng.IntN(5)]
 	lane := tr.lanes[tr.rng.IntN(len(tr.lanes))]
@@ -135,10 +134,10 @@ func (tr *trial) submit() string {
 		case "Submit":
 			return tr.pool.Submit(ctx, run)
 		case "Do":
-			return workpool.Do(ctx, tr.pool, job)
+			return workpool.Do(ctx, tr.pool, job(run))
 		}
 		g := workpool.NewGroup(ctx, tr.pool)
-		g.Go(bg, job)
+		g.Go(bg, job(run))
 		return g.Wait()
 	})
 	if task.waiter = op == "Do" || op == "Group"; op == "TrySubmit" {

@@ -67,7 +67,7 @@ func (e *engine[T]) admit(l *lane[T], r request[T]) (parent *entry[T], err error
 // draining lane still takes the work that its own tasks need to finish.
 func (l *lane[T]) refuses(parent *entry[T]) bool {
 	for ; l != nil; l = l.parent {
-		if l.phase == stopped || l.phase == draining && (parent == nil || !parent.lane.within(l)) {
+		if l.phase == stopped || l.phase == draining && (parent == nil || !parent.serves(l)) {
 			return true
 		}
 	}

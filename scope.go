@@ -12,14 +12,17 @@ import (
 // came with, by their pool's Stop, or by a failure among them. It knows those
 // that are still queued, so that they leave at once, wherever they wait.
 type scope[T any] struct {
-	engine  *engine[T]
-	pool    *poolState[T]
-	parent  context.Context
-	done    <-chan struct{} // the parent's
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	aborted atomic.Bool // cheaper to ask than ctx
-	batch   *batch      // whose scope it is, or nil if it is shared
+	engine *engine[T]
+	pool   *poolState[T]
+	parent context.Context
+	done   <-chan struct{} // the parent's
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	batch  *batch // whose scope it is, or nil if it is shared
+
+	aborted   atomic.Bool // cheaper to ask than ctx
+	forgotten atomic.Bool // its pool no longer watches it
+	handedOn  atomic.Bool // see handOn
 
 	// values, if set, remembers the parent's values for jobs whose submitter has
 	// none under a key. Both usually lead to the same outer task, so without
@@ -29,7 +32,7 @@ type scope[T any] struct {
 	// Under the lock.
 	queued    list.List[entry[T]]  // those of its jobs that wait in the scheduler
 	waiters   list.List[waiter[T]] // until none is pending
-	node      list.Node[scope[T]]  // in engine.scopes
+	node      list.Node[scope[T]]  // in its pool's scopes
 	unwatch   func() bool
 	onClosing func() // if set, called when s or its pool closes
 
@@ -47,16 +50,17 @@ func (s *scope[T]) pending() uint64 {
 	return s.added.Load() - finished
 }
 
-func (s *scope[T]) init(e *engine[T], pool *poolState[T], parent context.Context) {
+func (s *scope[T]) init(parent context.Context, e *engine[T], pool *poolState[T]) {
 	s.engine, s.pool, s.parent, s.done = e, pool, parent, parent.Done()
 	s.ctx, s.cancel = context.WithCancelCause(parent)
 }
 
 // newScope returns a scope that lasts until parent ends or closeScope is called.
-func (e *engine[T]) newScope(pool *poolState[T], parent context.Context) *scope[T] {
+func (e *engine[T]) newScope(parent context.Context, pool *poolState[T]) *scope[T] {
 	s := new(scope[T])
-	s.init(e, pool, parent)
-	e.scopes.PushBack(&s.node, s)
+	s.init(parent, e, pool)
+	pool.scopes.PushBack(&s.node, s)
+	pool.lane.track()
 	if s.done != nil {
 		s.unwatch = context.AfterFunc(s.ctx, func() {
 			e.lock()
@@ -67,39 +71,19 @@ func (e *engine[T]) newScope(pool *poolState[T], parent context.Context) *scope[
 	return s
 }
 
-// sharedScope returns the scope for a single job that comes with ctx. Contexts
-// that end together share one, which lasts until they or the pool do. A scope per
-// job would have to be cancelled when the job ends, to free it, and that would
-// cancel work which the job has left running.
-func (e *engine[T]) sharedScope(ctx context.Context, pool *poolState[T], caller *call[T]) *scope[T] {
-	done := ctx.Done()
-	if s := pool.knownScope(done); s != nil {
-		return s
+// forget stops watching s, and leaves its context as it is.
+func (e *engine[T]) forget(s *scope[T]) {
+	p := s.pool
+	s.forgotten.Store(true)
+	p.scopes.Remove(&s.node)
+	if p.shared[s.done] == s {
+		delete(p.shared, s.done)
+		p.recent.CompareAndSwap(s, nil)
 	}
-	if caller != nil && caller.scope.pool == pool && caller.scope.batch == nil && caller.Done() == done {
-		return caller.scope
+	if s.unwatch != nil {
+		s.unwatch()
 	}
-	s := pool.shared[done]
-	if s == nil {
-		if pool.shared == nil {
-			pool.shared = make(map[<-chan struct{}]*scope[T])
-		}
-		s = e.newScope(pool, ctx)
-		pool.shared[done] = s
-	}
-	pool.recent.Store(s)
-	return s
-}
-
-// knownScope is sharedScope as far as it can go without the lock, or nil.
-func (p *poolState[T]) knownScope(done <-chan struct{}) *scope[T] {
-	if done == nil {
-		return &p.base
-	}
-	if s := p.recent.Load(); s != nil && s.done == done {
-		return s
-	}
-	return nil
+	p.lane.track()
 }
 
 // closeScope cancels s, drops its queued jobs and forgets it.
@@ -107,14 +91,7 @@ func (e *engine[T]) closeScope(s *scope[T], cause error) {
 	if !s.node.Linked() {
 		return
 	}
-	e.scopes.Remove(&s.node)
-	if s.pool.shared[s.done] == s {
-		delete(s.pool.shared, s.done)
-		s.pool.recent.CompareAndSwap(s, nil)
-	}
-	if s.unwatch != nil {
-		s.unwatch()
-	}
+	e.forget(s)
 	s.abort(cause)
 	e.sweep(s)
 	if s.onClosing != nil {

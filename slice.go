@@ -13,7 +13,8 @@ import (
 //
 // Cheap items are run many to a task, so they cost a few nanoseconds each. They are
 // still claimed one at a time: a slow item holds up no other, and a pause, a lower
-// limit or a rate limit takes effect at the next item.
+// limit or a rate limit takes effect at the next item. [Stats] counts each item, and may
+// count a few tasks more that found none left.
 func MapSlice[T, R any](ctx context.Context, pool *Pool, items []T, fn func(context.Context, T) (R, error)) ([]R, error) {
 	if err := checkWork(pool, "fn", fn == nil); err != nil {
 		return nil, err
@@ -28,8 +29,10 @@ func MapSlice[T, R any](ctx context.Context, pool *Pool, items []T, fn func(cont
 	owner := e.caller(ctx)
 	e.lock()
 	m.begin(ctx, e, pool.lane, owner)
-	m.supply(ctx)
-	m.awaitJobs()
+	refusal := m.supply(ctx)
+	if m.awaitJobs(); m.indexes.left() {
+		m.record(outcome{err: refusal, kind: skipped})
+	}
 	if err := m.end(); err != nil {
 		return nil, err
 	}
@@ -43,27 +46,28 @@ const (
 
 type sliceMap[T, R any] struct {
 	batch
-	in       []T
-	out      []R
-	fn       func(context.Context, T) (R, error)
-	indexes  indexes
-	supplier list.List[waiter[func()]]
+	in         []T
+	out        []R
+	fn         func(context.Context, T) (R, error)
+	indexes    indexes
+	allClaimed context.CancelFunc // ends the supplier's wait for room
+	supplier   list.List[waiter[func()]]
 }
 
 // supply keeps one shift queued for as long as there are items to claim. So the map
 // spreads to every free place in the pool, and takes hardly any of its room.
-func (m *sliceMap[T, R]) supply(ctx context.Context) {
+func (m *sliceMap[T, R]) supply(ctx context.Context) (refusal error) {
 	e := m.engine
+	var wanted context.Context
+	wanted, m.allClaimed = context.WithCancel(context.Background())
+	defer m.allClaimed()
 	for m.indexes.left() {
-		parent, err := m.admit(request[func()]{ctx: ctx})
+		parent, err := m.admit(request[func()]{ctx: wanted})
 		if err != nil {
-			if m.indexes.left() {
-				m.record(outcome{err: err, kind: skipped})
-			}
-			return
+			return err
 		}
 		s := &shift[T, R]{m: m}
-		s.call.init(m.scope, ctx, s)
+		s.call.init(ctx, m.scope, s)
 		m.scope.added.Add(1)
 		e.enqueue(e.newEntry(m.lane, parent, slot[func()]{call: &s.call}))
 		for s.call.queued() != nil && m.indexes.left() {
@@ -74,6 +78,7 @@ func (m *sliceMap[T, R]) supply(ctx context.Context) {
 			e.withdraw(en)
 		}
 	}
+	return nil
 }
 
 // A shift is a job that runs items until its time is up.
@@ -120,6 +125,8 @@ func (s *shift[T, R]) run() outcome {
 func (s *shift[T, R]) publish(outcome) bool { return true }
 
 func (s *shift[T, R]) announce(o outcome) {
-	s.m.record(o)
+	if s.m.record(o); !s.m.indexes.left() {
+		s.m.allClaimed()
+	}
 	s.m.engine.signalAll(&s.m.supplier)
 }

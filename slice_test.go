@@ -107,3 +107,29 @@ func takeASecond(_ context.Context, i int) (int, error) {
 	time.Sleep(time.Second)
 	return i, nil
 }
+
+func TestFinishedMapSliceStopsWaitingForRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := smallestPool(t)
+		first, other := block(t, p, 1), newGate(t)
+		mapping := start(func() error { return second(workpool.MapSlice(bg, p, upTo(3), identity)) })
+		start(func() error { return p.Submit(bg, other.pass) })
+		first.open()
+		mapping.returned(t, nil)
+	})
+}
+
+func TestShutdownCutsMapSliceShortWithoutCancelling(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 2)
+		mapping := start(func() error {
+			return second(workpool.MapSlice(bg, p, upTo(100), func(ctx context.Context, i int) (int, error) {
+				time.Sleep(time.Second)
+				is(t, ctx.Err(), nil)
+				return i, nil
+			}))
+		})
+		ok(t, p.Close())
+		mapping.returned(t, workpool.ErrClosed)
+	})
+}

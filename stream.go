@@ -33,6 +33,8 @@ type stream[T, R any] struct {
 	feedErr      error                 // for this reason
 	feedPanic    *PanicError           // the input's, until the loop has yielded it
 	closing      bool                  // the pool may refuse more
+	earlier      *link                 // the stage before, if known
+	leaving      bool                  // the loop is ending
 	over         bool                  // the loop has ended
 	feederAsleep bool
 	loopAsleep   bool
@@ -135,14 +137,19 @@ func (s *stream[T, R]) loop(ctx context.Context, pool *Pool, in iter.Seq2[T, err
 		e.signalAll(&s.looper)
 	}
 	e.unlock()
-	go s.feedAll(in)
 
+	ended, wanted := s.offerLink(yield)
+	defer ended()
 	var taken, rest []*item[T, R]
 	defer func() { // on a panic in the loop's body too
 		if failure := s.finish(rest); failure != nil {
 			err = failure // only ForEach has a verdict
 		}
 	}()
+	if !wanted {
+		return nil
+	}
+	go s.feedAll(in)
 	for {
 		clear(taken)
 		if taken = s.take(taken[:0]); len(taken) == 0 {
@@ -192,7 +199,7 @@ func (s *stream[T, R]) awaitResult() (over bool, err error) {
 	default:
 		s.loopAsleep, s.closing = true, s.lane.closed()
 		s.mu.Unlock()
-		e.await(&s.looper, s.owner, nil)
+		e.await(&s.looper, s.lender, nil)
 		return false, nil
 	}
 	s.mu.Unlock()
@@ -205,6 +212,10 @@ func (s *stream[T, R]) awaitResult() (over bool, err error) {
 func (s *stream[T, R]) finish(rest []*item[T, R]) error {
 	s.engine.lock()
 	s.engine.closeScope(s.scope, nil)
+	s.engine.unlock()
+	s.cancelEarlier()
+
+	s.engine.lock()
 	s.awaitJobs()
 	s.mu.Lock()
 	for it := range s.items.All() {

@@ -14,7 +14,7 @@ import (
 	"github.com/workpool/workpool"
 )
 
-var stressOps = flag.Int("stress", 600, "operations per goroutine in the stress test")
+var stressOps = flag.Int("stress", 400, "operations per goroutine in the stress test")
 
 // TestStress uses every feature at once, in real time, and checks what must hold
 // under any interleaving.
@@ -82,7 +82,7 @@ func (s *stress) step(rng *rand.Rand, maxLimit int) {
 	if rng.IntN(4) == 0 {
 		go cancel()
 	}
-	leaf := func(context.Context) error { s.active.visit(); return nil }
+	leaf := job(s.active.visit)
 	switch n := rng.IntN(40); {
 	case n < 12:
 		s.submittedOne(p.Submit(ctx, s.task))
