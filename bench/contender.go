@@ -33,6 +33,8 @@ const (
 var (
 	subject       = contender{"workpool", roleSubject, boundsAll}
 	subjectSubmit = contender{"workpool-submit", roleSubmit, boundsAll}
+	subjectTuned  = contender{"workpool-tuned", roleOther, boundsAll}
+	subjectTimed  = contender{"workpool-timed", roleOther, boundsAll}
 	plainGo       = contender{"go", roleGo, boundsNothing}
 	oneChannel    = contender{"channel", roleChannel, boundsAll}
 	manyChannels  = contender{"channel-per-worker", roleOther, boundsAll}

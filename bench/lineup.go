@@ -35,6 +35,12 @@ var (
 		{subjectSubmit, waitsWhileOpen, openWorkpoolTyped},
 	}
 
+	optionPools = []driver{
+		{subject, waitsWhileOpen, openWorkpool},
+		{subjectTuned, waitsWhileOpen, openWorkpoolTuned},
+		{subjectTimed, waitsWhileOpen, openWorkpoolTimed},
+	}
+
 	groups = []driver{
 		{subject, waitsByClosing, openWorkpoolGroup},
 		{errgroupLib, waitsWhileOpen, openErrgroup},

@@ -72,7 +72,7 @@ var headlines = map[string]string{
 
 // allRows returns every row, in the order of the report.
 func allRows() []row {
-	rows := slices.Concat(emptyRows(), sumRows(), burstRows(), sleepRows(), cryptoRows(), batchRows(), resultRows(), latencyRows())
+	rows := slices.Concat(emptyRows(), sumRows(), burstRows(), sleepRows(), cryptoRows(), batchRows(), optionRows(), resultRows(), latencyRows())
 	for i := range rows {
 		rows[i].headline = headlines[rows[i].name]
 	}
@@ -181,6 +181,16 @@ func batchRows() []row {
 		floodRow("submitall", flood{empty, 1, 100, false}, closureBatches, faster(theSubmit, 3)),
 		floodRow("submitall-typed", flood{empty, 1, 100, true}, typedBatches, faster(theSubmit, 3)),
 	})
+}
+
+// optionRows price WithAutoTune and WithTiming where they show most. The tuned
+// pool takes the limit as its ceiling.
+func optionRows() []row {
+	targets := []target{costsAtMost(subjectTuned, 1.1), costsAtMost(subjectTimed, 2)}
+	return []row{
+		floodRow("options", flood{empty, 1, 100, false}, optionPools, targets...),
+		floodRow("options", flood{empty, 100, 1000, false}, optionPools, targets...),
+	}
 }
 
 func resultRows() []row {

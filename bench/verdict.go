@@ -100,6 +100,13 @@ func ahead(r rival) target {
 	return against(r, "ahead of "+r.name, func(ours, theirs score) bool { return ours.time < theirs.time })
 }
 
+// costsAtMost holds a variant of workpool to a multiple of the plain pool's time.
+func costsAtMost(variant contender, factor float64) target {
+	return against(named(variant), fmt.Sprintf("%s at most %g× the time", variant.name, factor), func(plain, theirs score) bool {
+		return theirs.time <= factor*plain.time
+	})
+}
+
 // nearIdeal is for rows whose sleeps fix the least time possible. It holds for
 // the row's own task count only.
 func nearIdeal(ideal time.Duration, tolerance float64) target {

@@ -11,9 +11,13 @@ import (
 // batchSize is how many tasks go to one call of SubmitAll.
 const batchSize = 256
 
-func openWorkpool(s setup) (pool, error) {
+func openWorkpool(s setup) (pool, error)      { return openWorkpoolWith(s) }
+func openWorkpoolTuned(s setup) (pool, error) { return openWorkpoolWith(s, workpool.WithAutoTune()) }
+func openWorkpoolTimed(s setup) (pool, error) { return openWorkpoolWith(s, workpool.WithTiming()) }
+
+func openWorkpoolWith(s setup, opts ...workpool.Option) (pool, error) {
 	ctx, tasks := context.Background(), s.closures()
-	p, err := workpool.New(s.limit, workpool.WithQueue(s.queue))
+	p, err := workpool.New(s.limit, append(opts, workpool.WithQueue(s.queue))...)
 	return pool{
 		submit: func(id int) error { return p.Submit(ctx, tasks[id]) },
 		wait:   func() error { return p.Wait(ctx) },
