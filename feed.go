@@ -3,19 +3,30 @@ package workpool
 import (
 	"errors"
 	"iter"
+	"time"
 )
 
 const (
-	slabSize    = 16
-	windowSlack = 64
-	maxWindow   = 1 << 16
+	slabSize  = 16
+	maxWindow = 1 << 16
+
+	minSlack  = 16
+	maxSlack  = 512
+	quickItem = 2 * time.Microsecond
 )
 
-// window returns how many items a stream in l keeps in flight: twice the limit, so
-// that one slow item does not idle the workers, and some slack, so that quick items
-// move in batches.
-func window(l *lane[func()]) int {
-	return min(2*min(l.limit, maxWindow)+min(l.queueSize, windowSlack), maxWindow)
+// resize sets how many items s keeps in flight: twice the limit, so that one slow item
+// does not idle the workers, and some slack. The slack grows while items prove quick, so
+// that they move in batches and few of them pay for a wake-up. It needs both locks.
+func (s *stream[T, R]) resize() {
+	now := s.engine.now()
+	if now-s.resized < time.Duration(s.taken)*quickItem {
+		s.slack = min(2*s.slack, maxSlack)
+	} else {
+		s.slack = max(s.slack/2, minSlack)
+	}
+	s.resized, s.taken = now, 0
+	s.window = min(2*min(s.lane.limit, maxWindow)+min(s.lane.queueSize, s.slack), maxWindow)
 }
 
 // feedAll is the feeder's goroutine.
@@ -99,7 +110,7 @@ func (s *stream[T, R]) awaitSpace() (full bool) {
 	e := s.engine
 	e.lock()
 	s.mu.Lock()
-	s.window = window(s.lane)
+	s.resize()
 	s.feederAsleep = s.inFlight >= s.window && !s.scope.ended()
 	if !s.feederAsleep {
 		s.mu.Unlock()

@@ -10,8 +10,9 @@ import (
 // Nothing happens until the loop starts.
 //
 // The input is read lazily, on another goroutine, so a result is yielded as soon
-// as it is ready even if in is blocked. Map reads a bounded window ahead of the
-// loop (a few times the pool's limit), so endless input takes constant memory.
+// as it is ready even if in is blocked. Map keeps a bounded window in flight, so
+// endless input takes constant memory: twice the pool's limit, plus 16 items, or up to 512
+// if they are very quick. The loop may hold as many results again.
 //
 // Leaving the loop cancels the calls that are under way, and waits for them. The
 // goroutine that reads in then lives until in next yields. A stream that is cut

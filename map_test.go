@@ -84,7 +84,7 @@ func TestEndlessInputIsReadOnlyAWindowAhead(t *testing.T) {
 			func(_ context.Context, i int) (int, error) {
 				if i == 0 {
 					time.Sleep(time.Hour)
-					equal(t, "read behind a slow item", read.Load(), 2*4+64)
+					equal(t, "read behind a slow item", read.Load(), 2*4+16)
 				}
 				return i, nil
 			})
@@ -92,9 +92,9 @@ func TestEndlessInputIsReadOnlyAWindowAhead(t *testing.T) {
 		equal(t, "read before the loop", read.Load(), 0)
 		for i, err := range results {
 			ok(t, err)
-			if ahead := read.Load() - int64(i); ahead > 2*(2*4+64) {
+			if ahead := read.Load() - int64(i); ahead > 2*(2*4+512) {
 				t.Fatalf("read %d ahead of the loop", ahead)
-			} else if i == 1000 {
+			} else if i == 3000 {
 				break
 			}
 		}

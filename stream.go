@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"sync"
+	"time"
 
 	"github.com/workpool/workpool/internal/list"
 )
@@ -29,6 +30,9 @@ type stream[T, R any] struct {
 	items        list.List[item[T, R]] // in the order of delivery
 	inFlight     int                   // read, and not yet taken by the loop
 	window       int                   // the bound on that
+	slack        int                   // see resize
+	resized      time.Duration         // when it was last called,
+	taken        int                   // and the results taken since
 	fed          bool                  // the feeder will add no more,
 	feedErr      error                 // for this reason
 	feedPanic    *PanicError           // the input's, until the loop has yielded it
@@ -70,6 +74,7 @@ func (it *item[T, R]) publish(o outcome) bool {
 	switch s.delivery {
 	case verdictOnly:
 		s.inFlight--
+		s.taken++
 	case finishOrder:
 		s.items.PushBack(&it.node, it)
 	}
@@ -131,7 +136,7 @@ func (s *stream[T, R]) loop(ctx context.Context, pool *Pool, in iter.Seq2[T, err
 	owner := e.caller(ctx)
 	e.lock()
 	s.begin(ctx, e, pool.lane, owner)
-	s.window = window(s.lane)
+	s.resize() // nobody else has s yet
 	s.scope.onClosing = func() {
 		e.signalAll(&s.feeder)
 		e.signalAll(&s.looper)
@@ -178,6 +183,7 @@ func (s *stream[T, R]) take(taken []*item[T, R]) []*item[T, R] {
 	for it := s.items.Front(); it != nil && it.ready; it = s.items.Front() {
 		s.items.Remove(&it.node)
 		s.inFlight--
+		s.taken++
 		taken = append(taken, it)
 	}
 	return taken
