@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/workpool/workpool/cmd/workpool/internal/plain"
+	"github.com/workpool/workpool/cmd/workpool/internal/queuecmd"
 	"github.com/workpool/workpool/cmd/workpool/internal/sweepcmd"
 )
 
@@ -48,7 +49,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(sweepcmd.Sweep(), sweepcmd.Report(), sweepcmd.LoadDemo())
+	root.AddCommand(sweepcmd.Sweep(), sweepcmd.Report(), sweepcmd.LoadDemo(), queuecmd.New())
 	return root
 }
 

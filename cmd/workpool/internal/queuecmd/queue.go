@@ -1,0 +1,97 @@
+// Package queuecmd is the command "queue", which looks into durable queues.
+package queuecmd
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/workpool/workpool/cluster"
+)
+
+// options are the flags that every sub-command has.
+type options struct {
+	source
+	json bool
+}
+
+// New returns the command "queue".
+func New() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{
+		Use:   "queue",
+		Short: "Show durable queues, and list, retry or purge their dead letters",
+		Long: `Queue works on the queues of package cluster, and never creates one.
+
+Name the servers with --url or $NATS_URL. For an embedded server that is not
+running, name its directory with --dir.`,
+		Example: `  workpool queue status --url nats://localhost:4222
+  workpool queue list emails --dir data --json
+  workpool queue retry emails 3 4 --dir data`,
+		Args: noURLs(cobra.NoArgs),
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	o.source.addFlags(cmd)
+	cmd.PersistentFlags().BoolVar(&o.json, "json", false, "print JSON")
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return hideCredentials(err) })
+	cmd.AddCommand(o.status(), o.list(), o.retry(), o.purge())
+	return cmd
+}
+
+// noURLs refuses a misplaced URL before an error can quote it.
+func noURLs(next cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "://") || strings.Contains(arg, "@") }) {
+			return errors.New("a server's URL goes after --url")
+		}
+		return next(cmd, args)
+	}
+}
+
+// A queue's tasks are never decoded here, so their type does not matter.
+type queue = cluster.Queue[struct{}]
+
+func open(ctx context.Context, conn *nats.Conn, name string) (*queue, error) {
+	return cluster.Open[struct{}](ctx, conn, name, cluster.WithoutCreate())
+}
+
+// withQueue calls use on the queue called name.
+func (o *options) withQueue(ctx context.Context, name string, use func(*queue) error) error {
+	return o.connect(func(conn *nats.Conn) error {
+		q, err := open(ctx, conn, name)
+		if err != nil {
+			return err
+		}
+		return use(q)
+	})
+}
+
+// writeJSON writes value between two strings. It escapes all that is not printable,
+// where encoding/json leaves some characters that a terminal acts on.
+func writeJSON[V any](w io.Writer, before string, value V, after string) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	var text strings.Builder
+	for _, r := range string(data) {
+		if unicode.IsPrint(r) {
+			text.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&text, `\u%04x`, unit)
+		}
+	}
+	_, err = io.WriteString(w, before+text.String()+after)
+	return err
+}

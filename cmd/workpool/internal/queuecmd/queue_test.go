@@ -1,0 +1,173 @@
+package queuecmd_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"unicode"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/cluster"
+	"github.com/workpool/workpool/cluster/embedded"
+	"github.com/workpool/workpool/cmd/workpool/internal/queuecmd"
+)
+
+const nasty = "no\x1b[2J\u009b such\n\tmailbox"
+
+func must[V any](value V, err error) V {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+type raw struct{}
+
+func (raw) Encode(s string) ([]byte, error)    { return []byte(s), nil }
+func (raw) Decode(data []byte) (string, error) { return string(data), nil }
+
+// start returns a server with the empty queue "idle", and "emails", which has room
+// for two tasks and has three dead letters.
+func start(t *testing.T, dir string) *embedded.Server {
+	server := must(embedded.Start(dir, embedded.WithoutSync(), embedded.WithListen("127.0.0.1:0")))
+	t.Cleanup(func() { server.Close() })
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	must(cluster.Open[string](ctx, server.Conn(), "idle"))
+	q := must(cluster.Open[string](ctx, server.Conn(), "emails", cluster.WithCodec(raw{}), cluster.WithCapacity(2),
+		cluster.WithAttempts(1), cluster.WithLogger(slog.New(slog.DiscardHandler))))
+	pool := must(workpool.New(1))
+	defer pool.Close()
+	ended := make(chan error)
+	go func() { ended <- q.Work(ctx, pool, func(context.Context, string) error { return errors.New(nasty) }) }()
+	for _, task := range []string{"ann", "\xff\x1b", strings.Repeat("é", 100)} {
+		if err := errors.Join(q.Submit(ctx, task), q.Wait(ctx)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	stop()
+	if err := <-ended; err != nil {
+		t.Fatal(err)
+	}
+	return server
+}
+
+// run returns what the command prints, and then its error.
+func run(t *testing.T, args ...string) string {
+	t.Helper()
+	var out strings.Builder
+	cmd := queuecmd.New()
+	cmd.SilenceErrors, cmd.SilenceUsage = true, true
+	cmd.SetArgs(args)
+	cmd.SetOut(&out)
+	if err := cmd.ExecuteContext(t.Context()); err != nil {
+		out.WriteString("error: " + err.Error())
+	}
+	if strings.ContainsFunc(out.String(), func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
+		t.Errorf("%q printed a control character: %q", args, &out)
+	}
+	return out.String()
+}
+
+func expect(t *testing.T, pattern string, args ...string) {
+	t.Helper()
+	if got := run(t, args...); !regexp.MustCompile(pattern).MatchString(got) {
+		t.Errorf("%q printed\n%s\nwant a match for %s", args, got, pattern)
+	}
+}
+
+func TestStatus(t *testing.T) {
+	url := start(t, t.TempDir()).URL()
+	expect(t, `^QUEUE   QUEUED  TAKEN  DEAD  SIZE  CAPACITY   REPLICAS  LEASE
+emails  0       0      3     0 B   2          1         30s
+idle    0       0      0     0 B   unbounded  1         30s
+$`, "status", "--url", url)
+
+	t.Setenv("NATS_URL", url)
+	expect(t, `^\[{"name":"idle","queued":0,"taken":0,"dead":0,"bytes":0,"capacity":null,"replicas":1,"lease_seconds":30}\]\n$`, "status", "idle", "--json")
+	expect(t, `^error: .*"typo": not found`, "status", "typo")
+	expect(t, `^error: .*queue name is "\*"`, "status", "*")
+}
+
+func TestList(t *testing.T) {
+	t.Setenv("NATS_URL", start(t, t.TempDir()).URL())
+	expect(t, `^SEQ +DIED +ATTEMPTS +ID +TASK +CAUSE\n1 +\S+Z +1 +\w+ +ann +no.\[2J. such mailbox\n2 .*\n3 .* é{39}… .*\n$`, "list", "emails")
+	expect(t, `^There are no dead letters.\n$`, "list", "idle")
+	expect(t, `^\[\]\n$`, "list", "idle", "--json")
+
+	var letters []struct {
+		Seq         int
+		Cause, Data string
+		Binary      []byte `json:"data_base64"`
+	}
+	if err := json.Unmarshal([]byte(run(t, "list", "emails", "--json")), &letters); err != nil {
+		t.Fatal(err)
+	}
+	if len(letters) != 3 || letters[0].Cause != nasty || string(letters[1].Binary) != "\xff\x1b" || letters[2].Data != strings.Repeat("é", 100) {
+		t.Errorf("got %+v", letters)
+	}
+}
+
+func TestRetryAndPurgeInADirectory(t *testing.T) {
+	dir := t.TempDir()
+	server := start(t, dir)
+	expect(t, `another server has it open; .* --url`, "status", "--dir", dir)
+	server.Close()
+
+	expect(t, `^Retried 1 dead letter.\n$`, "retry", "emails", "2", "2", "--dir", dir)
+	expect(t, `^Purged 0 dead letters.\nerror: .*dead letter 2: not found`, "purge", "emails", "2", "--dir", dir)
+	expect(t, `^{"retried":1}\nerror: queue "emails" is full`, "retry", "emails", "--all", "--json", "--dir", dir)
+	expect(t, `^{"purged":1}\n$`, "purge", "emails", "--all", "--json", "--dir", dir)
+	expect(t, `"queued":2,"taken":0,"dead":0`, "status", "emails", "--json", "--dir", dir)
+}
+
+func TestBadArguments(t *testing.T) {
+	t.Setenv("NATS_URL", "")
+	missing := filepath.Join(t.TempDir(), "missing")
+	expect(t, `error: say where the queues are`, "status")
+	expect(t, `error: unknown command "stat"`, "stat")
+	expect(t, `error: want one queue's name`, "list")
+	expect(t, `error: .* either the numbers .* or --all`, "purge", "emails")
+	expect(t, `error: .* either the numbers .* or --all`, "purge", "emails", "1", "--all")
+	expect(t, `error: dead letter is "x"`, "retry", "emails", "1", "x")
+	expect(t, `error: .*\[url dir\]`, "status", "--url", "127.0.0.1:0", "--dir", missing)
+	expect(t, `error: .*holds no server's data`, "status", "--dir", missing)
+	if _, err := os.Stat(missing); err == nil {
+		t.Error("it made the directory")
+	}
+}
+
+func TestCredentialsAreUsedAndNeverPrinted(t *testing.T) {
+	srv := must(server.NewServer(&server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir(),
+		Username: "ann", Password: "s3cret/", AuthTimeout: 60,
+	}))
+	srv.Start()
+	defer srv.Shutdown()
+	host := srv.Addr().String()
+	expect(t, `^There are no queues.\n$`, "status", "--url", "nats://ann:s3cret%2F@"+host)
+
+	for want, args := range map[string][]string{
+		"Authorization Violation": {"status", "--url", "nats://s3cret@" + host},
+		"connecting to " + host:   {"status", "--url", "ann:s3cret@" + host},
+		"malformed":               {"status", "--url", "nats://ann:s3cret/@" + host},
+		"percent-encoded":         {"status", "--url", "nats://" + host + ",s3cret@" + host},
+		"goes after --url":        {"status", "nats://s3cret@" + host},
+		"unknown shorthand":       {"status", "-url=nats://s3cret@" + host},
+		"no server's data":        {"status", "--dir", "nats://s3cret@" + host},
+		"missing.creds":           {"status", "--url", host, "--creds", "missing.creds"},
+		"missing.pem":             {"status", "--url", host, "--tls-ca", "missing.pem"},
+	} {
+		if got := run(t, args...); !strings.Contains(got, want) || strings.Contains(got, "s3cret") {
+			t.Errorf("%q printed %q, want %q and no secret", args, got, want)
+		}
+	}
+}
