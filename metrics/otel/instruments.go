@@ -26,10 +26,10 @@ func newInstruments(b *builder) *instruments {
 		workers:   b.upDownCounter("workpool.worker.count", "{worker}", "Live workers, busy or idle."),
 		tasks:     b.upDownCounter("workpool.task.count", "{task}", "Tasks that are running or queued."),
 		peak:      b.gauge("workpool.task.peak", "{task}", "The most tasks that have been seen running or queued."),
-		submitted: b.counter("workpool.task.submitted", "{task}", "Tasks accepted."),
-		completed: b.counter("workpool.task.completed", "{task}", "Tasks that have ended."),
-		rejected:  b.counter("workpool.task.rejected", "{task}", "Tasks refused because the pool was full."),
-		dropped:   b.counter("workpool.task.dropped", "{task}", "Tasks accepted and never started."),
+		submitted: b.taskCounter("workpool.task.submitted", "Tasks accepted."),
+		completed: b.taskCounter("workpool.task.completed", "Tasks that have ended."),
+		rejected:  b.taskCounter("workpool.task.rejected", "Tasks refused because the pool was full."),
+		dropped:   b.taskCounter("workpool.task.dropped", "Tasks accepted and never started."),
 		firstDone: b.secondsGauge("workpool.task.first_done", "Time from the first task's acceptance until a task had ended."),
 		wait:      newDurations(b, "workpool.task.wait", "time from a task's acceptance to its start"),
 		run:       newDurations(b, "workpool.task.run", "time from a task's start to its end"),
@@ -69,7 +69,7 @@ type durations struct {
 
 func newDurations(b *builder, prefix, what string) durations {
 	return durations{
-		timed: b.counter(prefix+".timed", "{task}", "Tasks counted in "+prefix+".time."),
+		timed: b.taskCounter(prefix+".timed", "Tasks counted in "+prefix+".time."),
 		time:  b.secondsCounter(prefix+".time", "Total "+what+"."),
 		p50:   b.secondsGauge(prefix+".p50", "Median "+what+", over the pool's life."),
 		p99:   b.secondsGauge(prefix+".p99", "99th percentile of the "+what+", over the pool's life."),
