@@ -20,6 +20,7 @@ type Live struct {
 	timer  *time.Timer
 	calls  []chan bool // by the number that the server knows a call by
 	free   []int       // numbers not in use
+	closed bool
 }
 
 // NewLive starts the first phase of sc now.
@@ -30,6 +31,10 @@ func NewLive(sc Scenario, seed uint64) *Live {
 // Serve makes one call, and returns when the backend has dealt with it.
 func (l *Live) Serve() error {
 	l.mu.Lock()
+	if l.closed {
+		l.mu.Unlock()
+		return ErrFailed
+	}
 	l.catchUp()
 	if len(l.free) == 0 {
 		l.free = append(l.free, len(l.calls))
@@ -57,12 +62,30 @@ func (l *Live) Outcomes() []Outcome {
 	return l.server.outcomes()
 }
 
+// Close fails the calls in flight and all later ones, so that a pool can drain
+// even if its tasks were stuck.
+func (l *Live) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = true
+	for _, done := range l.calls {
+		if done != nil {
+			done <- false
+		}
+	}
+	l.calls = nil
+	l.arm()
+}
+
 // catchUp ends the calls that are due.
 func (l *Live) catchUp() {
+	if l.closed {
+		return
+	}
 	now := time.Since(l.start)
 	for e, ok := l.server.run(now); ok; e, ok = l.server.run(now) {
 		l.calls[e.call] <- e.ok
-		l.free = append(l.free, e.call)
+		l.free, l.calls[e.call] = append(l.free, e.call), nil
 	}
 }
 
@@ -70,7 +93,7 @@ func (l *Live) catchUp() {
 func (l *Live) arm() {
 	at := l.server.next()
 	switch {
-	case l.server.inFlight == 0 || at == never:
+	case l.closed || l.server.inFlight == 0 || at == never:
 		if l.timer != nil {
 			l.timer.Stop()
 		}

@@ -1,0 +1,143 @@
+package livetest_test
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"math"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/workpool/workpool/internal/tune/livetest"
+	"github.com/workpool/workpool/internal/tune/sim"
+)
+
+// To hold every run to the score, and skip no scenario:
+//
+//	go test ./internal/tune/livetest -v -seeds 20
+var (
+	seedCount = flag.Uint64("seeds", 0, "play each scenario with this many seeds, and allow no miss")
+	firstSeed = flag.Uint64("seed", 1, "the first seed")
+)
+
+func TestTunedWorkersMeetTheStandardScores(t *testing.T) {
+	for _, sc := range sim.Standard() {
+		// These stand in for real hashing, which is in bench/tuning.
+		if !strings.HasPrefix(sc.Name, "cpu-bound") {
+			t.Run(sc.Name, func(t *testing.T) { judge(t, sc, livetest.Tuned) })
+		}
+	}
+}
+
+func TestAClosedLoopOfCallersMeetsTheScores(t *testing.T) {
+	for _, name := range []string{"capacity-8", "fails-fast"} {
+		t.Run(name, func(t *testing.T) { judge(t, standard(name), livetest.TunedCallers(200)) })
+	}
+}
+
+func TestAWrongFixedSizeMissesTheScore(t *testing.T) {
+	for _, c := range []struct {
+		scenario string
+		size     int
+		want     string
+	}{
+		{"capacity-8", 2, "throughput is"},
+		{"capacity-8", 16, "running is"},
+		{"light-load", 4, "p99 queue wait"},
+		{"bursts", 32, "a burst took"},
+		{"blocked", 100, "did not finish"},
+	} {
+		sc := standard(c.scenario)
+		if p := &sc.Phases[0]; p.Load.Burst == 0 {
+			p.Settle, p.Hold = 0, 2*time.Second
+		} else {
+			p.Load.Burst, p.Hold = min(p.Load.Burst, 500), 25*time.Second
+		}
+		if err := play(t, sc, 1, livetest.Fixed(c.size)); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s with %d workers: got %v, want %q", c.scenario, c.size, err, c.want)
+		}
+	}
+}
+
+func standard(name string) sim.Scenario {
+	all := sim.Standard()
+	return all[slices.IndexFunc(all, func(sc sim.Scenario) bool { return sc.Name == name })]
+}
+
+// judge holds the median of three runs to the score. A seed does not fix a run,
+// as the order of goroutines varies, and the tuner misses about one run in 300.
+// It misses two of three about once in 30,000.
+func judge(t *testing.T, sc sim.Scenario, open livetest.Opener) {
+	t.Helper()
+	t.Parallel()
+	if *seedCount > 0 {
+		for i := range *seedCount {
+			if err := play(t, sc, *firstSeed+i, open); err != nil {
+				t.Error(err)
+			}
+		}
+		return
+	}
+	if n := tasks(sc); n > taskBudget() {
+		t.Skipf("%.0f tasks are too many with -short or -race", n)
+	}
+	var misses []error
+	for seed, met := *firstSeed, 0; met < 2; seed++ {
+		if err := play(t, sc, seed, open); err == nil {
+			met++
+		} else if misses = append(misses, err); len(misses) == 2 {
+			t.Fatal(errors.Join(misses...))
+		}
+	}
+}
+
+// play returns the goals that one run missed.
+func play(t *testing.T, sc sim.Scenario, seed uint64, open livetest.Opener) (missed error) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		r, err := livetest.Play(sc, seed, sim.NewLive(sc, seed), open)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i, s := range r.Scores {
+			t.Logf("seed %d, phase %d: %s", seed, i, livetest.Summary(sc.Phases[i].Goal, s))
+			if s.Err != nil {
+				missed = errors.Join(missed, fmt.Errorf("seed %d, phase %d: %w", seed, i, s.Err))
+			}
+		}
+	})
+	return missed
+}
+
+// tasks returns about how many tasks one run of sc takes.
+func tasks(sc sim.Scenario) (n float64) {
+	for _, p := range sc.Phases {
+		rate, _ := p.Backend.Best(sc.Ceiling)
+		switch {
+		case p.Load.Rate > 0:
+			rate = p.Load.Rate
+		case p.Load.Burst > 0:
+			rate = float64(p.Load.Burst) / p.Load.Gap.Seconds()
+		}
+		n += rate * (p.Settle + p.Hold).Seconds()
+	}
+	return n
+}
+
+// taskBudget returns the most tasks that one run may take. The race detector
+// makes each many times dearer.
+func taskBudget() float64 {
+	info, ok := debug.ReadBuildInfo()
+	race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	switch {
+	case race && testing.Short():
+		return 35_000
+	case race || testing.Short():
+		return 110_000
+	}
+	return math.Inf(1)
+}
