@@ -87,11 +87,13 @@ func (g *Group) add(ctx context.Context, task func(context.Context) error, try b
 		return g.invalid
 	}
 	e, b := g.engine, g.enter()
-	err := contextError(ctx)
-	if task == nil {
+	var err error
+	switch {
+	case task == nil:
 		err = errNil("task")
-	}
-	if err == nil {
+	case ctx.Err() != nil:
+		err = contextError(ctx)
+	default:
 		t := &groupTask{fn: task}
 		t.call.init(ctx, b.scope, t)
 		err = b.submit(request[func()]{ctx: ctx, caller: e.caller(ctx), try: try}, &t.call)

@@ -22,7 +22,10 @@ func (p *Of[T]) Submit(ctx context.Context, task T) error {
 		return err
 	}
 	e := p.engine
-	caller := e.caller(ctx)
+	var caller *call[T]
+	if e.nesting.Load() { // e.caller, which is too large to be inlined
+		caller = e.lookUp(ctx)
+	}
 	if caller == nil && p.direct && e.queue.Push(slot[T]{task: task}) {
 		e.pushed()
 		return nil
