@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/workpool/workpool"
 	"github.com/workpool/workpool/cluster"
 	"github.com/workpool/workpool/cluster/internal/rig"
 )
@@ -126,4 +127,27 @@ func leader(s *site) (server int) {
 		return err == nil
 	})
 	return server
+}
+
+// A cluster refuses, remembers ids and deletes by other code than a lone server.
+func TestThreeServersBehaveAsOne(t *testing.T) {
+	s, _ := newProcessSite(t, 3)
+	q := must(rig.Open[int](s.ctx, s.conn, "q", 3, cluster.WithCapacity(2), cluster.WithID(strconv.Itoa),
+		cluster.WithAttempts(2), cluster.WithBackoff(time.Millisecond, time.Millisecond), cluster.WithLogger(discard)))
+	good := must(cluster.Go[int](s.ctx, q, 3))
+	submit(s, q, 0, 0, 3)
+	wantError(t, q.TrySubmit(s.ctx, 4), workpool.ErrFull, "")
+
+	j := serve(s, q, func(_ context.Context, n int) (int, error) { return 12 / n, nil })
+	equal(t, "result", must(good.Wait(s.ctx)), 4)
+	check(t, q.Wait(s.ctx))
+	check(t, j.stop())
+	equal(t, "histories left", s.messages("workpool-history-q"), 0)
+
+	letters := deadLetters(s, q)
+	equal(t, "dead letters", len(letters), 1)
+	equal(t, "attempts", letters[0].Attempts, 2)
+	check(t, q.RetryDead(s.ctx, letters[0].Seq))
+	status := must(q.Status(s.ctx))
+	equal(t, "replicas, unfinished tasks and dead letters", [3]int{status.Replicas, status.Queued + status.Taken, status.Dead}, [3]int{3, 1, 0})
 }

@@ -21,6 +21,6 @@
 //
 // An error or a panic uses up one of a task's attempts, and the task is tried
 // again after a back-off. A shutdown uses up none. Nor does a crash, unless the
-// task was running alone: one that was under way in two crashes is run that way,
-// to find out whether it is the cause.
+// task was running alone: one that keeps being under way in crashes is run that
+// way, to find out whether it is the cause.
 package cluster

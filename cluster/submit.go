@@ -160,7 +160,7 @@ func (s *store) submitAll(ctx context.Context, js jetstream.Publisher, flight []
 			select {
 			case <-ack.Ok():
 				continue
-			case <-ack.Err():
+			case <-ack.Err(): //nolint:errcheck // submit meets the error again, unless it has passed
 			case <-ctx.Done():
 				return i, ctx.Err()
 			}

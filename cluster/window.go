@@ -3,9 +3,12 @@ package cluster
 import "time"
 
 const (
-	// period is how far back a window looks, and so the most work that it fetches
-	// ahead of the pool.
+	// period is how far back a window looks.
 	period = 100 * time.Millisecond
+
+	// A pool that starts this many tasks in a period, and still runs dry, is held
+	// back by the servers. They replicate large batches at much less cost a task.
+	torrent = 1000
 
 	// maxAhead bounds what is fetched ahead, and maxReach all that waits.
 	maxAhead = 4096
@@ -66,8 +69,11 @@ func (w *window) ahead(now time.Time) int {
 		w.current, w.since = pace{}, now
 	}
 	starts := max(w.last.starts, w.current.starts)
-	if !w.last.ranDry && !w.current.ranDry {
-		starts /= 4
+	switch {
+	case !w.last.ranDry && !w.current.ranDry:
+		return min(starts/4, maxAhead)
+	case starts < torrent:
+		return starts
 	}
-	return min(starts, maxAhead)
+	return maxAhead
 }

@@ -17,7 +17,7 @@ func TestWindow(t *testing.T) {
 		"steady: a quarter of a period":       {window{reach: open, last: pace{starts: 160}}, 0, 0, 40},
 		"steady: a small shortfall adds up":   {window{reach: open, last: pace{starts: 160}}, 0, 21, 0},
 		"ran dry: a whole period":             {window{reach: open, last: pace{160, true}}, 0, 0, 160},
-		"very fast: bounded":                  {window{reach: open, current: pace{1e6, true}}, 0, 0, maxAhead},
+		"a torrent: the most":                 {window{reach: open, current: pace{torrent, true}}, 0, 0, maxAhead},
 		"unproven: only as far as the reach":  {window{reach: 2, last: pace{160, true}}, 1000, 0, 2},
 		"stalled and full: nothing":           {window{}, 0, 0, 0},
 		"stalled with places free: a probe":   {window{}, 1000, 0, 1},

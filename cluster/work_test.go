@@ -248,3 +248,18 @@ func TestWorkEndsWhenItsQueueOrConnectionDoes(t *testing.T) {
 		})
 	}
 }
+
+// The tuner sees a backlog only in its pool's queue, of which the worker keeps
+// little.
+func TestSelfTuningPoolGrowsUntilBlockedTasksFinish(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s)
+	pool, g := s.pool(1024, workpool.WithAutoTune()), newGate()
+	tasks := 3*pool.Stats().Limit + 8
+	submit(s, q, upTo(tasks)...)
+	j := work(s, q, pool, g.handle)
+	g.awaitStarts(t, tasks)
+	close(g.open)
+	check(t, j.stop())
+	equal(t, "tasks left", s.messages("workpool-tasks-q"), 0)
+}

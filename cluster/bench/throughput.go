@@ -36,7 +36,7 @@ func throughput(ctx context.Context, table *tabwriter.Writer) error {
 	for _, c := range []struct {
 		durability
 		tasks int
-	}{{single, 100_000}, {synced, 3000}, {replicated, 30_000}} {
+	}{{single, 60_000}, {synced, 3000}, {replicated, 30_000}} {
 		err := c.with(func(s *site) error {
 			rates, err := interleave(contenders, func(who contender) (float64, error) { return who.rate(ctx, s, c.tasks) })
 			for i, rate := range rates {
