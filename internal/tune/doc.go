@@ -35,7 +35,9 @@
 // a backlog, throughput is the arrival rate whatever the limit, so the limit
 // stays, unless work waits on it and the belief has no objection to more. And
 // when nothing succeeds (stall.go), the limit doubles if tasks are stuck, since
-// they may be waiting for queued ones, and halves if they are failing.
+// they may be waiting for queued ones, and halves if they are failing. A
+// fixed number of callers (loop.go) has no backlog under a high limit, but does
+// have a curve, and is measured as if it had both.
 //
 // # Designs rejected
 //

@@ -35,14 +35,18 @@ func (t *Tuner) probe(mayRise bool) {
 // which the hypotheses most disagree for what it costs to try. A bold probe
 // ignores stride and cost. The held limit comes back if a bound is in the way.
 func (t *Tuner) bestProbe(direction int, bold bool) (level int, value float64) {
-	held := float64(t.held)
+	from := t.held
+	if direction < 0 && t.loop.within(t.held) {
+		from = t.loop.callers // any limit above them is the same to them
+	}
+	held := float64(from)
 	level, value = t.held, -1
 	for _, stride := range [...]float64{minStride, 0.28, 0.38, 0.52, maxStride} {
 		if stride > 1.15*t.stride && !bold {
 			break
 		}
 		step := math.Round(math.Abs(held*math.Exp(float64(direction)*stride) - held))
-		n := t.clamp(t.held + direction*max(1, int(step)))
+		n := t.clamp(from + direction*max(1, int(step)))
 		v := t.belief.dispute(held, float64(n))
 		if !bold {
 			// A probe's cost grows as its stride past a corner, and as the

@@ -177,6 +177,23 @@ func TestFollowsChange(t *testing.T) {
 	})
 }
 
+func TestFindsTheKneeUnderAClosedLoop(t *testing.T) {
+	usual := sim.Exponential(10 * ms)
+	phase := func(callers int, b sim.Backend) sim.Phase {
+		return sim.Phase{Backend: b, Load: sim.Load{Callers: callers}, Settle: 10 * time.Second, Hold: 30 * time.Second, Goal: sim.Usual}
+	}
+	// With nothing to hold them back, the best is for all callers to run.
+	unhindered := func(callers int) sim.Phase { return phase(callers, serves(callers, usual)) }
+	judgeAll(t,
+		scenario("12-on-8", phase(12, serves(8, usual))),
+		scenario("60-on-40", phase(60, serves(40, usual))),
+		scenario("30-on-a-hump", phase(30, sim.Backend{Service: usual, Slowdown: sim.Contention(0.05, 0.004)})),
+		scenario("unhindered-3", unhindered(3)),
+		scenario("unhindered-12", unhindered(12)),
+		scenario("backend-shrinks", unhindered(50), phase(50, serves(16, usual))),
+		scenario("backend-grows", phase(50, serves(16, usual)), unhindered(50)))
+}
+
 func TestStaysNearTheCoreCountWhenCPUBound(t *testing.T) {
 	variant := func(name string, cores int, change func(*sim.Scenario, *sim.Backend)) sim.Scenario {
 		sc := sim.CPUBound(cores)

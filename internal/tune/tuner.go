@@ -53,6 +53,7 @@ type Tuner struct {
 	belief belief
 	meter  meter
 	stall  stall
+	loop   loop
 
 	held     int     // the best guess, to which every probe returns
 	level    int     // the limit being measured: held, or a probe
@@ -107,6 +108,7 @@ func (t *Tuner) Step(s Sample) Decision {
 	if s.Elapsed <= 0 {
 		return t.decision
 	}
+	t.followLoop(s)
 	backlog := t.track(s)
 	patience := patience(t.meter.runTime)
 	switch health := t.stall.observe(s, patience); {
@@ -138,12 +140,22 @@ func (t *Tuner) Step(s Sample) Decision {
 	return t.decision
 }
 
+// followLoop gives up a probe that has made arrivals pile up.
+func (t *Tuner) followLoop(s Sample) {
+	squeezed := t.loop.within(t.held) && t.level < t.loop.callers
+	if grew := t.loop.observe(s); grew && squeezed {
+		t.loop.mistakes++
+		t.hold(t.held, Slack, 0)
+	}
+}
+
 // track keeps the account of backlog and slack, and reports which s shows.
 func (t *Tuner) track(s Sample) (backlog bool) {
 	// A long queue at both ends counts as a backlog even if the limit did not
-	// bind: short of CPU, the scheduler is slow to start what it may.
+	// bind: short of CPU, the scheduler is slow to start what it may. So
+	// does a closed loop, whose backlog is in the backend.
 	queued := s.Queued >= s.Running && s.Running > 0
-	backlog = s.Bound >= s.Elapsed-s.Elapsed/10 || queued && t.queued && !s.Resumed
+	backlog = s.Bound >= s.Elapsed-s.Elapsed/10 || queued && t.queued && !s.Resumed || t.loop.within(t.level)
 	t.queued = queued
 	if backlog != t.backlog {
 		t.backlog, t.spell = backlog, 0
@@ -171,14 +183,22 @@ func (t *Tuner) advance(r reading) {
 	}
 	before, ok := t.belief.latest()
 	t.belief.learn(r)
-	doubt := t.belief.doubt(t.floor, t.ceiling)
+	// A closed loop is a ceiling on what can run.
+	top, looped := t.ceiling, t.loop.within(max(t.held, t.level))
+	if looped {
+		top = t.clamp(t.loop.callers)
+	}
+	doubt := t.belief.doubt(t.floor, top)
 	t.stride = min(max(strideDoubts*doubt, minStride), maxStride)
 	if doubt < surveyDoubt {
 		t.survey = 0
 	}
 
 	aim := t.aim(0.5)
-	if !r.bound {
+	switch {
+	case looped:
+		aim = min(aim, max(t.held, top))
+	case !r.bound:
 		aim = min(aim, t.held)
 	}
 	switch {

@@ -206,3 +206,22 @@ func BenchmarkStep(b *testing.B) {
 		tuner.Step(backlogged(tuner.Decision(), 30))
 	}
 }
+
+func TestSeldomTakesArrivalsByTheClockForAClosedLoop(t *testing.T) {
+	// A task of 10 ms comes every half millisecond, so 20 run unless they queue.
+	tuner, queued, held := settled(64), 0.0, time.Duration(0)
+	const length = 10 * time.Minute
+	feed(tuner, length, func(d tune.Decision) tune.Sample {
+		arrived := 2000 * d.Next.Seconds()
+		ended := min(queued+arrived, 100*float64(d.Limit)*d.Next.Seconds())
+		queued += arrived - ended
+		s := tune.Sample{Elapsed: d.Next, Succeeded: uint64(ended), Running: min(20, d.Limit), Queued: int(queued)}
+		if s.MeanRunning = float64(s.Running); d.Limit < 20 {
+			s.Bound, held = d.Next, held+d.Next
+		}
+		return s
+	})
+	if held > length/1000 {
+		t.Errorf("tasks were held back for %v of %v", held, length)
+	}
+}

@@ -39,6 +39,13 @@ func TestAClosedLoopOfCallersMeetsTheScores(t *testing.T) {
 	}
 }
 
+// Under a limit of 16, these callers leave no queue to show that 8 would do.
+func TestFewCallersAreHeldToTheKnee(t *testing.T) {
+	sc := standard("capacity-8")
+	sc.Phases[0].Load.Callers = 14
+	judge(t, sc, livetest.TunedCallers(14))
+}
+
 func TestAWrongFixedSizeMissesTheScore(t *testing.T) {
 	for _, c := range []struct {
 		scenario string

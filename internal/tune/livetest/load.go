@@ -26,6 +26,8 @@ func (l load) offer(ctx context.Context) error {
 		next = l.arrivals(ctx)
 	case l.Burst > 0:
 		next = func() error { return l.burst(ctx) }
+	case l.Callers > 0:
+		next = l.closedLoop(ctx)
 	}
 	for ctx.Err() == nil {
 		if err := next(); err != nil {
@@ -47,6 +49,23 @@ func (l load) arrivals(ctx context.Context) func() error {
 			l.rec.wait(time.Since(due))
 			return l.serve()
 		})
+	}
+}
+
+// closedLoop returns a function that submits a task once a caller has none.
+func (l load) closedLoop(ctx context.Context) func() error {
+	busy := make(chan struct{}, l.Callers)
+	task := func() error {
+		defer func() { <-busy }()
+		return l.serve()
+	}
+	return func() error {
+		select {
+		case busy <- struct{}{}:
+			return l.pool.Submit(ctx, task)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 }
 

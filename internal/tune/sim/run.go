@@ -128,6 +128,7 @@ func (w *world) finish(e exit) {
 	} else {
 		p.sample.Failed++
 	}
+	w.call(p, e.at)
 	if p.burstAt != never && p.idle() {
 		w.outcome.Bursts = append(w.outcome.Bursts, e.at-p.burstAt)
 		p.burstAt, p.submitAt = never, e.at+w.load.Gap
@@ -164,8 +165,17 @@ func (w *world) submit(p *pool, now time.Duration) {
 			p.queue.push(now)
 		}
 		p.burstAt = now
+	case w.load.Callers > 0:
+		w.call(p, now)
 	default:
 		p.endless = true
+	}
+}
+
+// call submits a task for each caller that has none.
+func (w *world) call(p *pool, now time.Duration) {
+	for p.running+p.queue.len() < w.load.Callers {
+		p.queue.push(now)
 	}
 }
 

@@ -40,6 +40,10 @@ type Load struct {
 	// the phase, and again whenever the pool has been idle for Gap.
 	Burst int
 	Gap   time.Duration
+
+	// Callers, if set, is how many tasks are kept in the pool: a closed loop, in
+	// which the end of one brings the next.
+	Callers int
 }
 
 // Duration returns the length of all phases together.
