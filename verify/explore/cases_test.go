@@ -1,0 +1,207 @@
+//go:build explore
+
+package explore_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/verify/stepper"
+)
+
+var cases = map[string]func(*world){
+	"flow": flow, "meeting": meeting, "freed room": freedRoom, "exact room": exactRoom,
+	"resize": resize, "pause": pause, "stop": stop, "shutdown": shutdown,
+	"futures": futures, "cancel": cancel, "group": group, "nested": nested, "stream": stream,
+}
+
+func flow(w *world) {
+	w.open(2, w.queue*2)
+	together(w.submitter(5, w.submit), w.submitter(5, w.submitAll))
+}
+
+// meeting needs both workers, whatever came before.
+func meeting(w *world) {
+	w.open(2, w.queue)
+	var both sync.WaitGroup
+	both.Add(2)
+	meet := func() { both.Done(); both.Wait() }
+	w.check(w.submit(nil))
+	together(func() { w.check(w.submit(meet)) }, func() { w.check(w.submitAll(meet)) })
+}
+
+// freedRoom has a submitter wait for room that only a pop frees, after which no task ends.
+func freedRoom(w *world) {
+	w.open(1, 1)
+	accepted := make(chan struct{})
+	w.check(w.submit(nil))
+	w.check(w.submit(func() { <-accepted }))
+	w.check(w.submit(nil))
+	close(accepted)
+}
+
+func exactRoom(w *world) {
+	w.open(2, w.queue)
+	release, accepted := make(chan struct{}), 0
+	fill := func() {
+		for w.offer(func() { <-release }, w.pool.TrySubmit) == nil {
+			accepted++
+		}
+	}
+	together(fill, fill)
+	w.expect(accepted == 2+w.queue, "accepted %d into a room of %d", accepted, 2+w.queue)
+	close(release)
+}
+
+func resize(w *world) {
+	w.open(2, 4)
+	together(w.submitter(4, w.submit), func() {
+		w.check(w.pool.Resize(1))
+		for range 3 {
+			w.check(w.submit(func() { w.expect(w.running == 1, "%d run under a limit of 1", w.running) }))
+		}
+	})
+	w.unfinished.Wait()
+	together(w.submitter(2, w.submit), func() { w.check(w.pool.Resize(2)) })
+}
+
+func pause(w *world) {
+	w.open(2, 8)
+	release := make(chan struct{})
+	paused := false
+	notPaused := func(func()) error {
+		return w.submit(func() { w.expect(!paused, "a task ran during a pause") })
+	}
+	together(w.submitter(3, notPaused), w.submitter(2, notPaused), func() {
+		resume, err := w.pool.Pause(bg)
+		w.check(err)
+		paused = true
+		w.check(w.submit(func() { <-release }))
+		w.expect(w.running == 0, "%d run during a pause", w.running)
+		paused = false
+		close(release)
+		resume()
+	})
+}
+
+func (w *world) submitUntilClosed() {
+	for range 4 {
+		closed := w.pool.Closed()
+		err := w.submit(nil)
+		w.expect(errors.Is(err, workpool.ErrClosed) || err == nil && !closed, "Submit returned %v; closed before: %v", err, closed)
+	}
+}
+
+func stop(w *world) {
+	w.open(2, w.queue*2)
+	var left []func()
+	together(w.submitUntilClosed, w.submitUntilClosed, func() {
+		w.check(w.submit(nil))
+		left = w.pool.Stop()
+		w.expect(w.pool.Stats().Queued == 0, "tasks are queued after Stop")
+	})
+	w.check(w.pool.Wait(bg))
+	for _, task := range left {
+		task()
+	}
+}
+
+func shutdown(w *world) {
+	w.open(2, w.queue*2)
+	together(w.submitUntilClosed, w.submitUntilClosed, func() {
+		w.check(w.submit(nil))
+		w.check(w.pool.Close())
+		w.expect(w.running == 0 && !slices.Contains(w.owed, 1), "Close returned before the tasks ended")
+	})
+}
+
+func (w *world) job(context.Context) error {
+	w.busy(nil)
+	return nil
+}
+
+func (w *world) call(ctx context.Context) (int, error) { return 42, w.job(ctx) }
+
+// futures keeps the pool exactly full, so each result must come after its room is free.
+func futures(w *world) {
+	w.open(1, 1)
+	f := workpool.Go(bg, w.pool, w.call)
+	for i := range 4 {
+		next, err := workpool.TryGo(bg, w.pool, w.call)
+		if w.check(err); err != nil {
+			return
+		}
+		if i%2 == 0 {
+			<-f.Done()
+		}
+		r, err := f.Wait(bg)
+		w.expect(r == 42 && err == nil, "got %v, %v", r, err)
+		f = next
+	}
+}
+
+// cancel has a group cancelled behind a task that ends only when the group has.
+func cancel(w *world) {
+	w.open(1, 8)
+	release := make(chan struct{})
+	w.check(w.submit(func() { <-release }))
+	ctx, cancel := context.WithCancel(bg)
+	g := workpool.NewGroup(ctx, w.pool)
+	together(func() { g.Go(bg, w.job); g.Go(bg, w.job) }, w.submitter(2, w.submit), func() {
+		stepper.Point(nil)
+		cancel()
+		w.check(w.submit(nil))
+	})
+	err := g.Wait()
+	w.expect(errors.Is(err, context.Canceled), "Wait returned %v", err)
+	close(release)
+}
+
+func group(w *world) {
+	w.open(2, w.queue*2)
+	g := workpool.NewGroup(bg, w.pool)
+	round := func() {
+		for range 2 {
+			ran := false
+			g.Go(bg, func(ctx context.Context) error { ran = true; return w.job(ctx) })
+			w.check(g.Wait())
+			w.expect(ran, "Wait returned before the task ran")
+		}
+	}
+	together(round, round)
+}
+
+func nested(w *world) {
+	w.open(1, w.queue)
+	parent := func() {
+		w.check(workpool.Do(bg, w.pool, func(ctx context.Context) error {
+			defer w.busy(nil)
+			a, b := workpool.Go(ctx, w.pool, w.call), workpool.Go(ctx, w.pool, w.call)
+			_, errA := a.Wait(ctx)
+			w.busy(nil)
+			_, errB := b.Wait(ctx)
+			return errors.Join(errA, errB)
+		}))
+	}
+	together(parent, parent, func() {
+		resume, err := w.pool.Pause(bg)
+		w.check(err)
+		resume()
+	})
+}
+
+func stream(w *world) {
+	w.open(2, w.queue)
+	echo := func(ctx context.Context, v int) (int, error) { return v, w.job(ctx) }
+	next, last := 0, int(w.seed%5)
+	for v, err := range workpool.Then(bg, w.pool, workpool.Map(bg, w.pool, slices.Values([]int{0, 1, 2, 3}), echo), echo) {
+		w.expect(v == next && err == nil, "got %v, %v in place %d", v, err, next)
+		if next++; v == last {
+			break
+		}
+	}
+	w.expect(next == min(last+1, 4) && w.running == 0, "%d results, with %d still running", next, w.running)
+}

@@ -1,0 +1,176 @@
+//go:build explore
+
+// Package explore_test runs small cases on the real pool, under the stepper. It needs the
+// overlay that "go run ./verify explore" builds.
+package explore_test
+
+import (
+	"context"
+	"flag"
+	"maps"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/verify/stepper"
+)
+
+var (
+	first = flag.Uint64("seed", 0, "the first seed")
+	seeds = flag.Uint64("seeds", 300, "how many seeds to try for each case")
+)
+
+const idleTimeout = time.Second
+
+var bg = context.Background()
+
+func TestInterleavings(t *testing.T) {
+	steps, distinct := 0, 0
+	for _, name := range slices.Sorted(maps.Keys(cases)) {
+		t.Run(name, func(t *testing.T) {
+			seen := make(map[stepper.Trace]bool)
+			for seed := *first; seed < *first+*seeds && !t.Failed(); seed++ {
+				trace := play(t, seed, cases[name])
+				seen[trace] = true
+				steps += trace.Steps
+			}
+			distinct += len(seen)
+		})
+	}
+	t.Logf("%d cases, %d distinct schedules, %d steps", len(cases), distinct, steps)
+}
+
+func TestPoolIsSteppedAndSeedsRepeat(t *testing.T) {
+	same := 0
+	for seed := range uint64(20) {
+		trace := play(t, seed, flow)
+		if trace.Steps < 100 {
+			t.Fatalf("only %d steps: the overlay is not in place", trace.Steps)
+		}
+		if trace == play(t, seed, flow) {
+			same++
+		}
+	}
+	if same < 15 { // the runtime may preempt a step, and reorder those that it wakes
+		t.Errorf("only %d of 20 seeds repeated their schedule", same)
+	}
+}
+
+func play(t *testing.T, seed uint64, scenario func(*world)) (trace stepper.Trace) {
+	synctest.Test(t, func(t *testing.T) {
+		var tick time.Duration
+		if seed/4%2 == 1 {
+			tick = idleTimeout // so workers retire at any moment
+		}
+		w := &world{t: t, seed: seed, queue: int(seed / 8 % 4)}
+		var err error
+		trace, err = stepper.Run(seed, tick, func() {
+			scenario(w)
+			w.finish()
+		})
+		w.expect(err == nil, "%v", err)
+	})
+	return trace
+}
+
+// A world is a pool and what is known of its tasks. Only one goroutine runs at a time.
+type world struct {
+	t     *testing.T
+	seed  uint64
+	queue int // a queue size for cases that can use any
+	pool  *workpool.Pool
+
+	limit, running int
+	owed           []int // by task: 1 once accepted, less 1 when run or handed back
+	unfinished     sync.WaitGroup
+}
+
+func (w *world) expect(ok bool, format string, args ...any) {
+	if w.t.Helper(); !ok {
+		w.t.Errorf("seed %d: "+format, append([]any{w.seed}, args...)...)
+	}
+}
+
+func (w *world) check(err error) {
+	w.t.Helper()
+	w.expect(err == nil, "%v", err)
+}
+
+func (w *world) open(limit, queue int) {
+	var err error
+	w.limit = limit
+	w.pool, err = workpool.New(limit, workpool.WithQueue(queue), workpool.WithIdleTimeout(idleTimeout))
+	w.check(err)
+}
+
+// busy counts as a running task while it calls body, which may be nil.
+func (w *world) busy(body func()) {
+	w.running++
+	w.expect(w.running <= w.limit, "%d are running, over the limit of %d", w.running, w.limit)
+	if stepper.Point(nil); body != nil {
+		body()
+	}
+	w.running--
+}
+
+// offer makes a task, passes it to submit, and records whether it was accepted.
+func (w *world) offer(body func(), submit func(func()) error) error {
+	id := len(w.owed)
+	w.owed = append(w.owed, 0)
+	w.unfinished.Add(1)
+	err := submit(func() {
+		w.busy(body)
+		w.owed[id]--
+		w.unfinished.Done()
+	})
+	if err == nil {
+		w.owed[id]++
+	} else {
+		w.unfinished.Done()
+	}
+	return err
+}
+
+func (w *world) submit(body func()) error {
+	return w.offer(body, func(task func()) error { return w.pool.Submit(bg, task) })
+}
+
+func (w *world) submitAll(body func()) error {
+	return w.offer(body, func(task func()) error {
+		_, err := w.pool.SubmitAll(bg, []func(){task})
+		return err
+	})
+}
+
+// submitter returns a function that submits n tasks, which must be accepted.
+func (w *world) submitter(n int, submit func(func()) error) func() {
+	return func() {
+		for range n {
+			w.check(submit(nil))
+		}
+	}
+}
+
+func (w *world) finish() {
+	w.unfinished.Wait() // not pool.Wait, whose turn of the lock would mend a missed wake-up
+	w.check(w.pool.Close())
+	for id, n := range w.owed {
+		w.expect(n == 0, "task %d was accepted %d more times than it ran", id, n)
+	}
+	s := w.pool.Stats()
+	w.expect(s.Running+s.Queued+s.Workers == 0 && s.Submitted == s.Completed+s.Dropped, "at the end: %v", s)
+}
+
+func together(fs ...func()) {
+	var wg sync.WaitGroup
+	for _, f := range fs {
+		wg.Go(func() {
+			stepper.Point(nil)
+			f()
+		})
+	}
+	wg.Wait()
+}
