@@ -52,7 +52,7 @@ func workpool(t *testing.T, dir string, wantCode int, args ...string) (stdout, s
 
 func parse(t *testing.T, saved string) *result.Result {
 	t.Helper()
-	r, err := result.Parse([]byte(saved))
+	r, err := result.Read(strings.NewReader(saved))
 	if err != nil {
 		t.Fatal(err)
 	}

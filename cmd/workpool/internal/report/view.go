@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/workpool/workpool/cmd/workpool/internal/plain"
 	"github.com/workpool/workpool/cmd/workpool/internal/result"
 )
@@ -112,7 +114,7 @@ func figures(r *result.Result) Table {
 		}
 		row.Cells = []string{
 			s.label, plain.Number(s.Throughput), spread, latency(s.P50), latency(s.P99),
-			plain.Number(float64(s.Failed)), strconv.Itoa(s.PeakRunning), strconv.Itoa(s.PeakQueued),
+			humanize.Comma(int64(s.Failed)), strconv.Itoa(s.PeakRunning), strconv.Itoa(s.PeakQueued),
 		}
 		if r.Plan.Rate > 0 {
 			row.Cells = append(row.Cells, latency(s.WaitP99))

@@ -3,7 +3,6 @@
 package result
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -141,10 +140,10 @@ func (r *Result) Write(w io.Writer) error {
 	return e.Encode(r)
 }
 
-// Parse reads a result that this release or an earlier one wrote.
-func Parse(data []byte) (*Result, error) {
+// Read reads a result that this release or an earlier one wrote.
+func Read(saved io.Reader) (*Result, error) {
 	// Windows PowerShell saves redirected output as UTF-16.
-	text := transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop))
+	text := transform.NewReader(saved, unicode.BOMOverride(transform.Nop))
 	var r Result
 	err := json.NewDecoder(text).Decode(&r)
 	switch {

@@ -16,8 +16,7 @@ const (
 	scoutPasses = 2
 	refinements = 2 // sizes added after each of them
 
-	kneeResolution = 1.125 // sizes this close have nothing worth trying between them
-	peakResolution = 1.5
+	resolution = 1.125 // sizes this close have nothing worth trying between them
 )
 
 // chooseSizes warms up the given sizes, or searches for some: larger ones for as long
@@ -111,38 +110,30 @@ func higher(sizes []result.Size, ceiling int) (workers int, end result.ClimbEnd)
 	return min(2*top.Workers, ceiling), ""
 }
 
-// refine returns a size that would place the knee more exactly, if there is one.
+// refine returns the middle of the widest gap between sizes that may hide the knee,
+// if any is worth splitting.
 func refine(sizes []result.Size) (workers int, ok bool) {
 	healthy, failing := result.Split(sizes)
 	if len(healthy) == 0 {
 		return 0, false
 	}
-	best := result.Best(healthy)
-	knee := position(sizes, result.FewestWithin(healthy, result.Tolerance))
-	if knee == len(sizes)-1 {
-		return 0, false // the knee is not among these sizes
+	best, knee := result.Best(healthy), result.FewestWithin(healthy, result.Tolerance)
+	if knee.Workers == sizes[len(sizes)-1].Workers {
+		return 0, false // it is not among these sizes
 	}
+	// A knee that only just qualifies may fall short in the rounds.
+	marginal := knee.Throughput < (1-result.Tolerance/2)*best.Throughput
 
-	// Where throughput falls away after the best size, the true best may be between.
-	if i := position(sizes, best) + 1; i < len(sizes) {
-		switch above := sizes[i]; {
-		case position(failing, above) >= 0:
-			workers, ok = between(best, above, kneeResolution)
-		case above.Throughput < (1-result.Tolerance)*best.Throughput:
-			workers, ok = between(best, above, peakResolution)
+	widest := resolution
+	for i, high := range sizes[1:] {
+		low := sizes[i]
+		// If the best size is followed by a fall, the true best may lie between.
+		falls := high.Throughput < (1-result.Tolerance)*best.Throughput ||
+			slices.ContainsFunc(failing, func(s result.Size) bool { return s.Workers == high.Workers })
+		suspect := high.Workers == knee.Workers || low.Workers == knee.Workers && marginal || low.Workers == best.Workers && falls
+		if ratio := float64(high.Workers) / float64(low.Workers); suspect && ratio > widest && high.Workers-low.Workers > 1 {
+			widest, workers = ratio, (low.Workers+high.Workers)/2
 		}
 	}
-	if !ok && knee > 0 {
-		return between(sizes[knee-1], sizes[knee], kneeResolution)
-	}
-	return workers, ok
-}
-
-func between(low, high result.Size, resolution float64) (workers int, ok bool) {
-	workers = (low.Workers + high.Workers) / 2
-	return workers, workers > low.Workers && float64(high.Workers) > resolution*float64(low.Workers)
-}
-
-func position(sizes []result.Size, size result.Size) int {
-	return slices.IndexFunc(sizes, func(s result.Size) bool { return s.Workers == size.Workers })
+	return workers, workers > 0
 }

@@ -79,7 +79,7 @@ func TestSearchFindsTheKnee(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			r := mustRun(t, config(), serving(capacity))
 			knee := float64(r.Answer.Workers)
-			if knee < 0.95*float64(capacity) || knee > kneeResolution*float64(capacity) || r.ClimbEnd != result.AtPlateau {
+			if knee < 0.95*float64(capacity) || knee > resolution*float64(capacity) || r.ClimbEnd != result.AtPlateau {
 				t.Errorf("capacity %d: got %q, with the climb ended by %s", capacity, r.Answer.Sentence, r.ClimbEnd)
 			}
 		})

@@ -3,10 +3,10 @@ package sweepcmd
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/workpool/workpool/cmd/workpool/internal/params"
 	"github.com/workpool/workpool/cmd/workpool/internal/result"
 )
 
@@ -20,11 +20,12 @@ func Report() *cobra.Command {
   workpool report sweep.json --html sweep.html`,
 		Args: oneArg("the file that sweep --json wrote"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			data, err := params.ReadFile(args[0])
+			saved, err := os.Open(args[0])
 			if err != nil {
 				return err
 			}
-			r, err := result.Parse(data)
+			defer saved.Close()
+			r, err := result.Read(saved)
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
