@@ -1,0 +1,73 @@
+package main
+
+import (
+	"errors"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/workpool/workpool/internal/tune/livetest"
+	"github.com/workpool/workpool/internal/tune/sim"
+)
+
+// A contest plays one scenario for every contender.
+type contest struct {
+	name string
+	play func() (row, error)
+}
+
+func contests(t *testing.T, seed uint64) []contest {
+	var all []contest
+	for _, sc := range sim.Standard() {
+		if strings.HasPrefix(sc.Name, cpuBound) {
+			continue // a stand-in for the real one below
+		}
+		if p := &sc.Phases[0]; p.Backend.RejectAfter > 0 {
+			// A contender that sits at the usual ceiling would be refused a
+			// million times a second, which takes minutes to play.
+			sc.Ceiling, p.Hold = 4*p.Backend.Capacity, 10*time.Second
+		}
+		all = append(all, contest{sc.Name, func() (row, error) { return playVirtual(t, sc, seed) }})
+	}
+	return append(all, contest{cpuBound, func() (row, error) { return playCPUBound(cpuPace) }})
+}
+
+func perCore() int { return 3 * runtime.GOMAXPROCS(0) }
+
+func playVirtual(t *testing.T, sc sim.Scenario, seed uint64) (row, error) {
+	var errs []error
+	play := func(sc sim.Scenario, open livetest.Opener) (r livetest.Result) {
+		synctest.Test(t, func(*testing.T) {
+			var err error
+			r, err = livetest.Play(sc, seed, sim.NewLive(sc, seed), open)
+			errs = append(errs, err)
+		})
+		return r
+	}
+
+	// A fixed size has no past, and only the backend's queue needs to settle.
+	last := sc.Phases[len(sc.Phases)-1]
+	last.Settle = min(last.Settle, time.Second)
+	steady := sim.Scenario{Ceiling: sc.Ceiling, Phases: []sim.Phase{last}}
+
+	r := row{scenario: sc, bestSize: bestSize(last.Backend, sc.Ceiling)}
+	r.tuned = play(sc, livetest.Tuned)
+	r.best = play(steady, livetest.Fixed(r.bestSize))
+	r.perCore = play(steady, livetest.Fixed(perCore()))
+	r.ceiling = play(steady, livetest.Fixed(sc.Ceiling))
+	for _, s := range setups {
+		r.peers = append(r.peers, attempt{s, play(sc, s.open)})
+	}
+	return r, errors.Join(errs...)
+}
+
+// bestSize returns the smallest size with the highest throughput.
+func bestSize(b sim.Backend, ceiling int) int {
+	best, size := b.Best(ceiling)
+	for b.Throughput(size) < best {
+		size++
+	}
+	return size
+}
