@@ -86,6 +86,17 @@ func TestOneFreePlaceReleasesOneSubmitterInTurn(t *testing.T) {
 	})
 }
 
+func TestNewcomerCannotTakeRoomThatIsOwed(t *testing.T) {
+	repeat(t, 20, func(t *testing.T) {
+		p := newPool(t, 1, workpool.WithQueue(0))
+		block(t, p, 1)
+		waiting := start(func() error { return p.Submit(bg, noop) })
+		ok(t, p.ResizeQueue(1))
+		is(t, p.TrySubmit(noop), workpool.ErrFull) // whether or not the waiter has woken yet
+		waiting.returned(t, nil)
+	})
+}
+
 func TestSubmitterThatGivesUpPassesItsTurnOn(t *testing.T) {
 	repeat(t, 100, func(t *testing.T) {
 		p := newPool(t, 1, workpool.WithQueue(0))
