@@ -1,6 +1,10 @@
 package workpool_test
 
 import (
+	"context"
+	"fmt"
+	"log"
+	"log/slog"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,6 +14,29 @@ import (
 
 // The scenarios that the tuner is scored on run through a real pool in
 // internal/tune/livetest. These tests cover the wiring.
+
+func ExampleWithAutoTune_floorAndCeiling() {
+	ctx := context.Background()
+	query := func(context.Context) error { return nil }
+
+	pool, err := workpool.New(200, // the ceiling
+		workpool.WithAutoTune(),
+		workpool.WithMinWorkers(8), // the floor
+		workpool.WithDecisionHandler(func(d workpool.Decision) {
+			slog.Debug("new limit", "limit", d.Limit, "reason", d.Reason)
+		}))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+	fmt.Println("starts at", pool.Stats().Limit)
+
+	err = workpool.Do(ctx, pool, query) // the tuner sees whether query fails
+	fmt.Println(err)
+	// Output:
+	// starts at 8
+	// <nil>
+}
 
 func TestTunedLimitStaysBetweenFloorAndCeiling(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

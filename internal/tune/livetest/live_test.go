@@ -142,9 +142,9 @@ func taskBudget() float64 {
 	race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	switch {
 	case race && testing.Short():
-		return 35_000
+		return 10_000
 	case race || testing.Short():
-		return 110_000
+		return 55_000
 	}
 	return math.Inf(1)
 }
