@@ -40,7 +40,7 @@ running, name its directory with --dir.`,
 		Args: noURLs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	o.source.addFlags(cmd)
+	o.addFlags(cmd)
 	cmd.PersistentFlags().BoolVar(&o.json, "json", false, "print JSON")
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return hideCredentials(err) })
 	cmd.AddCommand(o.status(), o.list(), o.retry(), o.purge())
