@@ -98,17 +98,15 @@ func (l *lane[T]) within(outer *lane[T]) bool {
 	return l != nil
 }
 
-// reached reports whether l, or a lane above it, has got to phase p.
-func (l *lane[T]) reached(p phase) bool {
-	for l != nil && l.phase < p {
+// closed reports whether l, or a lane above it, is no longer open.
+func (l *lane[T]) closed() bool {
+	for l != nil && l.phase == open {
 		l = l.parent
 	}
 	return l != nil
 }
 
-func (l *lane[T]) closed() bool  { return l.reached(draining) }
-func (l *lane[T]) stopped() bool { return l.reached(stopped) }
-func (l *lane[T]) paused() bool  { return l.pauses > 0 && !l.closed() }
+func (l *lane[T]) paused() bool { return l.pauses > 0 && !l.closed() }
 
 // restrained reports whether a running task of l could not simply be followed by
 // another: l or a lane above it is paused, over its limit or has a rate limit.

@@ -109,12 +109,13 @@ func (p *Of[T]) Resize(limit int) error {
 	if err := checkLimit(limit); err != nil {
 		return err
 	}
-	return p.reshape(func(l *lane[T]) {
+	p.reshape(func(l *lane[T]) {
 		l.ceiling, l.limit = limit, limit
 		if t := p.engine.tuning; t != nil && l == p.engine.root {
 			t.resize()
 		}
 	})
+	return nil
 }
 
 // ResizeQueue sets the queue size, as [WithQueue] does. Shrinking drops no task.
@@ -122,19 +123,16 @@ func (p *Of[T]) ResizeQueue(n int) error {
 	if err := checkSize("queue size", n); err != nil {
 		return err
 	}
-	return p.reshape(func(l *lane[T]) { l.queueSize = n })
+	p.reshape(func(l *lane[T]) { l.queueSize = n })
+	return nil
 }
 
-func (p *Of[T]) reshape(change func(*lane[T])) error {
+func (p *Of[T]) reshape(change func(*lane[T])) {
 	e := p.engine
 	e.lock()
 	defer e.unlock()
-	if p.lane.stopped() {
-		return ErrClosed
-	}
 	e.seal()
 	change(p.lane)
 	e.interrupts.Add(1)
 	e.review(p.lane)
-	return nil
 }

@@ -85,11 +85,11 @@ func (tr *trial) step(mayClose bool) string {
 		task.cancel()
 		m.cancel(task)
 		return "cancel"
-	case n < 84 && !m.closed:
+	case n < 84:
 		m.limit = 1 + tr.rng.IntN(5)
 		ok(tr.T, tr.pool.Resize(m.limit))
 		return "Resize"
-	case n < 87 && !m.closed:
+	case n < 87:
 		m.queue = tr.rng.IntN(12)
 		ok(tr.T, tr.pool.ResizeQueue(m.queue))
 		return "ResizeQueue"
