@@ -274,3 +274,22 @@ func TestLearnsFromShortBursts(t *testing.T) {
 		}
 	}
 }
+
+// A database that shares two busy cores with its client: a few workers are enough, the
+// curve bends gently, and the machine's speed wanders by more than one worker adds.
+func TestKeepsThroughputOnASmallNoisyBackend(t *testing.T) {
+	noisy := func(name string, service time.Duration, slowdown func(int) float64) sim.Scenario {
+		return scenario(name, sim.Phase{
+			Backend: sim.Backend{Service: sim.LogNormal(service, 0.5), Slowdown: slowdown, Noise: 0.35},
+			Settle:  10 * time.Second, Hold: 30 * time.Second,
+			Goal: sim.Goal{Throughput: 0.85, MaxRunning: 16},
+		})
+	}
+	for _, sc := range []sim.Scenario{
+		noisy("hump", 1200*us, sim.Contention(0.35, 0.02)),
+		noisy("gentle", 500*us, sim.Contention(0.4, 0.005)),
+		noisy("corner", ms, func(n int) float64 { return max(1, float64(n)/2) }),
+	} {
+		t.Run(sc.Name, func(t *testing.T) { judge(t, sc, standardSeeds(t, sc)) })
+	}
+}

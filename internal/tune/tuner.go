@@ -194,7 +194,7 @@ func (t *Tuner) advance(r reading) {
 		t.survey = 0
 	}
 
-	aim := t.aim(0.5)
+	aim := t.aim(t.guess())
 	switch {
 	case looped:
 		aim = min(aim, max(t.held, top))
@@ -227,7 +227,7 @@ func (t *Tuner) review(s Sample) {
 	waits := t.slackBound.Seconds() > tolerableWait*t.slack.Seconds()
 	t.slack, t.slackBound = 0, 0
 	// Work that waits gets the benefit of the doubt.
-	switch aim := t.aim(0.9); {
+	switch aim := t.aim(t.belief.quantile(0.9)); {
 	case t.level != t.held:
 		t.hold(t.held, Slack, 0)
 	case waits && aim > t.held:
@@ -258,10 +258,18 @@ func (t *Tuner) measure(level int, why Reason, rest float64) {
 	t.meter.begin(max(t.stride, one), rest)
 }
 
-// aim returns the limit at a quantile of the belief, or a doubling toward it.
-func (t *Tuner) aim(q float64) int {
+// guess returns the limit to hold: the belief's median, unless that is small. There a
+// worker too few can cost a third of the throughput, and two too many harm nobody, so
+// doubt is settled upward. The allowance fades out by 8, where two are a quarter.
+func (t *Tuner) guess() float64 {
+	median := t.belief.quantile(0.5)
+	return min(t.belief.quantile(0.9), median+max(0, 3-3*median/8))
+}
+
+// aim returns the limit nearest to x, or a doubling toward it.
+func (t *Tuner) aim(x float64) int {
 	// Rounding leans up, as a worker too few costs more than one too many.
-	aim := int(min(t.belief.quantile(q)+0.7, maxLimit))
+	aim := int(min(x+0.7, maxLimit))
 	return t.clamp(min(max(aim, t.held/2), 2*t.held))
 }
 
