@@ -1,5 +1,11 @@
 package queue
 
+const (
+	minPause = 64 // in turns of an empty loop
+	maxPause = 8192
+	calmPops = 16 // pops without a collision that end the back-off
+)
+
 // A Reader is one goroutine's way to remove values. It counts the cells that it
 // has emptied and reports them when it moves on, so that a pop writes to no
 // shared word but the head.
@@ -10,6 +16,9 @@ type Reader[T any] struct {
 	cells  []cell[T]
 	freed  uint32
 	marked bool // the last value was
+
+	lostAt uint32 // freed, when a pop last lost a race
+	pause  int    // for how long it then stood back
 }
 
 // NewReader returns a Reader of q. It needs no lock.
@@ -50,6 +59,19 @@ func (r *Reader[T]) pop(obey uint64) (v T, ok bool) {
 			r.marked = ready&gate != 0
 			return v, true
 		}
+		r.backOff()
+	}
+}
+
+// backOff follows a lost race. Readers that keep colliding have tasks so short that one
+// alone is faster, since the head then stays in its cache. So the loser stands back, for
+// longer each time, up to a few microseconds.
+func (r *Reader[T]) backOff() {
+	if r.freed-r.lostAt > calmPops {
+		r.pause = 0
+	}
+	r.lostAt, r.pause = r.freed, min(2*r.pause+minPause, maxPause)
+	for range r.pause { //nolint:revive // the loop is the pause
 	}
 }
 
