@@ -151,7 +151,7 @@ func (e *engine[T]) dismiss(w *worker[T]) {
 			c.ids, c.freeIDs = 0, nil
 		}
 		if e.stopwatch != nil {
-			e.stopwatch.stride = 1
+			e.stopwatch.streak = 0
 		}
 	}
 }

@@ -9,10 +9,9 @@ import (
 
 // WithTiming fills in [Stats.Timing], in fixed memory.
 //
-// Every task is timed while tasks take more than about 5 µs on average. Reading the
-// clock would double the cost of quicker ones, so after 4,096 of those a random
-// sample stands for the rest, down to one in 128. A rare slow task among them may
-// then be missed.
+// Every task is timed, unless nearly all take under 2 µs. Reading the clock would
+// multiply the cost of those, so after the first 4,096 a random sample stands for the
+// rest, down to one in 256. A rare slow task among them may then be missed.
 func WithTiming() Option {
 	return Option{"WithTiming", forRoot, func(c *config) error {
 		c.timing = true
@@ -36,19 +35,24 @@ type Durations struct {
 }
 
 const (
-	sampleWindow = 4096                  // timed tasks between choices of the stride
-	timedEvery   = 10 * time.Microsecond // of run time: what the stride aims for
-	maxStride    = 128
-	plainlySlow  = 100 * time.Microsecond // one such task ends the sampling
+	timedInFull = 4096 // so that a small run is exact
+	quickTask   = 2 * time.Microsecond
+	plainlySlow = 100 * time.Microsecond
+
+	// The stride grows by one for each strideStep quick tasks in a row.
+	strideStep = 8
+	maxStride  = 256
 )
 
 // A stamp goes with a task that is timed or logged. Such a task is accepted, started
-// and ended under the lock, so the fast paths know nothing of clocks.
+// and ended under the lock, so the fast paths know nothing of clocks. Its worker reads the
+// clock outside the lock, so that the run time is the task's alone.
 type stamp struct {
 	weight   uint64 // how many tasks it stands for; 0 if there is no stamp
 	serial   uint64
 	accepted time.Duration
 	started  time.Duration
+	ended    time.Duration
 }
 
 // A stopwatch is an engine's timing. The lock guards it.
@@ -58,11 +62,17 @@ type stopwatch struct {
 	firstDone     time.Duration
 	begun         bool
 
-	stride int // one task in this many is timed
-	window struct {
-		n   int
-		run time.Duration
+	timed  uint64 // how many tasks have been
+	streak int    // of quick ones
+	due    uint64 // the position of the next to be timed
+}
+
+// stride returns n if one task in n is to be timed.
+func (w *stopwatch) stride() int {
+	if w.timed < timedInFull {
+		return 1
 	}
+	return 1 + w.streak/strideStep
 }
 
 func (e *engine[T]) now() time.Duration { return time.Since(e.epoch) }
@@ -78,14 +88,18 @@ func (e *engine[T]) newStamp(weight uint64) stamp {
 	return s
 }
 
-// pushStamped adds a stamped task to the lock-free queue, and allows up to more
-// unstamped ones after it.
+// pushStamped is queue.Open for an engine that stamps tasks. It stamps this one if that is
+// due, and allows no push past the next that is.
 func (e *engine[T]) pushStamped(s slot[T], more int) {
-	skip := 0
-	if w := e.stopwatch; w != nil && w.stride > 1 && !e.debug.Load() {
-		skip = rand.IntN(2*w.stride - 1) // a fixed stride could fall in step with the tasks
+	position, skip := e.tail, 0
+	if w := e.stopwatch; w != nil && w.stride() > 1 && !e.debug.Load() {
+		if position < w.due {
+			e.queue.Open(s, min(more, int(w.due-position-1)), false)
+			return
+		}
+		skip = rand.IntN(2*w.stride() - 1) // a fixed stride could fall in step with the tasks
+		w.due = position + 1 + uint64(skip)
 	}
-	position := e.tail
 	e.queue.Open(s, min(more, skip), true)
 	st := e.newStamp(position + 1 - e.stampedTo)
 	st.serial++ // catchUp has yet to count it
@@ -100,26 +114,23 @@ func (e *engine[T]) nextStamp() stamp {
 }
 
 // record adds a task that has just ended.
-func (w *stopwatch) record(s stamp, o outcome, now time.Duration) {
+func (w *stopwatch) record(s stamp, o outcome) {
 	if w.run.Count() == 0 {
-		w.firstDone = now - w.firstAccepted
+		w.firstDone = s.ended - w.firstAccepted
 	}
 	tasks := uint64(o.extra) + 1
-	run := (now - s.started) / time.Duration(tasks)
+	run := (s.ended - s.started) / time.Duration(tasks)
 	w.wait.Add(s.started-s.accepted, s.weight)
 	w.run.Add(run, s.weight*tasks)
 
-	w.window.n++
-	w.window.run += run
-	switch {
-	case run >= plainlySlow && w.stride > 1:
-		w.stride = 1
-	case w.window.n == sampleWindow:
-		w.stride = int(min(timedEvery/max(w.window.run/sampleWindow, 1), maxStride))
+	switch w.timed++; {
+	case run < quickTask:
+		w.streak = min(w.streak+1, (maxStride-1)*strideStep)
+	case run < plainlySlow:
+		w.streak /= 2
 	default:
-		return
+		w.streak = 0
 	}
-	w.window.n, w.window.run = 0, 0
 }
 
 func (w *stopwatch) timing() Timing {

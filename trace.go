@@ -26,16 +26,26 @@ func (w *worker[T]) logDebug(p *poolState[T], msg string, attrs ...slog.Attr) {
 	}
 }
 
-func (w *worker[T]) logStart() {
-	if s := w.stamp; s.weight > 0 && w.engine.debug.Load() {
-		w.logDebug(w.lane.pool, "workpool: task started",
-			slog.Uint64("task", s.serial), slog.Duration("waited", s.started-s.accepted))
+// noteStart and noteEnd time and log the task in hand, if it has a stamp.
+func (w *worker[T]) noteStart() {
+	s := &w.stamp
+	if s.weight == 0 {
+		return
 	}
+	if w.engine.debug.Load() {
+		w.logDebug(w.lane.pool, "workpool: task started",
+			slog.Uint64("task", s.serial), slog.Duration("waited", w.engine.now()-s.accepted))
+	}
+	s.started = w.engine.now()
 }
 
-func (w *worker[T]) logEnd() {
-	if s := w.stamp; s.weight > 0 && w.engine.debug.Load() {
-		attrs := []slog.Attr{slog.Uint64("task", s.serial), slog.Duration("ran", w.engine.now()-s.started)}
+func (w *worker[T]) noteEnd() {
+	s := &w.stamp
+	if s.weight == 0 {
+		return
+	}
+	if s.ended = w.engine.now(); w.engine.debug.Load() {
+		attrs := []slog.Attr{slog.Uint64("task", s.serial), slog.Duration("ran", s.ended-s.started)}
 		if err := w.outcome.err; err != nil {
 			attrs = append(attrs, slog.Any("error", err))
 		}

@@ -57,7 +57,7 @@ func (w *worker[T]) live() {
 	}
 	guard(w.work, func(pe *PanicError) {
 		w.fail(outcome{err: pe, kind: panicked})
-		w.logEnd()
+		w.noteEnd()
 	})
 }
 
@@ -66,9 +66,9 @@ func (w *worker[T]) work() {
 		w.workFor(w.lane.pool)
 		switch {
 		case w.entry != nil || w.stamp.weight > 0:
-			w.logStart()
+			w.noteStart()
 			w.runOne()
-			w.logEnd()
+			w.noteEnd()
 		case w.user != nil:
 			for more := true; more; {
 				more = w.runOne() && w.popNext()
@@ -175,9 +175,6 @@ func (w *worker[T]) take() bool {
 	case !w.takeFromQueue():
 		return false
 	}
-	if w.stamp.weight > 0 {
-		w.stamp.started = e.now()
-	}
 	return true
 }
 
@@ -205,7 +202,7 @@ func (w *worker[T]) finish() {
 	}
 	e, c, en := w.engine, w.release().call, w.entry
 	if w.stamp.weight > 0 && e.stopwatch != nil && w.outcome.kind != skipped {
-		e.stopwatch.record(w.stamp, w.outcome, e.now())
+		e.stopwatch.record(w.stamp, w.outcome)
 	}
 	if c != nil && en == nil {
 		if en = c.entry.Swap(&e.gone); en == &e.gone {
