@@ -3,7 +3,7 @@ GOLANGCI_LINT := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangc
 MODULES = $(shell go list -m -f '{{.Dir}}')
 ENGINE := . ./internal/queue ./internal/sched ./internal/list ./internal/histogram
 
-.PHONY: test test-386 flakes lint bench
+.PHONY: test test-386 flakes lint bench explore spin linear bugs soak api test-install cross archives
 
 # Every module's tests. Those that need a database skip without scripts/with-databases.
 test:
@@ -24,6 +24,37 @@ lint: $(GOLANGCI_LINT)
 # For some rows only: make bench ARGS='-rows burst'
 bench:
 	go run ./bench $(ARGS)
+
+# The checks of docs/verification.md. Their quick forms are in .ci/run.
+explore:
+	go run ./verify explore -seeds 10000 -timeout 60m
+
+spin:
+	scripts/spin
+
+linear:
+	go test -v ./verify/linear -histories 100000
+
+bugs:
+	go run ./verify bugs
+
+soak:
+	go run ./verify/soak
+
+# Adds new names to the record of the API, which the tests hold the code to.
+api:
+	go test ./verify/api -record
+
+test-install:
+	scripts/test-install
+
+# The library, for every system that the command is released for.
+cross:
+	set -e; for os in linux darwin windows; do for arch in amd64 arm64; do GOOS=$$os GOARCH=$$arch go build .; done; done
+
+# The command, for those systems: make archives VERSION=v0.1.0
+archives:
+	scripts/archive "$(or $(VERSION),$(error set VERSION, as in VERSION=v0.1.0))" dist
 
 $(GOLANGCI_LINT):
 	GOWORK=off GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
