@@ -71,7 +71,7 @@ func (r *Reader[T]) backOff() {
 		r.pause = 0
 	}
 	r.lostAt, r.pause = r.freed, min(2*r.pause+minPause, maxPause)
-	for range r.pause { //nolint:revive // the loop is the pause
+	for range r.pause { // the compiler keeps an empty loop
 	}
 }
 
