@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -40,6 +41,8 @@ type yielder struct{}
 func (yielder) Wait(context.Context) error { runtime.Gosched(); return nil }
 
 type worker struct{ m *mix }
+
+var _ io.Closer = worker{}
 
 func (worker) Do(_ context.Context, task func()) error { task(); return nil }
 func (w worker) Close() error                          { w.m.open.Add(-1); return nil }

@@ -4,7 +4,7 @@ package atomic
 
 import "github.com/workpool/workpool/verify/stepper"
 
-// The types that the pool uses.
+// Bool and the rest are the types that the pool uses.
 type (
 	Bool           = value[bool]
 	Pointer[T any] = value[*T]
