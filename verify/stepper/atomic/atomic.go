@@ -4,14 +4,20 @@ package atomic
 
 import "github.com/workpool/workpool/verify/stepper"
 
-// Bool and the rest are the types that the pool uses.
-type (
-	Bool           = value[bool]
-	Pointer[T any] = value[*T]
-	Int64          = number[int64]
-	Uint32         = number[uint32]
-	Uint64         = number[uint64]
-)
+// Bool stands in for atomic.Bool.
+type Bool = value[bool]
+
+// Pointer stands in for atomic.Pointer.
+type Pointer[T any] = value[*T]
+
+// Int64 stands in for atomic.Int64.
+type Int64 = number[int64]
+
+// Uint32 stands in for atomic.Uint32.
+type Uint32 = number[uint32]
+
+// Uint64 stands in for atomic.Uint64.
+type Uint64 = number[uint64]
 
 type value[V comparable] struct{ v V }
 
