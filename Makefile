@@ -7,7 +7,7 @@ ENGINE := . ./internal/queue ./internal/sched ./internal/list ./internal/histogr
 
 # Every module's tests. Those that need a database skip without scripts/with-databases.
 test:
-	go test -race work
+	scripts/test
 
 test-386:
 	GOARCH=386 go test -short ./...
