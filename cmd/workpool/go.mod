@@ -8,8 +8,8 @@ require (
 	github.com/jackc/pgx/v5 v5.13.0
 	github.com/nats-io/nats-server/v2 v2.15.3
 	github.com/nats-io/nats.go v1.56.0
-	github.com/workpool/workpool v0.0.0-20261225102912-17bb8bf351ed
-	github.com/workpool/workpool/cluster v0.0.0-20261225102928-abc6c4c58163
+	github.com/workpool/workpool v0.0.0-20261225110540-56ebd619daf8
+	github.com/workpool/workpool/cluster v0.0.0-20261225110540-6b45595dafd2
 	github.com/spf13/cobra v1.10.2
 	go.mongodb.org/mongo-driver/v2 v2.10.1
 	golang.org/x/term v0.47.0
