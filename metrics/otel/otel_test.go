@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/internal/pooltest"
 	"github.com/workpool/workpool/metrics/otel"
 )
 
@@ -21,14 +22,14 @@ func newObserver(t *testing.T) (*otel.Observer, metric.Reader) {
 	t.Helper()
 	reader := metric.NewManualReader()
 	observer, err := otel.NewObserver(metric.NewMeterProvider(metric.WithReader(reader)))
-	must(t, err)
+	pooltest.Must(t, err)
 	return observer, reader
 }
 
 func register[T any](t *testing.T, observer *otel.Observer, pool *workpool.Of[T]) (remove func()) {
 	t.Helper()
 	remove, err := otel.Register(observer, pool)
-	must(t, err)
+	pooltest.Must(t, err)
 	return remove
 }
 
@@ -38,7 +39,7 @@ type series map[string]float64
 func collect(t *testing.T, reader metric.Reader) series {
 	t.Helper()
 	var collected metricdata.ResourceMetrics
-	must(t, reader.Collect(t.Context(), &collected))
+	pooltest.Must(t, reader.Collect(t.Context(), &collected))
 	s := make(series)
 	for _, scope := range collected.ScopeMetrics {
 		for _, m := range scope.Metrics {
@@ -83,7 +84,7 @@ func expect(t *testing.T, got, want series) {
 func TestEveryCountIsExportedAndNoTimingWhenItIsOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		observer, reader := newObserver(t)
-		pool := busyPool(t)
+		pool := pooltest.Busy(t)
 		register(t, observer, pool)
 		want := series{
 			"updown workpool.task.limit {task} workpool.name=p":                             1,
@@ -108,7 +109,7 @@ func TestEveryCountIsExportedAndNoTimingWhenItIsOff(t *testing.T) {
 func TestTimingIsExportedInSeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		observer, reader := newObserver(t)
-		pool := timedPool(t)
+		pool := pooltest.Timed(t)
 		register(t, observer, pool)
 		run := pool.Stats().Timing.Run
 		expect(t, collect(t, reader), series{
@@ -127,15 +128,15 @@ func TestTimingIsExportedInSeconds(t *testing.T) {
 
 func TestPoolsOfAnyTypeAndTheirChildrenShareAnObserver(t *testing.T) {
 	observer, reader := newObserver(t)
-	parent := newPool(t, "parent", 4)
+	parent := pooltest.New(t, "parent", 4)
 	child, err := parent.Child(2, workpool.WithName("child"))
-	must(t, err)
+	pooltest.Must(t, err)
 	typed, err := workpool.NewFunc(3, func(int) {}, workpool.WithName("typed"))
-	must(t, err)
+	pooltest.Must(t, err)
 	register(t, observer, parent)
 	register(t, observer, child)
 	register(t, observer, typed)
-	must(t, errors.Join(parent.TrySubmit(func() {}), child.TrySubmit(func() {}), typed.TrySubmit(1), typed.Close()))
+	pooltest.Must(t, errors.Join(parent.TrySubmit(func() {}), child.TrySubmit(func() {}), typed.TrySubmit(1), typed.Close()))
 	expect(t, collect(t, reader), series{
 		"counter workpool.task.submitted {task} workpool.name=parent": 2,
 		"counter workpool.task.submitted {task} workpool.name=child":  1,
@@ -145,11 +146,11 @@ func TestPoolsOfAnyTypeAndTheirChildrenShareAnObserver(t *testing.T) {
 
 func TestTakenNameIsRefused(t *testing.T) {
 	observer, reader := newObserver(t)
-	pool := newPool(t, "p", 4)
+	pool := pooltest.New(t, "p", 4)
 	register(t, observer, pool)
 	child, err := pool.Child(1)
-	must(t, err)
-	for _, duplicate := range []*workpool.Pool{pool, child, newPool(t, "p", 2)} {
+	pooltest.Must(t, err)
+	for _, duplicate := range []*workpool.Pool{pool, child, pooltest.New(t, "p", 2)} {
 		remove, err := otel.Register(observer, duplicate)
 		if err == nil || !strings.Contains(err.Error(), `already a pool named "p"`) {
 			t.Errorf("got %v, want an error that names the pool", err)
@@ -161,13 +162,13 @@ func TestTakenNameIsRefused(t *testing.T) {
 
 func TestRemoveFreesTheNameOnce(t *testing.T) {
 	observer, reader := newObserver(t)
-	remove := register(t, observer, newPool(t, "p", 1))
+	remove := register(t, observer, pooltest.New(t, "p", 1))
 	expect(t, collect(t, reader), series{limitOf("p"): 1})
 	remove()
 	if got := collect(t, reader); len(got) > 0 {
 		t.Errorf("still exported: %v", got)
 	}
-	register(t, observer, newPool(t, "p", 2))
+	register(t, observer, pooltest.New(t, "p", 2))
 	remove()
 	expect(t, collect(t, reader), series{limitOf("p"): 2})
 }
@@ -176,7 +177,7 @@ func TestAnyNameSurvives(t *testing.T) {
 	observer, reader := newObserver(t)
 	want := make(series)
 	for i, name := range []string{"a.b", "a_b", `say "hi" {x=1}`, "back\\slash\nnewline", "日本", "bad\xffbyte"} {
-		register(t, observer, newPool(t, name, i+1))
+		register(t, observer, pooltest.New(t, name, i+1))
 		want[limitOf(strings.ReplaceAll(name, "\xff", "\uFFFD"))] = float64(i + 1)
 	}
 	expect(t, collect(t, reader), want)
@@ -186,7 +187,7 @@ func TestPoolsComeAndGoDuringCollection(t *testing.T) {
 	observer, reader := newObserver(t)
 	var wg sync.WaitGroup
 	for i := range 4 {
-		pool := newPool(t, fmt.Sprint(i), 2)
+		pool := pooltest.New(t, fmt.Sprint(i), 2)
 		wg.Go(func() {
 			for range 20 {
 				remove, err := otel.Register(observer, pool)
@@ -205,8 +206,8 @@ func TestNilProviderIsTheGlobalOne(t *testing.T) {
 	reader := metric.NewManualReader()
 	global.SetMeterProvider(metric.NewMeterProvider(metric.WithReader(reader)))
 	observer, err := otel.NewObserver(nil)
-	must(t, err)
-	register(t, observer, newPool(t, "p", 3))
+	pooltest.Must(t, err)
+	register(t, observer, pooltest.New(t, "p", 3))
 	expect(t, collect(t, reader), series{limitOf("p"): 3})
 }
 
@@ -217,10 +218,10 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		pool     *workpool.Pool
 		want     string
 	}{
-		{nil, newPool(t, "p", 1), "NewObserver"},
-		{new(otel.Observer), newPool(t, "p", 1), "NewObserver"},
+		{nil, pooltest.New(t, "p", 1), "NewObserver"},
+		{new(otel.Observer), pooltest.New(t, "p", 1), "NewObserver"},
 		{observer, nil, "pool is nil"},
-		{observer, newPool(t, "", 1), "WithName"},
+		{observer, pooltest.New(t, "", 1), "WithName"},
 	} {
 		remove, err := otel.Register(c.observer, c.pool)
 		if err == nil || !strings.Contains(err.Error(), c.want) {

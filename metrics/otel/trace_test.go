@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/internal/pooltest"
 )
 
 type task = func(context.Context) error
@@ -49,7 +50,7 @@ func TestTaskKeepsTheSubmittersSpan(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			recorder := tracetest.NewSpanRecorder()
 			tracer := trace.NewTracerProvider(trace.WithSpanProcessor(recorder)).Tracer("test")
-			pool := newPool(t, "p", 1)
+			pool := pooltest.New(t, "p", 1)
 
 			// chain starts a span, and under it submits a task that does the same.
 			var chain func(ctx context.Context, depth int) error
@@ -66,7 +67,7 @@ func TestTaskKeepsTheSubmittersSpan(t *testing.T) {
 			const depth = 3
 			for request := range 2 {
 				recorder.Reset()
-				must(t, chain(t.Context(), depth))
+				pooltest.Must(t, chain(t.Context(), depth))
 				spans := recorder.Ended() // innermost first
 				if len(spans) != depth {
 					t.Fatalf("request %d has %d spans, want %d", request, len(spans), depth)

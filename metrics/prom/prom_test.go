@@ -20,13 +20,14 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/internal/pooltest"
 	"github.com/workpool/workpool/metrics/prom"
 )
 
 func register[T any](t *testing.T, registry *prometheus.Registry, pool *workpool.Of[T]) (remove func()) {
 	t.Helper()
 	remove, err := prom.Register(registry, pool)
-	must(t, err)
+	pooltest.Must(t, err)
 	return remove
 }
 
@@ -42,7 +43,7 @@ func scrape(t *testing.T, registry *prometheus.Registry) map[string]float64 {
 	for line := range strings.Lines(page.Body.String()) {
 		if name, value, _ := strings.Cut(strings.TrimSpace(line), " "); name != "#" {
 			v, err := strconv.ParseFloat(value, 64)
-			must(t, err)
+			pooltest.Must(t, err)
 			series[name] = v
 		}
 	}
@@ -60,7 +61,7 @@ func expect(t *testing.T, got, want map[string]float64) {
 
 func TestEveryCountIsExportedAndNoTimingWhenItIsOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		registry, pool := prometheus.NewPedanticRegistry(), busyPool(t)
+		registry, pool := prometheus.NewPedanticRegistry(), pooltest.Busy(t)
 		register(t, registry, pool)
 		want := map[string]float64{
 			`workpool_tasks_limit{pool="p"}`:                             1,
@@ -84,7 +85,7 @@ func TestEveryCountIsExportedAndNoTimingWhenItIsOff(t *testing.T) {
 
 func TestTimingIsExportedAsSummaries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		registry, pool := prometheus.NewPedanticRegistry(), timedPool(t)
+		registry, pool := prometheus.NewPedanticRegistry(), pooltest.Timed(t)
 		register(t, registry, pool)
 		run := pool.Stats().Timing.Run
 		expect(t, scrape(t, registry), map[string]float64{
@@ -102,15 +103,15 @@ func TestTimingIsExportedAsSummaries(t *testing.T) {
 }
 
 func TestPoolsOfAnyTypeAndTheirChildrenShareARegistry(t *testing.T) {
-	registry, parent := prometheus.NewPedanticRegistry(), newPool(t, "parent", 4)
+	registry, parent := prometheus.NewPedanticRegistry(), pooltest.New(t, "parent", 4)
 	child, err := parent.Child(2, workpool.WithName("child"))
-	must(t, err)
+	pooltest.Must(t, err)
 	typed, err := workpool.NewFunc(3, func(int) {}, workpool.WithName("typed"))
-	must(t, err)
+	pooltest.Must(t, err)
 	register(t, registry, parent)
 	register(t, registry, child)
 	register(t, registry, typed)
-	must(t, errors.Join(parent.TrySubmit(func() {}), child.TrySubmit(func() {}), typed.TrySubmit(1), typed.Close()))
+	pooltest.Must(t, errors.Join(parent.TrySubmit(func() {}), child.TrySubmit(func() {}), typed.TrySubmit(1), typed.Close()))
 	expect(t, scrape(t, registry), map[string]float64{
 		`workpool_tasks_submitted_total{pool="parent"}`: 2,
 		`workpool_tasks_submitted_total{pool="child"}`:  1,
@@ -119,11 +120,11 @@ func TestPoolsOfAnyTypeAndTheirChildrenShareARegistry(t *testing.T) {
 }
 
 func TestTakenNameIsRefused(t *testing.T) {
-	registry, pool := prometheus.NewPedanticRegistry(), newPool(t, "p", 4)
+	registry, pool := prometheus.NewPedanticRegistry(), pooltest.New(t, "p", 4)
 	register(t, registry, pool)
 	child, err := pool.Child(1)
-	must(t, err)
-	for _, duplicate := range []*workpool.Pool{pool, child, newPool(t, "p", 2)} {
+	pooltest.Must(t, err)
+	for _, duplicate := range []*workpool.Pool{pool, child, pooltest.New(t, "p", 2)} {
 		remove, err := prom.Register(registry, duplicate)
 		if !errors.As(err, new(prometheus.AlreadyRegisteredError)) || !strings.Contains(err.Error(), `"p"`) {
 			t.Errorf("got %v, want an error that names the pool", err)
@@ -135,12 +136,12 @@ func TestTakenNameIsRefused(t *testing.T) {
 
 func TestRemoveFreesTheNameOnce(t *testing.T) {
 	registry := prometheus.NewPedanticRegistry()
-	remove := register(t, registry, newPool(t, "p", 1))
+	remove := register(t, registry, pooltest.New(t, "p", 1))
 	remove()
 	if got := scrape(t, registry); len(got) > 0 {
 		t.Errorf("still exported: %v", got)
 	}
-	register(t, registry, newPool(t, "p", 2))
+	register(t, registry, pooltest.New(t, "p", 2))
 	remove()
 	expect(t, scrape(t, registry), map[string]float64{`workpool_tasks_limit{pool="p"}`: 2})
 }
@@ -149,17 +150,17 @@ func TestAnyNameSurvivesAScrape(t *testing.T) {
 	registry := prometheus.NewPedanticRegistry()
 	want := make(map[string]bool)
 	for _, name := range []string{"a.b", "a_b", `say "hi" {x=1}`, "back\\slash\nnewline", "日本", "bad\xffbyte"} {
-		register(t, registry, newPool(t, name, 1))
+		register(t, registry, pooltest.New(t, name, 1))
 		want[strings.ReplaceAll(name, "\xff", "\uFFFD")] = true
 	}
 	server := httptest.NewServer(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	defer server.Close()
 	resp, err := server.Client().Get(server.URL)
-	must(t, err)
+	pooltest.Must(t, err)
 	defer resp.Body.Close()
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	families, err := parser.TextToMetricFamilies(resp.Body)
-	must(t, err)
+	pooltest.Must(t, err)
 
 	got := make(map[string]bool)
 	for _, m := range families["workpool_tasks_limit"].GetMetric() {
@@ -174,7 +175,7 @@ func TestPoolsComeAndGoDuringScrapes(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	var wg sync.WaitGroup
 	for i := range 4 {
-		pool := newPool(t, fmt.Sprint(i), 2)
+		pool := pooltest.New(t, fmt.Sprint(i), 2)
 		wg.Go(func() {
 			for range 20 {
 				remove, err := prom.Register(registry, pool)
@@ -191,16 +192,16 @@ func TestPoolsComeAndGoDuringScrapes(t *testing.T) {
 
 func TestBadArgumentsAreNamed(t *testing.T) {
 	clashing := prometheus.NewRegistry()
-	must(t, clashing.Register(prometheus.NewGauge(prometheus.GaugeOpts{Name: "workpool_workers"})))
+	pooltest.Must(t, clashing.Register(prometheus.NewGauge(prometheus.GaugeOpts{Name: "workpool_workers"})))
 	for _, c := range []struct {
 		registerer prometheus.Registerer
 		pool       *workpool.Pool
 		want       string
 	}{
-		{nil, newPool(t, "p", 1), "registerer is nil"},
+		{nil, pooltest.New(t, "p", 1), "registerer is nil"},
 		{prometheus.NewRegistry(), nil, "pool is nil"},
-		{prometheus.NewRegistry(), newPool(t, "", 1), "WithName"},
-		{clashing, newPool(t, "p", 1), "workpool_workers"},
+		{prometheus.NewRegistry(), pooltest.New(t, "", 1), "WithName"},
+		{clashing, pooltest.New(t, "p", 1), "workpool_workers"},
 	} {
 		remove, err := prom.Register(c.registerer, c.pool)
 		if err == nil || !strings.Contains(err.Error(), c.want) {
@@ -212,20 +213,20 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 
 // Successes are a difference of three counts. Prometheus would take a dip for a restart.
 func TestSuccessesNeverGoBackUnderLoad(t *testing.T) {
-	registry, pool := prometheus.NewRegistry(), newPool(t, "p", 4, workpool.WithErrorHandler(func(error) {}))
+	registry, pool := prometheus.NewRegistry(), pooltest.New(t, "p", 4, workpool.WithErrorHandler(func(error) {}))
 	register(t, registry, pool)
 	tasks := slices.Repeat([]func(){func() {}, func() { panic("boom") }}, 20)
 	const successes = `workpool_tasks_completed_total{outcome="success",pool="p"}`
 	var last float64
 	for range 50 {
 		_, err := pool.SubmitAll(t.Context(), tasks)
-		must(t, err)
+		pooltest.Must(t, err)
 		now := scrape(t, registry)[successes]
 		if now < last {
 			t.Fatalf("went from %v to %v", last, now)
 		}
 		last = now
 	}
-	must(t, pool.Close())
+	pooltest.Must(t, pool.Close())
 	expect(t, scrape(t, registry), map[string]float64{successes: 1000})
 }
