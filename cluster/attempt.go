@@ -53,14 +53,25 @@ func (w *worker) turn(ctx context.Context) (_ struct{}, err error) {
 	returned := false
 	defer func() {
 		if !returned {
-			o.err = panicError(recover())
+			o = outcome{err: panicError(recover())}
 		}
 		a.conclude(o, ctx.Err() != nil || w.stopping.Err() != nil)
 		err = o.err
 	}()
 	o = w.handle(ctx, d)
+	probe(o.err)
 	returned = true
 	return
+}
+
+// probe calls the methods of a handler's error that settling will, while a panic
+// still counts as the handler's. Those of a nil pointer panic, and doing so later
+// would leave the task held for good.
+func probe(err error) {
+	if err != nil {
+		_ = err.Error()
+		_, _ = errors.AsType[*workpool.PanicError](err)
+	}
 }
 
 func panicError(value any) error {

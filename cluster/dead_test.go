@@ -3,6 +3,8 @@ package cluster_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"runtime"
 	"strconv"
 	"sync/atomic"
@@ -184,4 +186,36 @@ func TestDeadLettersReportsAnError(t *testing.T) {
 		continue
 	}
 	wantError(t, last, jetstream.ErrStreamNotFound, "")
+}
+
+// A nil pointer in an error is an easy mistake, and its methods panic.
+func TestErrorThatPanicsIsAFailure(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithAttempts(2))
+	var bare error = (*fs.PathError)(nil)
+	errs := []error{bare, fmt.Errorf("wrapped: %w", bare)}
+	submit(s, q, 0, 1)
+	drain(s, q, 1, func(_ context.Context, n int) error { return errs[n] })
+	letters := deadLetters(s, q)
+	equal(t, "dead letters", len(letters), len(errs))
+	for _, letter := range letters {
+		wantError(t, errors.New(letter.Cause), nil, "nil pointer dereference")
+	}
+}
+
+// raw gives handlers the very bytes that it is given.
+type raw struct{}
+
+func (raw) Encode(data []byte) ([]byte, error) { return data, nil }
+func (raw) Decode(data []byte) ([]byte, error) { return data, nil }
+
+func TestDeadLetterIsIntactThoughItsHandlerWroteOverTheTask(t *testing.T) {
+	s := newSite(t)
+	q := open[[]byte](s, cluster.WithCodec(raw{}), cluster.WithAttempts(1))
+	submit(s, q, []byte("task"))
+	drain(s, q, 1, func(_ context.Context, task []byte) error {
+		clear(task)
+		return errBoom
+	})
+	equal(t, "data", string(deadLetters(s, q)[0].Data), "task")
 }

@@ -20,6 +20,8 @@ var (
 	// ErrDead is returned by [Future.Wait], with the cause, when the task has
 	// become a dead letter.
 	ErrDead = errors.New("the task became a dead letter")
+
+	errDeleted = fmt.Errorf("%w: it was deleted", ErrNotFound)
 )
 
 // queueError is how every error leaves the package. It passes nil through.

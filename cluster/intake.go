@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -21,8 +20,6 @@ const (
 	// Servers that have not answered for this many ticks are reported.
 	silenceTicks = 100
 )
-
-var errDeleted = errors.New("it was deleted")
 
 // An intake holds the tasks that one worker has fetched, from their arrival until
 // the servers are told how they ended, and keeps up their leases.
@@ -120,7 +117,7 @@ func (in *intake) receive(msg *nats.Msg) {
 	in.refill()
 }
 
-// status deals with the end of a pull request. After anything but its expiry, the
+// status deals with the end of a pull request. Unless that was in good order, the
 // next is left to a tick, so that a server in trouble is not flooded.
 func (in *intake) status(msg *nats.Msg) {
 	switch {
@@ -234,6 +231,14 @@ func (in *intake) keepUp(limit int) (silent bool) {
 	}
 	in.silence++
 	return in.silence == silenceTicks
+}
+
+// unanswered reports whether pull requests have gone unanswered for longer than one
+// lasts.
+func (in *intake) unanswered() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.silence > int(seriesOverdue/tickEvery)
 }
 
 // close stops fetching, gives back the tasks that wait, and returns when the

@@ -122,16 +122,24 @@ func TestOpenCompletesAHalfMadeQueueAndMayRace(t *testing.T) {
 	sameTasks(t, collect(s, open[int](s)), []int{7})
 }
 
-// customSite is a site on a server that the embedded package would not set up.
-func customSite(t *testing.T, opts server.Options, connect ...nats.Option) *site {
+// customServer is a server that the embedded package would not set up.
+func customServer(t *testing.T, opts server.Options) *server.Server {
 	t.Parallel()
 	opts.DontListen, opts.NoSigs, opts.StoreDir = true, true, t.TempDir()
 	srv := must(server.NewServer(&opts))
 	srv.Start()
 	t.Cleanup(srv.Shutdown)
-	conn := must(nats.Connect("", append(connect, nats.InProcessServer(srv), nats.Timeout(hung))...))
+	return srv
+}
+
+func connectTo(t *testing.T, srv nats.InProcessConnProvider, opts ...nats.Option) *nats.Conn {
+	conn := must(nats.Connect("", append(opts, nats.InProcessServer(srv), nats.Timeout(hung))...))
 	t.Cleanup(conn.Close)
-	return siteOn(t, conn)
+	return conn
+}
+
+func customSite(t *testing.T, opts server.Options, connect ...nats.Option) *site {
+	return siteOn(t, connectTo(t, customServer(t, opts), connect...))
 }
 
 func TestOpenSaysWhenTheServerHasNoJetStream(t *testing.T) {

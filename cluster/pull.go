@@ -18,6 +18,11 @@ const (
 	// Each series thus ends, and what a lost request owed is written off.
 	seriesOpen    = time.Second
 	seriesOverdue = seriesOpen + pullExpiry + 500*time.Millisecond
+
+	// pullBytes bounds what one request brings. A server sends it all at once, and
+	// cuts off a client that is 64 MiB behind. The bound is a prime near 4 MiB,
+	// because a request that tasks fill to the byte ends without a word.
+	pullBytes = 1<<22 - 3
 )
 
 // A puller asks the servers for tasks. It asks again before all have come, so
@@ -66,7 +71,7 @@ func (p *puller) request(now time.Time, n int) {
 	if p.behind != "" {
 		subject, prefix, p.behind = p.behind, sayNext, ""
 	}
-	body := fmt.Appendf(nil, `%s{"batch":%d,"expires":%d}`, prefix, n, pullExpiry)
+	body := fmt.Appendf(nil, `%s{"batch":%d,"max_bytes":%d,"expires":%d}`, prefix, n, pullBytes, pullExpiry)
 	if p.conn.PublishRequest(subject, p.reply, body) == nil {
 		p.owed += n
 	}
@@ -75,13 +80,14 @@ func (p *puller) request(now time.Time, n int) {
 // received notes that a task has come.
 func (p *puller) received() { p.owed = max(p.owed-1, 0) }
 
-// ended notes that a request has ended short, and reports whether it merely expired.
-func (p *puller) ended(status *nats.Msg) (expired bool) {
+// ended notes that a request has ended, and reports whether it did so in good order:
+// out of time (408), or at its bound in tasks or bytes (409).
+func (p *puller) ended(status *nats.Msg) (orderly bool) {
 	if status.Subject != p.reply {
 		return false
 	}
 	unfilled, err := strconv.Atoi(status.Header.Get("Nats-Pending-Messages"))
-	if err != nil || status.Header.Get("Status") != "408" {
+	if code := status.Header.Get("Status"); err != nil || code != "408" && code != "409" {
 		p.owed = 0
 		return false
 	}

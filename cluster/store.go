@@ -118,6 +118,14 @@ func (s *store) consumer(ctx context.Context) (jetstream.Consumer, error) {
 	return s.tasks.Consumer(ctx, consumerName)
 }
 
+// denied asks once, and reports whether the servers say that there is no such queue.
+func (s *store) denied(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err := s.consumer(ctx)
+	return errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrConsumerNotFound)
+}
+
 // info returns a part's state according to its leader. While there is none, a
 // replica that is behind may answer.
 func (s *store) info(ctx context.Context, p part) (*jetstream.StreamInfo, error) {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,7 @@ var errNilHandler = errors.New("handler is nil")
 // shutdown loses no attempt.
 //
 // Work outlasts any outage that the connection does. It returns an error if the
-// pool or the connection closes first, or the queue is deleted.
+// pool or the connection closes first, and [ErrNotFound] if the queue is deleted.
 //
 // A handler may submit tasks, but one that waits for its own queue, for room or
 // for a result, can deadlock it.
@@ -79,7 +80,8 @@ func (q *Queue[T]) work(ctx context.Context, pool *workpool.Pool, handle func(ct
 		log:    q.config.logger.With("queue", q.store.name),
 		pool:   pool,
 		handle: func(ctx context.Context, d *delivery) outcome {
-			task, err := q.codec.Decode(d.msg.Data)
+			// A copy, since a task may share these bytes, and a dead letter needs them intact.
+			task, err := q.codec.Decode(bytes.Clone(d.msg.Data))
 			if err != nil {
 				return outcome{err: fmt.Errorf("decoding the task: %w", err), final: true}
 			}
@@ -127,6 +129,7 @@ func (w *worker) run(ctx context.Context) (err error) {
 	var helpers sync.WaitGroup
 	helpers.Go(func() { w.feed(living) })
 	helpers.Go(func() { w.watch(living) })
+	helpers.Go(func() { w.noticeDeletion(w.stopping) })
 	defer helpers.Wait()
 	defer finish()
 
@@ -173,4 +176,23 @@ func (w *worker) watch(ctx context.Context) {
 			w.intake.tick(w.pool.Stats().Limit)
 		}
 	}
+}
+
+// noticeDeletion stops the worker if its queue has gone. The servers tell only the
+// pull requests that are waiting at the time; to later ones it looks like an outage.
+// They must say so twice, as one that is starting may not have found the queue yet.
+func (w *worker) noticeDeletion(ctx context.Context) {
+	for denials := 0; denials < 2; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(requestTimeout):
+		}
+		if w.intake.unanswered() && w.store.denied(ctx) {
+			denials++
+		} else {
+			denials = 0
+		}
+	}
+	w.stop(errDeleted)
 }

@@ -2,10 +2,14 @@ package cluster_test
 
 import (
 	"context"
+	"net"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"github.com/workpool/workpool"
@@ -262,4 +266,63 @@ func TestSelfTuningPoolGrowsUntilBlockedTasksFinish(t *testing.T) {
 	close(g.open)
 	check(t, j.stop())
 	equal(t, "tasks left", s.messages("workpool-tasks-q"), 0)
+}
+
+// No pull request is waiting, so the servers have nobody to tell.
+func TestWorkEndsWhenItsQueueIsDeletedWhileItIsBusy(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s)
+	submit(s, q, 1, 2)
+	released, g := s.overhear("-NAK"), newGate()
+	j := work(s, q, s.pool(1), g.handle)
+	receive(t, released)
+	s.until("the worker has stopped pulling", func() bool {
+		return must(s.js.Consumer(s.ctx, "workpool-tasks-q", "workers")).CachedInfo().NumWaiting == 0
+	})
+	check(t, s.js.DeleteStream(s.ctx, "workpool-tasks-q"))
+	close(g.open)
+	wantError(t, j.wait(), cluster.ErrNotFound, "it was deleted")
+}
+
+// A jam is a connection to a server that stops reading after its first MiB, until
+// it is cleared.
+type jam struct {
+	net.Conn
+	read            int
+	jammed, cleared chan struct{}
+}
+
+func (j *jam) InProcessConn() (net.Conn, error) { return j, nil }
+
+func (j *jam) Read(p []byte) (int, error) {
+	const after = 1 << 20
+	n, err := j.Conn.Read(p)
+	if j.read += n; j.read >= after && j.read-n < after {
+		close(j.jammed)
+		<-j.cleared
+	}
+	return n, err
+}
+
+// A server cuts off a client for which it holds too much, and the tasks among that
+// wait out their lease.
+func TestLargePoolOnASlowLinkIsNotCutOffByLargeTasks(t *testing.T) {
+	srv := customServer(t, server.Options{JetStream: true, MaxPending: 32 << 20})
+	s := siteOn(t, connectTo(t, srv))
+	q := open[string](s, cluster.WithCodec(text{}))
+	submit(s, q, make([]string, 1000)...) // over which the worker learns to ask for many
+	submit(s, q, slices.Repeat([]string{strings.Repeat("x", maxTask)}, 40)...)
+
+	link := &jam{Conn: must(srv.InProcessConn()), jammed: make(chan struct{}), cleared: make(chan struct{})}
+	far := siteOn(t, connectTo(t, link, nats.NoReconnect()))
+	j := work(far, open[string](far, cluster.WithCodec(text{})), s.pool(1000), func(context.Context, string) error { return nil })
+	receive(t, link.jammed)
+	s.until("the server has sent all that was asked for", func() bool {
+		return must(s.js.Consumer(s.ctx, "workpool-tasks-q", "workers")).CachedInfo().NumWaiting == 0
+	})
+	close(link.cleared)
+	check(t, far.conn.FlushWithContext(s.ctx))
+	equal(t, "clients cut off", srv.NumSlowConsumers(), 0)
+	check(t, q.Wait(s.ctx))
+	check(t, j.stop())
 }
