@@ -57,7 +57,12 @@ func (r *Result) Conclude() Answer {
 			rival = s
 		}
 	}
-	if knee.Workers == r.Sizes[len(r.Sizes)-1].Workers {
+	switch {
+	case r.Plan.Rate > 0 && knee.Throughput >= (1-Tolerance)*r.offered():
+		// More workers would find nothing to do.
+	case r.Plan.Tasks > 0 && knee.Workers >= r.Plan.Tasks:
+		return noAnswer(Range, fmt.Sprintf("a round of %s is too small to show what more workers would do; raise --tasks", plain.Count(r.Plan.Tasks, "task")))
+	case knee.Workers == r.Sizes[len(r.Sizes)-1].Workers:
 		return noAnswer(Range, fmt.Sprintf("throughput was still rising at %s, the most tried; try more with --workers or --max-workers", knee.label()))
 	}
 	return Answer{Knee, knee.Workers, r.recommend(knee, best, rival)}
@@ -89,7 +94,7 @@ func (r *Result) recommend(knee, best, rival Size) string {
 	if share := knee.FailedShare(); share > errorMargin {
 		s += fmt.Sprintf("; %s of its tasks failed", plain.Percent(share))
 	}
-	if best.Throughput < (1-2*Tolerance)*r.Plan.Rate {
+	if r.Plan.Rate > 0 && best.Throughput < (1-2*Tolerance)*r.offered() {
 		s += fmt.Sprintf("; no size kept up with %s arrivals a second", plain.Number(r.Plan.Rate))
 	}
 	if knee.Workers > 1 && knee.Workers == r.Sizes[0].Workers {

@@ -127,3 +127,12 @@ func (r *Result) Candidates() []Size {
 	healthy, _ := Split(r.Sizes)
 	return slices.DeleteFunc(healthy, func(s Size) bool { return len(s.Rounds) == 0 })
 }
+
+// offered returns the throughput of a pool that keeps up with steady arrivals. It is
+// less than their rate, since a round goes on until its last task ends. There must
+// be a candidate.
+func (r *Result) offered() float64 {
+	arriving := cmp.Or(r.Plan.RoundSeconds, float64(r.Plan.Tasks)/r.Plan.Rate)
+	quickest := slices.MinFunc(r.Candidates(), func(a, b Size) int { return cmp.Compare(a.P50, b.P50) })
+	return r.Plan.Rate * arriving / (arriving + quickest.P50/1e3)
+}

@@ -276,3 +276,43 @@ func TestATaskThatNeverAnswersFailsAtTheTimeout(t *testing.T) {
 		}
 	})
 }
+
+func TestASmallBatchIsNotTakenForTheKnee(t *testing.T) {
+	for _, sizes := range [][]int{nil, {4, 8, 16}} {
+		synctest.Test(t, func(t *testing.T) {
+			c := config()
+			c.Workers, c.Tasks = sizes, 8
+			if a := mustRun(t, c, serving(100)).Answer; a.Kind != result.Range || !strings.Contains(a.Sentence, "raise --tasks") {
+				t.Errorf("sizes %v: got %q", sizes, a.Sentence)
+			}
+		})
+	}
+}
+
+func TestTheAnswerKnowsWhetherArrivalsWereKeptUpWith(t *testing.T) {
+	for name, want := range map[string]struct {
+		sizes          []int
+		capacity, knee int
+		behind         bool
+	}{
+		"tasks that are long beside a round": {[]int{50, 120, 240}, 1000, 120, false},
+		"the largest size keeps up":          {[]int{50, 120}, 1000, 120, false},
+		"the target cannot keep up":          {[]int{5, 10, 20}, 5, 5, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				c, slots := config(), make(chan struct{}, want.capacity)
+				c.Workers, c.Rate = want.sizes, 100
+				a := mustRun(t, c, func(context.Context, int) error {
+					slots <- struct{}{}
+					time.Sleep(time.Second)
+					<-slots
+					return nil
+				}).Answer
+				if a.Workers != want.knee || strings.Contains(a.Sentence, "no size kept up") != want.behind {
+					t.Errorf("got %q", a.Sentence)
+				}
+			})
+		})
+	}
+}
