@@ -2,6 +2,7 @@ package plain
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -33,6 +34,14 @@ func TestRedactorHidesSecrets(t *testing.T) {
 		got := NewRedactor(args).Error(quoted).Error()
 		if strings.Contains(got, "hunter") || !strings.Contains(got, ": refused ") {
 			t.Errorf("%q: got %q", args, got)
+		}
+	}
+}
+
+func TestRedactorHidesSecretsThatHaveQuotes(t *testing.T) {
+	for _, arg := range []string{`postgres://me:a"hunter2@db`, `host=db password=a\hunter2`, `host=db password='a hunter2'`} {
+		if got := NewRedactor([]string{arg}).Error(fmt.Errorf("bad %q", arg)); strings.Contains(got.Error(), "hunter") {
+			t.Errorf("got %v", got)
 		}
 	}
 }

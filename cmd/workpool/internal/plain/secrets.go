@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -19,9 +20,9 @@ const (
 
 // Each pattern has one group, the secret.
 var secretPatterns = []*regexp.Regexp{
-	regexp.MustCompile(`(?s)(?:://|^)[^:/\s]*:([^/].*)@`),                                              // user:password@host
-	regexp.MustCompile(`(?i)(?:pass|pwd|secret|token|key|authorization|signature)[\w-]*[=:]([^&\s]+)`), // password=value
-	regexp.MustCompile(`(?s)^(?:(?:-H|--header=)[^:]*:|[\w-]+: )\s*(.+)`),                              // Header: value
+	regexp.MustCompile(`(?s)(?:://|^)[^:/\s]*:([^/].*)@`),                                                      // user:password@host
+	regexp.MustCompile(`(?i)(?:pass|pwd|secret|token|key|authorization|signature)[\w-]*[=:]('[^']*'|[^&\s]+)`), // password=value
+	regexp.MustCompile(`(?s)^(?:(?:-H|--header=)[^:]*:|[\w-]+: )\s*(.+)`),                                      // Header: value
 	regexp.MustCompile(`(?i)\b(?:bearer|basic)\s+(\S+)`),
 }
 
@@ -41,7 +42,8 @@ func NewRedactor(args []string) Redactor {
 	var swaps [][2]string
 	hide := func(secret string) {
 		decoded, _ := url.PathUnescape(secret)
-		for _, s := range []string{secret, decoded} {
+		quoted := strconv.Quote(secret) // as %q shows it
+		for _, s := range []string{secret, decoded, quoted[1 : len(quoted)-1]} {
 			if len(s) >= minSecret {
 				swaps = append(swaps, [2]string{s, mask})
 			}
