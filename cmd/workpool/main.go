@@ -1,4 +1,5 @@
-// Command workpool measures how many workers a real workload wants.
+// Command workpool measures how many workers a real workload wants, and looks into
+// the durable queues of package cluster.
 //
 // Run "workpool help" for its sub-commands.
 package main
@@ -48,7 +49,11 @@ func newRoot() *cobra.Command {
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
+
+		PersistentPreRunE: refuseEmptyFlags,
 	}
+	root.SetFlagErrorFunc(explainFlagError)
+	root.Flags().Bool("version", false, "print the version") // cobra's own would take -v
 	root.AddCommand(sweepcmd.Sweep(), sweepcmd.Report(), sweepcmd.LoadDemo(), queuecmd.New())
 	return root
 }

@@ -124,19 +124,27 @@ func TestAMistakeGetsOneLineAndLosesNoFile(t *testing.T) {
 		}
 	}
 	for args, want := range map[string]string{
-		"sweep --workers 8,0":                         "--workers must be from 1 to 100000, not 0",
-		"sweep --rate NaN":                            "--rate must be from",
-		"sweep --rounds postgres://me:hunter2@h":      `for "-r, --rounds" flag`,
-		"sweep --tasks 5 --time-per-size 1s":          "not both",
-		"sweep sleep sum":                             "give one target",
-		"sweep --":                                    "no command follows",
-		"sweep sleep --html no/such/folder":           "--html: open no/such/folder",
-		"sweep sleep --json - --csv -":                "--json goes to the same place",
-		"sweep --json data.db":                        "give it the name of a file to write",
-		"sweep --params p.txt --csv ./p.txt":          "would be overwritten",
-		"sweep sleep:x --json old.json --csv new.csv": "sleep takes a time",
-		"report old.json":                             "not a sweep result",
-		"load-demo data.db":                           "mongodb:// or postgres://",
+		"sweep --workers 8,0":                           "--workers must be from 1 to 100000, not 0",
+		"sweep --rate NaN":                              "--rate must be from",
+		"sweep --rounds postgres://me:hunter2@h":        `--rounds takes a whole number, not "postgres://me:xxxxx@h"`,
+		"sweep --workers 1-8":                           "--workers takes whole numbers with commas between",
+		"sweep --timeout 5":                             "--timeout takes a time with its unit",
+		"sweep sleep --json":                            "--json needs a value: write the result as JSON to this file, or - for stdout",
+		"sweep sleep:1ms -w1 -n1 --tune-time=0 --json=": "--json is empty",
+		"queue purge emails --all --dir=":               "--dir is empty",
+		"sweep -w1 -n1 --tune-time=0 --json sleep":      "give it the name of a file to write",
+		"sweep -w1 -n1 --tune-time=0 --csv -r2":         "give it the name of a file to write",
+		"sweep --query SELEC --log old.json":            "syntax error",
+		"sweep --tasks 5 --time-per-size 1s":            "not both",
+		"sweep sleep sum":                               "give one target",
+		"sweep --":                                      "no command follows",
+		"sweep sleep --html no/such/folder":             "--html: open no/such/folder",
+		"sweep sleep --json - --csv -":                  "--json goes to the same place",
+		"sweep --json data.db":                          "give it the name of a file to write",
+		"sweep --params p.txt --csv ./p.txt":            "would be overwritten",
+		"sweep sleep:x --json old.json --csv new.csv":   "sleep takes a time",
+		"report old.json":                               "not a sweep result",
+		"load-demo data.db":                             "mongodb:// or postgres://",
 	} {
 		stdout, stderr := workpool(t, dir, 1, strings.Fields(args)...)
 		if stdout != "" || strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, want) || strings.Contains(stderr, "hunter") {
@@ -185,5 +193,52 @@ func TestCtrlCPrintsAndSavesWhatWasMeasured(t *testing.T) {
 	r := parse(t, contents(t, dir, "r.json"))
 	if !r.Incomplete || r.Sizes[0].Succeeded < 5 || !strings.Contains(stdout.String(), "round 1") || !strings.Contains(stdout.String(), "cut short") {
 		t.Errorf("got\n%s", &stdout)
+	}
+}
+
+// Ctrl-C also ends the program that reads the output, and writing to it is then fatal.
+func TestAClosedPipeLosesNoFile(t *testing.T) {
+	for _, outputs := range [][]string{{"--json=-", "--csv=a", "--log=b"}, {"--log=-", "--csv=a", "--json=b"}} {
+		dir := t.TempDir()
+		cmd := command(t, dir, append([]string{"sweep", "-w1", "-n1", "-r1", "--tune-time=0", "--timeout=1m"}, outputs...)...)
+		r, w, err := os.Pipe()
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.Close()
+		cmd.Stdout = w
+		if err := cmd.Run(); err == nil {
+			t.Errorf("%q: it succeeded without writing to stdout", outputs)
+		}
+		w.Close()
+		if contents(t, dir, "a") == "" || contents(t, dir, "b") == "" {
+			t.Errorf("%q: a file is empty", outputs)
+		}
+		if all, _ := os.ReadDir(dir); len(all) != 2 {
+			t.Errorf("%q: the folder holds %v", outputs, all)
+		}
+	}
+}
+
+func TestABodyFileIsJSONHoweverItWasSaved(t *testing.T) {
+	var last atomic.Pointer[string]
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		last.Store(new(r.Header.Get("Content-Type") + " " + string(body)))
+	}))
+	defer server.Close()
+	for saved, want := range map[string]string{
+		"\uFEFF[1]":               "application/json [1]",
+		"\xff\xfe[\x001\x00]\x00": "application/json [1]",
+		"\xff\xfe\x00\r\n\x80":    " \xff\xfe\x00\r\n\x80", // not JSON, so sent as it is
+	} {
+		dir := t.TempDir()
+		if err := os.WriteFile(filepath.Join(dir, "body"), []byte(saved), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		workpool(t, dir, 0, "sweep", server.URL, "--body-file=body", "-w1", "-n1", "-r1", "--tune-time=0")
+		if got := *last.Load(); got != want {
+			t.Errorf("%q was sent as %q, want %q", saved, got, want)
+		}
 	}
 }

@@ -83,7 +83,7 @@ func TestReadNamesWhatIsWrong(t *testing.T) {
 		"line 2 is neither UTF-8 nor UTF-16":   "id,city\n1,Z\xfcrich\n",
 		"is not text":                          "PK\x03\x04\x14\x00\x00",
 		`extraneous or missing " in quoted-fi`: "id,city\n1,\"Oslo\n2,Rome\n",
-		"larger than the limit of 16 MiB":      strings.Repeat("x", MaxFileSize+1),
+		"larger than the limit of 16 MiB":      strings.Repeat("x", maxFileSize+1),
 	} {
 		if _, err := read(t, "p.csv", contents, "id", "city"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -112,6 +112,8 @@ func (t *Table) Whole(text string) (Template, error) {
 func (t *Table) URL(text string) (Template, error) {
 	return t.compile(text, func(before, _ string) (place, error) {
 		switch {
+		case strings.Contains(before, "#"):
+			return place{}, errors.New("is after a # in the URL, and that part is never sent; write the # as %23")
 		case strings.Contains(before, "?"):
 			return place{encode: url.QueryEscape}, nil
 		case strings.Count(before, "/") < len("///"):

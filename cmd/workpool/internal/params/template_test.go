@@ -16,6 +16,7 @@ func TestValuesStayValues(t *testing.T) {
 		{table.URL, "http://{{v}}.h/", "", "not in its host"},
 		{table.URL, "http://h:80{{n}}?a=/", "", "not in its host"},
 		{table.URL, "http://h/a/{{dots}}", "", `p.csv: line 2: dots ".." would name another path`},
+		{table.URL, "http://h/a?b#{{n}}", "", "after a #"},
 		{table.Form, "q={{v}}&x=1", "q=a%2F%22b%22+%26c%3D%3F&x=1", ""},
 		{table.JSON, `{"a\"": "{{v}}", "b": [{{n}}]}`, `{"a\"": "a/\"b\" \u0026c=?", "b": [-1.5]}`, ""},
 		{table.JSON, `{"a": {"$gt":{{n}}}}`, `{"a": {"$gt":-1.5}}`, ""},

@@ -13,26 +13,38 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxFileSize is the size of the largest file that [ReadFile] takes.
-const MaxFileSize = 16 << 20
+const maxFileSize = 16 << 20
 
-// ReadFile returns the contents of a file or a pipe of up to [MaxFileSize] bytes.
-func ReadFile(path string) ([]byte, error) {
+// ReadBody returns the body of a request from a file. JSON comes back as UTF-8 with
+// no byte order mark, as servers expect. Anything else comes back as it is.
+func ReadBody(path string) (string, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return "", err
+	}
+	if text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil && IsJSON(string(text)) {
+		return string(text), nil
+	}
+	return string(data), nil
+}
+
+// readFile returns the contents of a file or a pipe of up to maxFileSize bytes.
+func readFile(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, MaxFileSize+1))
-	if len(data) > MaxFileSize {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxFileSize>>20)
+	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxFileSize>>20)
 	}
 	return data, err
 }
 
 // readText returns a UTF-8 or UTF-16 file as UTF-8 whose lines end in "\n".
 func readText(path string) (string, error) {
-	data, err := ReadFile(path)
+	data, err := readFile(path)
 	if err != nil {
 		return "", err
 	}

@@ -25,7 +25,7 @@ func (o *options) retry() *cobra.Command {
 }
 
 func (o *options) purge() *cobra.Command {
-	return o.command(change{"purge", "Purged", "Delete dead letters for good", (*queue).PurgeDead})
+	return o.command(change{"purge", "Purged", "Delete dead letters for good, and leave the queue's other tasks", (*queue).PurgeDead})
 }
 
 func (o *options) command(c change) *cobra.Command {
@@ -33,9 +33,10 @@ func (o *options) command(c change) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   c.verb + " QUEUE {SEQ... | --all}",
 		Short: c.summary,
+		Long:  c.summary + ".\nSEQ is a dead letter's number, as \"queue list\" shows it.",
 		Args: noURLs(func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 || all == (len(args) > 1) {
-				return errors.New("want a queue's name, and either the numbers of dead letters or --all")
+				return errors.New(c.verb + " takes a queue's name, and either the numbers of dead letters or --all")
 			}
 			return nil
 		}),
@@ -67,7 +68,7 @@ func parseSeqs(args []string) (seqs []uint64, err error) {
 	for _, arg := range args {
 		seq, err := strconv.ParseUint(arg, 10, 64)
 		if err != nil {
-			return nil, fmt.Errorf("dead letter is %q, want a number from the SEQ column of \"queue list\"", arg)
+			return nil, fmt.Errorf(`%q is not a dead letter's number; see the SEQ column of "queue list"`, arg)
 		}
 		seqs = append(seqs, seq)
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/workpool/workpool/cluster"
-	"github.com/workpool/workpool/cmd/workpool/internal/plain"
 )
 
 type deadLetter struct {
@@ -33,7 +32,7 @@ func (o *options) list() *cobra.Command {
 --json has it all.`,
 		Args: noURLs(func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
-				return fmt.Errorf("want one queue's name, got %s", plain.Count(len(args), "argument"))
+				return errors.New(`list takes one queue's name, and shows its dead letters; "queue status" lists the queues`)
 			}
 			return nil
 		}),
@@ -67,14 +66,6 @@ func writeLetterTable(w io.Writer, letters iter.Seq2[cluster.DeadLetter, error])
 		fmt.Fprintln(table, "There are no dead letters.")
 	}
 	return table.Flush()
-}
-
-// cell returns text as one safe line of at most width characters.
-func cell(text string, width int) string {
-	if utf8.RuneCountInString(text) > width {
-		text = fmt.Sprintf("%.*s…", width-1, text)
-	}
-	return plain.Line(text)
 }
 
 // writeLetterArray writes a letter at a time, since all may not fit in memory.

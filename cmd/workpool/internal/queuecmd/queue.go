@@ -3,14 +3,9 @@ package queuecmd
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
@@ -30,7 +25,8 @@ func New() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "queue",
 		Short: "Show durable queues, and list, retry or purge their dead letters",
-		Long: `Queue works on the queues of package cluster, and never creates one.
+		Long: `Queue works on the queues of package cluster, and never creates one. A dead
+letter is a task that was given up on, kept with the cause.
 
 Name the servers with --url or $NATS_URL. For an embedded server that is not
 running, name its directory with --dir.`,
@@ -41,7 +37,7 @@ running, name its directory with --dir.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	o.addFlags(cmd)
-	cmd.PersistentFlags().BoolVar(&o.json, "json", false, "print JSON")
+	cmd.PersistentFlags().BoolVar(&o.json, "json", false, "print JSON instead of text")
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return hideCredentials(err) })
 	cmd.AddCommand(o.status(), o.list(), o.retry(), o.purge())
 	return cmd
@@ -73,25 +69,4 @@ func (o *options) withQueue(ctx context.Context, name string, use func(*queue) e
 		}
 		return use(q)
 	})
-}
-
-// writeJSON writes value between two strings. It escapes all that is not printable,
-// where encoding/json leaves some characters that a terminal acts on.
-func writeJSON[V any](w io.Writer, before string, value V, after string) error {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	var text strings.Builder
-	for _, r := range string(data) {
-		if unicode.IsPrint(r) {
-			text.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&text, `\u%04x`, unit)
-		}
-	}
-	_, err = io.WriteString(w, before+text.String()+after)
-	return err
 }

@@ -26,18 +26,32 @@ type source struct {
 
 func (s *source) addFlags(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
-	flags.StringVar(&s.url, "url", "", "the servers' `URLs`, separated by commas (default $NATS_URL)")
+	flags.StringVar(&s.url, "url", "", "the servers' `URLs`, separated by commas (default: $NATS_URL)")
 	flags.StringVar(&s.dir, "dir", "", "the `directory` of an embedded server that is not running")
 	flags.StringVar(&s.creds, "creds", "", "a NATS credentials `file`")
 	flags.StringVar(&s.ca, "tls-ca", "", "a `file` of certificates to trust")
 	flags.StringVar(&s.cert, "tls-cert", "", "a `file` with the client's certificate")
 	flags.StringVar(&s.key, "tls-key", "", "a `file` with the client's key")
-	cmd.MarkFlagsMutuallyExclusive("url", "dir")
-	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+}
+
+// check refuses flags that would be ignored.
+func (s *source) check() error {
+	if (s.cert == "") != (s.key == "") {
+		return errors.New("give --tls-cert and --tls-key together")
+	}
+	for _, flag := range []struct{ name, value string }{{"url", s.url}, {"creds", s.creds}, {"tls-ca", s.ca}, {"tls-cert", s.cert}} {
+		if s.dir != "" && flag.value != "" {
+			return fmt.Errorf("give --dir or --%s, not both", flag.name)
+		}
+	}
+	return nil
 }
 
 // connect calls use with a connection, and closes it.
 func (s *source) connect(use func(*nats.Conn) error) error {
+	if err := s.check(); err != nil {
+		return err
+	}
 	if s.dir != "" {
 		return hideCredentials(s.embed(use))
 	}

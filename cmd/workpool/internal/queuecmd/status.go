@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -93,5 +92,3 @@ func writeStatuses(w io.Writer, all []status) error {
 	}
 	return table.Flush()
 }
-
-func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }

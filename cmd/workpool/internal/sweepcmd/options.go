@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/workpool/workpool/cmd/workpool/internal/params"
+	"github.com/workpool/workpool/cmd/workpool/internal/result"
 	"github.com/workpool/workpool/cmd/workpool/internal/sweep"
 	"github.com/workpool/workpool/cmd/workpool/internal/target"
 )
@@ -36,12 +38,12 @@ type options struct {
 func (o *options) register(cmd *cobra.Command) {
 	f, c, s := cmd.Flags(), &o.config, &o.spec
 	f.SortFlags = false
-	f.IntSliceVarP(&c.Workers, "workers", "w", nil, "the `sizes` to try, as in 8,24,64 (default: search for the knee)")
-	f.IntVar(&c.MaxWorkers, "max-workers", 256, "the most workers for the search and the self-tuning pool")
+	f.IntSliceVarP(&c.Workers, "workers", "w", nil, "the `sizes`, or worker counts, to try, as in 8,24,64 (default: search for the knee)")
+	f.IntVar(&c.MaxWorkers, "max-workers", 256, "the most workers for the search and the self-tuning pool; with --workers, the default is their largest")
 	f.IntVarP(&c.Rounds, "rounds", "r", 5, "rounds at each size")
 	f.IntVarP(&c.Tasks, "tasks", "n", 0, "tasks in a round (default: as many as fit in its time)")
-	f.DurationVar(&o.timePerSize, "time-per-size", 0, "time for all the rounds of a size (default: by the task's latency)")
-	f.IntVar(&c.Queue, "queue", 1024, "tasks that may wait in the pool")
+	f.DurationVar(&o.timePerSize, "time-per-size", 0, "time for all the rounds of a size, instead of --tasks (default: 0.2s to 3s a round)")
+	f.IntVar(&c.Queue, "queue", 1024, "the most tasks that may wait for a worker")
 	f.Float64Var(&c.Rate, "rate", 0, "steady arrivals, in tasks a second (default: a burst)")
 	f.DurationVar(&c.Timeout, "timeout", 10*time.Second, "time after which a task has failed")
 	f.DurationVar(&c.TuneTime, "tune-time", 8*time.Second, "time for the self-tuning pool to settle before its rounds; 0 leaves it out")
@@ -55,7 +57,8 @@ func (o *options) register(cmd *cobra.Command) {
 	f.StringVar(&o.bodyFile, "body-file", "", "HTTP: a `file` that holds the body")
 	f.StringVar(&s.Params, "params", "", "a CSV or text `file` of values for {{placeholders}}")
 
-	o.outputs.register(cmd)
+	o.outputs.add(cmd, &o.outputs.json, "json", "the result as JSON", func(w io.Writer, r *result.Result) error { return r.Write(w) })
+	o.outputs.addDrawings(cmd)
 	o.outputs.add(cmd, &o.outputs.log, "log", "a line of JSON for each task", nil)
 }
 
@@ -99,11 +102,11 @@ func (o *options) resolve(cmd *cobra.Command, args []string) error {
 		o.spec.Conns = max(c.MaxWorkers, largest)
 	}
 	if o.bodyFile != "" {
-		body, err := params.ReadFile(o.bodyFile)
+		body, err := params.ReadBody(o.bodyFile)
 		if err != nil {
 			return fmt.Errorf("--body-file: %w", err)
 		}
-		o.spec.Body = string(body)
+		o.spec.Body = body
 	}
 	return nil
 }

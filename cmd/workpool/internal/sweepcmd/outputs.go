@@ -13,6 +13,7 @@ import (
 
 	"github.com/workpool/workpool/cmd/workpool/internal/report"
 	"github.com/workpool/workpool/cmd/workpool/internal/result"
+	"github.com/workpool/workpool/cmd/workpool/internal/target"
 )
 
 // stdout is the path that stands for standard output.
@@ -22,12 +23,12 @@ const stdout = "-"
 // bad path wastes no measuring, and keeps its old contents until there are new ones.
 type output struct {
 	flag, path string
-	render     func(io.Writer, *result.Result) error // nil for the log
+	render     func(io.Writer, *result.Result) error // the log's only flushes it
 
-	w      io.Writer
-	file   *os.File
-	info   fs.FileInfo
-	unused bool // it was created, and has not been written
+	w                io.Writer
+	file             *os.File
+	info             fs.FileInfo
+	created, written bool
 }
 
 type outputs struct {
@@ -35,8 +36,8 @@ type outputs struct {
 	all                  []*output
 }
 
-func (o *outputs) register(cmd *cobra.Command) {
-	o.add(cmd, &o.json, "json", "the result as JSON", func(w io.Writer, r *result.Result) error { return r.Write(w) })
+// addDrawings adds the flags that sweep and report share.
+func (o *outputs) addDrawings(cmd *cobra.Command) {
 	o.add(cmd, &o.csv, "csv", "a row of CSV for each size", report.CSV)
 	o.add(cmd, &o.html, "html", "a web page with charts", report.HTML)
 }
@@ -76,15 +77,15 @@ func (out *output) open(standard io.Writer) (err error) {
 		out.w = standard
 		return nil
 	// In "sweep --json TARGET" or "sweep --json --csv x", the flag takes what follows.
-	case strings.Contains(out.path, "://"), strings.HasPrefix(out.path, "--"), isSQLite(out.path):
-		return errors.New("give it the name of a file to write, or - for stdout")
+	case strings.Contains(out.path, "://"), strings.HasPrefix(out.path, "-"), target.IsBuiltin(out.path), isSQLite(out.path):
+		return errors.New("what follows it looks like a target or a flag; give it the name of a file to write, or - for stdout")
 	}
 	_, err = os.Lstat(out.path)
 	isNew := errors.Is(err, fs.ErrNotExist)
 	if out.file, err = os.OpenFile(out.path, os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
 		return err
 	}
-	out.w, out.unused = out.file, isNew
+	out.w, out.created = out.file, isNew
 	out.info, err = out.file.Stat()
 	return err
 }
@@ -103,34 +104,42 @@ func isSQLite(path string) bool {
 	return string(start) == magic
 }
 
-// begin empties the file for its new contents.
-func (out *output) begin() error {
-	out.unused = false
-	if out.file == nil || !out.info.Mode().IsRegular() {
-		return nil
+// Write replaces the old contents the first time that it is called.
+func (out *output) Write(p []byte) (int, error) {
+	if !out.written && out.file != nil && out.info.Mode().IsRegular() {
+		if err := out.file.Truncate(0); err != nil {
+			return 0, err
+		}
 	}
-	return out.file.Truncate(0)
+	out.written = true
+	return out.w.Write(p)
 }
 
-// write writes the text report and each output, whichever of them fail. The text
+func (out *output) write(r *result.Result) error {
+	if err := out.render(out, r); err != nil {
+		return fmt.Errorf("--%s: %w", out.flag, err)
+	}
+	return nil
+}
+
+// write writes each output and the text report, whichever of them fail. The text
 // goes to stderr if stdout is taken.
+//
+// Files come first. Ctrl-C also ends a program that reads stdout, and a write to its
+// pipe then ends this one.
 func (o *outputs) write(cmd *cobra.Command, r *result.Result) error {
 	var errs []error
-	text := cmd.OutOrStdout()
+	var piped *output
 	for _, out := range o.all {
 		if out.path == stdout {
-			text = cmd.ErrOrStderr()
+			piped = out
+		} else {
+			errs = append(errs, out.write(r))
 		}
-		if out.render == nil {
-			continue
-		}
-		err := out.begin()
-		if err == nil {
-			err = out.render(out.w, r)
-		}
-		if err != nil {
-			errs = append(errs, fmt.Errorf("--%s: %w", out.flag, err))
-		}
+	}
+	text := cmd.OutOrStdout()
+	if piped != nil {
+		text, errs = cmd.ErrOrStderr(), append(errs, piped.write(r))
 	}
 	return errors.Join(append(errs, report.Text(text, r, report.WantsColour(text)))...)
 }
@@ -141,7 +150,7 @@ func (o *outputs) close() {
 		if out.file != nil {
 			out.file.Close()
 		}
-		if out.unused {
+		if out.created && !out.written {
 			os.Remove(out.path)
 		}
 	}

@@ -15,7 +15,7 @@ func Report() *cobra.Command {
 	var o outputs
 	cmd := &cobra.Command{
 		Use:   "report RESULT.json",
-		Short: "Show a saved sweep again",
+		Short: "Show a saved sweep again, as text, CSV or a web page",
 		Example: `  workpool sweep --json sweep.json
   workpool report sweep.json --html sweep.html`,
 		Args: oneArg("the file that sweep --json wrote"),
@@ -36,7 +36,7 @@ func Report() *cobra.Command {
 			return o.write(cmd, r)
 		},
 	}
-	o.register(cmd)
+	o.addDrawings(cmd)
 	return cmd
 }
 

@@ -5,7 +5,7 @@ package sweepcmd
 import (
 	"bufio"
 	"cmp"
-	"fmt"
+	"io"
 	"log/slog"
 	"slices"
 	"strings"
@@ -13,13 +13,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/workpool/workpool/cmd/workpool/internal/report"
+	"github.com/workpool/workpool/cmd/workpool/internal/result"
 	"github.com/workpool/workpool/cmd/workpool/internal/sweep"
 	"github.com/workpool/workpool/cmd/workpool/internal/target"
 )
 
 const sweepHelp = `Sweep runs the same work at several worker counts and on the self-tuning pool,
-in shuffled rounds after a warm-up. Its last line names the fewest workers within
-5% of the best throughput, or says why it cannot.
+in shuffled rounds after a warm-up. Its last line names the knee, the fewest
+workers within 5% of the best throughput, or says why it cannot.
 
 TARGET is one of:
   (none)            an embedded SQLite database of generated weather readings
@@ -28,7 +29,10 @@ TARGET is one of:
   FILE              a --query on a SQLite file
   http(s)://...     a request, with --method, --header and --body
   -- COMMAND ARGS   a program, run without a shell
-  sleep[:10ms], sha256[:1MiB], aes[:1MiB], sum[:1MiB]
+  sleep[:10ms]      a wait
+  sha256[:1MiB]     work for the CPU, as are aes[:1MiB] and sum[:1MiB]
+
+With no query or filter, a server is swept on the data of "workpool load-demo".
 
 With --params, {{name}} stands for the column of that name in a CSV file, and
 {{line}} for a line of a text file. Each task takes the next row.
@@ -58,7 +62,11 @@ func Sweep() *cobra.Command {
 				return err
 			}
 			defer o.outputs.close()
-			return o.run(cmd)
+			r, err := o.measure(cmd)
+			if r == nil {
+				return err
+			}
+			return cmp.Or(o.outputs.write(cmd, r), err)
 		},
 		ValidArgsFunction: completeTarget,
 	}
@@ -66,10 +74,11 @@ func Sweep() *cobra.Command {
 	return cmd
 }
 
-func (o *options) run(cmd *cobra.Command) (err error) {
+// measure runs the sweep, and returns as [sweep.Run] does.
+func (o *options) measure(cmd *cobra.Command) (*result.Result, error) {
 	t, err := target.Open(cmd.Context(), o.spec)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer t.Close()
 	if t.SpareConns > 0 && o.config.Workers == nil && !cmd.Flags().Changed("max-workers") {
@@ -77,27 +86,19 @@ func (o *options) run(cmd *cobra.Command) (err error) {
 	}
 
 	if o.outputs.log.path != "" {
-		if err := o.outputs.log.begin(); err != nil {
-			return err
-		}
-		log := bufio.NewWriter(o.outputs.log.w)
+		log := bufio.NewWriter(&o.outputs.log)
 		o.config.Log = slog.New(slog.NewJSONHandler(log, nil))
-		defer func() {
-			if flushErr := log.Flush(); flushErr != nil {
-				err = fmt.Errorf("--log: %w", flushErr)
-			}
-		}()
+		o.outputs.log.render = func(io.Writer, *result.Result) error { return log.Flush() }
 	}
 
 	progress := report.NewProgress(cmd.ErrOrStderr())
 	o.config.Observer = progress
 	r, err := sweep.Run(cmd.Context(), o.config, t.Do)
 	progress.Clear()
-	if r == nil {
-		return err
+	if r != nil {
+		r.Target = t.Description
 	}
-	r.Target = t.Description
-	return cmp.Or(o.outputs.write(cmd, r), err)
+	return r, err
 }
 
 func completeTarget(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {

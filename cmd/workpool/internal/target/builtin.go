@@ -22,6 +22,12 @@ import (
 // Builtins are the names of the tasks that need no server.
 var Builtins = []string{"sleep", "sha256", "aes", "sum"}
 
+// IsBuiltin reports whether address names one of [Builtins].
+func IsBuiltin(address string) bool {
+	name, _, _ := strings.Cut(address, ":")
+	return slices.Contains(Builtins, name)
+}
+
 const maxBuiltinSize = 256 << 20
 
 func openBuiltin(_ context.Context, spec Spec) (*Target, error) {

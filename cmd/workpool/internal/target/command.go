@@ -55,6 +55,9 @@ func runCommand(cmd *exec.Cmd) error {
 	cmd.Stderr = &stderr
 	cmd.WaitDelay = time.Second // for children of its own that keep the pipe open
 	err := cmd.Run()
+	if errors.Is(err, exec.ErrWaitDelay) {
+		return errors.New("the command exited, but left a process running that holds its stderr, so it cannot be timed")
+	}
 	if line := stderr.firstLine(); err != nil && line != "" {
 		return fmt.Errorf("%w: %s", err, line)
 	}

@@ -185,6 +185,21 @@ func TestAWrongPasswordIsRefusedAndNotShown(t *testing.T) {
 	}
 }
 
+func TestALeastPoolSizeInTheURLIsOverridden(t *testing.T) {
+	t.Run("MongoDB", func(t *testing.T) {
+		address, _ := freshMongo(t)
+		address.RawQuery = "minPoolSize=5"
+		_, err := LoadDemo(t.Context(), address.String())
+		check(t, err)
+	})
+	t.Run("PostgreSQL", func(t *testing.T) {
+		address, _ := freshPostgres(t)
+		address.RawQuery = "pool_min_conns=5"
+		_, err := LoadDemo(t.Context(), address.String())
+		check(t, err)
+	})
+}
+
 // In the next two tests the server holds each task until all have reached it, which
 // they cannot if the driver's pool keeps the size that the URL gives it.
 

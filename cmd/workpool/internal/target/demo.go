@@ -34,18 +34,12 @@ var (
 // LoadDemo puts the demo data in a MongoDB or PostgreSQL database, all of it or
 // none, and returns the number of readings. It fails if [DemoName] exists.
 func LoadDemo(ctx context.Context, address string) (int, error) {
-	spec := Spec{Address: address, Conns: 1}
-	readings := weather.Readings()
-	var err error
-	switch schemeOf(address) {
-	case "postgres", "postgresql":
-		err = loadPostgres(ctx, spec, readings)
-	case "mongodb", "mongodb+srv":
-		err = loadMongo(ctx, spec, readings)
-	default:
-		err = errors.New("the demo data goes into a mongodb:// or postgres:// database")
+	load := schemes[schemeOf(address)].loadDemo
+	if load == nil {
+		return 0, errors.New("the demo data goes into a mongodb:// or postgres:// database")
 	}
-	if err != nil {
+	spec, readings := Spec{Address: address, Conns: 1}, weather.Readings()
+	if err := load(ctx, spec, readings); err != nil {
 		return 0, cmp.Or(ctx.Err(), spec.redactor().Error(err))
 	}
 	return len(readings), nil
@@ -70,18 +64,6 @@ func (s Spec) orDemo(text, demo string) (string, *params.Table, error) {
 	}
 	table, err := s.table(text)
 	return text, table, err
-}
-
-// statement returns a target that lacks only its database, and the SQL to run there.
-func (s Spec) statement() (*Target, params.Statement, error) {
-	query, table, err := s.orDemo(s.Query, demoQuery)
-	if err != nil {
-		return nil, params.Statement{}, err
-	}
-	t := &Target{params: table}
-	t.Description.Task = query
-	statement, err := table.SQL(query)
-	return t, statement, err
 }
 
 func errNoDemo(flag string) error {

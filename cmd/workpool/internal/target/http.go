@@ -39,7 +39,7 @@ func openHTTP(_ context.Context, spec Spec) (*Target, error) {
 	if spec.Body != "" {
 		r.method = cmp.Or(r.method, http.MethodPost)
 		if r.body, err = compileBody(table, spec.Body, r.header); err != nil {
-			return nil, fmt.Errorf("--body: %w", err)
+			return nil, fmt.Errorf("the body: %w", err)
 		}
 	}
 	r.method = cmp.Or(r.method, http.MethodGet)

@@ -85,7 +85,7 @@ func connectMongo(ctx context.Context, spec Spec) (db *mongo.Database, name stri
 	}
 	// The driver also limits how many connections it opens at a time, to 2.
 	opts := options.Client().SetServerSelectionTimeout(connectTimeout).ApplyURI(spec.Address).
-		SetMaxPoolSize(uint64(spec.Conns)).SetMaxConnecting(uint64(spec.Conns))
+		SetMinPoolSize(0).SetMaxPoolSize(uint64(spec.Conns)).SetMaxConnecting(uint64(spec.Conns))
 	client, err := mongo.Connect(opts)
 	if err != nil {
 		return nil, "", fmt.Errorf("bad MongoDB URL: %w", err)

@@ -68,14 +68,6 @@ func openSQLite(ctx context.Context, spec Spec) (*Target, error) {
 	return t, nil
 }
 
-// drain reads every row of a query's result.
-func drain(next func() bool, err func() error) error {
-	for more := true; more; {
-		more = next()
-	}
-	return err()
-}
-
 // sqliteURI returns the URI of a file. Writers wait their turn, as they would in an
 // application.
 func sqliteURI(path, mode string) string {

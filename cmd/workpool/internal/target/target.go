@@ -49,13 +49,6 @@ type Target struct {
 	redactor plain.Redactor
 }
 
-// A kind is one sort of target, with the flags that it takes.
-type kind struct {
-	name  string
-	flags []string
-	open  func(context.Context, Spec) (*Target, error)
-}
-
 // Open checks spec, and connects to its server if it has one.
 func Open(ctx context.Context, spec Spec) (*Target, error) {
 	redactor := spec.redactor()
@@ -98,27 +91,6 @@ func (s Spec) open(ctx context.Context) (*Target, error) {
 	return k.open(ctx, s)
 }
 
-func (s Spec) kind() (kind, error) {
-	if len(s.Command) > 0 {
-		return kind{"a command", []string{"params"}, openCommand}, nil
-	}
-	if name, _, _ := strings.Cut(s.Address, ":"); slices.Contains(Builtins, name) {
-		return kind{"a built-in task", nil, openBuiltin}, nil
-	}
-	switch scheme := schemeOf(s.Address); scheme {
-	case "":
-		return kind{"SQLite", []string{"query", "params"}, openSQLite}, nil
-	case "postgres", "postgresql":
-		return kind{"PostgreSQL", []string{"query", "params"}, openPostgres}, nil
-	case "mongodb", "mongodb+srv":
-		return kind{"MongoDB", []string{"collection", "filter", "params"}, openMongo}, nil
-	case "http", "https":
-		return kind{"HTTP", []string{"method", "header", "body", "params"}, openHTTP}, nil
-	default:
-		return kind{}, fmt.Errorf("unknown scheme %q: use mongodb://, postgres://, http://, https:// or the path of a SQLite file", scheme)
-	}
-}
-
 func (s Spec) redactor() plain.Redactor {
 	args := append([]string{s.Address}, s.Command...)
 	for _, header := range s.Headers {
@@ -139,25 +111,4 @@ func (s Spec) table(texts ...string) (*params.Table, error) {
 		return nil, fmt.Errorf("{{%s}} needs values: give --params FILE", names[0])
 	}
 	return params.Read(s.Params, names)
-}
-
-func schemeOf(address string) string {
-	if scheme, _, ok := strings.Cut(address, "://"); ok {
-		return strings.ToLower(scheme)
-	}
-	return ""
-}
-
-// publicURL returns a database URL without its user, password and options. It
-// refuses a password that parsers would take for the host or the path, and then
-// quote.
-func publicURL(address string) (string, error) {
-	scheme, rest, _ := strings.Cut(address, "://")
-	rest, options, _ := strings.Cut(rest, "?")
-	at := strings.LastIndex(rest, "@")
-	beforeAt, _, atInOptions := strings.Cut(options, "@")
-	if strings.ContainsAny(rest[:at+1], "/#") || atInOptions && !strings.Contains(beforeAt, "=") {
-		return "", errors.New("the URL's password has a /, ? or #; write them as %2F, %3F and %23")
-	}
-	return scheme + "://" + rest[at+1:], nil
 }

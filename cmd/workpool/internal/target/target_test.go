@@ -1,12 +1,14 @@
 package target
 
 import (
+	"flag"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -14,17 +16,28 @@ import (
 	"testing"
 )
 
-// TestMain lets the tests run this binary as a command, which complains of its
-// arguments unless there are none.
+// TestMain lets the tests run this binary as a command.
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == "complain" {
-		if args := os.Args[2:]; len(args) > 0 {
+	flag.Parse()
+	switch flag.Arg(0) {
+	case "complain": // of its arguments, unless there are none
+		if args := flag.Args()[1:]; len(args) > 0 {
 			fmt.Fprintf(os.Stderr, "got %q\nand more\n", args)
 			os.Exit(3)
 		}
-		return
+	case "leave": // a process that stays
+		child := exec.Command(os.Args[0], "stay", flag.Arg(1))
+		child.Stderr = os.Stderr
+		if child.Start() != nil {
+			os.Exit(1)
+		}
+	case "stay": // until the listener at an address closes
+		if conn, err := net.Dial("tcp", flag.Arg(1)); err == nil {
+			_, _ = io.Copy(io.Discard, conn)
+		}
+	default:
+		m.Run()
 	}
-	m.Run()
 }
 
 func open(t *testing.T, spec Spec) *Target {
@@ -141,6 +154,15 @@ func TestACommandGetsWholeArgumentsAndNoShell(t *testing.T) {
 		Params:  writeFile(t, "p.txt", "a b; $(c) *\n"),
 	})
 	wantError(t, err, `exit status 3: got ["a b; $(c) *" "--password=xxxxx"]`)
+}
+
+func TestACommandThatLeavesAProcessRunningIsToldSo(t *testing.T) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	wantError(t, firstError(t, Spec{Command: []string{os.Args[0], "leave", l.Addr().String()}}), "left a process running")
 }
 
 func TestHTTPSendsWhatItIsGiven(t *testing.T) {

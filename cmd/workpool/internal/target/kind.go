@@ -1,0 +1,63 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/workpool/workpool/cmd/workpool/internal/weather"
+)
+
+// A kind is one sort of target, with the flags that it takes.
+type kind struct {
+	name     string
+	flags    []string
+	open     func(context.Context, Spec) (*Target, error)
+	loadDemo func(context.Context, Spec, []weather.Reading) error // nil if load-demo does not apply
+}
+
+var (
+	commandKind  = kind{"a command", []string{"params"}, openCommand, nil}
+	builtinKind  = kind{"a built-in task", nil, openBuiltin, nil}
+	sqliteKind   = kind{"SQLite", []string{"query", "params"}, openSQLite, nil}
+	postgresKind = kind{"PostgreSQL", []string{"query", "params"}, openPostgres, loadPostgres}
+	mongoKind    = kind{"MongoDB", []string{"collection", "filter", "params"}, openMongo, loadMongo}
+	httpKind     = kind{"HTTP", []string{"method", "header", "body", "params"}, openHTTP, nil}
+
+	schemes = map[string]kind{
+		"postgres": postgresKind, "postgresql": postgresKind,
+		"mongodb": mongoKind, "mongodb+srv": mongoKind,
+		"http": httpKind, "https": httpKind,
+	}
+)
+
+// Schemes returns the schemes of the URLs that can be targets, in order.
+func Schemes() []string {
+	return slices.Sorted(maps.Keys(schemes))
+}
+
+func (s Spec) kind() (kind, error) {
+	if len(s.Command) > 0 {
+		return commandKind, nil
+	}
+	if IsBuiltin(s.Address) {
+		return builtinKind, nil
+	}
+	scheme := schemeOf(s.Address)
+	if scheme == "" {
+		return sqliteKind, nil
+	}
+	if k, ok := schemes[scheme]; ok {
+		return k, nil
+	}
+	return kind{}, fmt.Errorf("unknown scheme %q: use one of %s, or the path of a SQLite file", scheme, strings.Join(Schemes(), ", "))
+}
+
+func schemeOf(address string) string {
+	if scheme, _, ok := strings.Cut(address, "://"); ok {
+		return strings.ToLower(scheme)
+	}
+	return ""
+}
