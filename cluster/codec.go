@@ -1,15 +1,16 @@
 package cluster
 
-import (
-	"encoding/json"
-	"fmt"
-	"reflect"
-)
+import "encoding/json"
 
 // A Codec turns values into the bytes that are stored, and back. It must be safe
 // for concurrent use. The default is [encoding/json].
 type Codec[T any] interface {
+	// Encode must not reuse the bytes that it returns, since a batch is encoded
+	// before any of it is sent.
 	Encode(value T) ([]byte, error)
+
+	// Decode may keep data, or change it. A task for which it returns an error
+	// becomes a dead letter at once.
 	Decode(data []byte) (T, error)
 }
 
@@ -20,25 +21,4 @@ func (jsonCodec[T]) Encode(value T) ([]byte, error) { return json.Marshal(value)
 func (jsonCodec[T]) Decode(data []byte) (value T, err error) {
 	err = json.Unmarshal(data, &value)
 	return value, err
-}
-
-// A typed is the value of an option that has a type parameter, which Option
-// itself cannot carry.
-type typed struct {
-	option  string
-	forType reflect.Type
-	value   any
-}
-
-// valueOf returns the value of an option that must be for the type T, or fallback
-// if it was not given.
-func valueOf[T, V any](t typed, fallback V) (V, error) {
-	if t.forType == nil {
-		return fallback, nil
-	}
-	value, ok := t.value.(V)
-	if !ok {
-		return value, fmt.Errorf("%s is for the type %v, want %v", t.option, t.forType, reflect.TypeFor[T]())
-	}
-	return value, nil
 }

@@ -12,15 +12,15 @@ import (
 )
 
 // A DeadLetter is a task that workers have given up on. It is kept until it is
-// retried or purged.
+// retried or purged. Later releases may add fields.
 type DeadLetter struct {
-	Seq       uint64 // its number among the queue's dead letters
-	ID        string // the task's; see WithID
-	Data      []byte // the task as it was stored, since it may not decode
-	Cause     string // the last failure, cut to 1,000 bytes
-	Attempts  int
-	Submitted time.Time
-	Died      time.Time
+	Seq       uint64    // its number among the dead letters, for RetryDead and PurgeDead
+	ID        string    // the task's; see WithID
+	Data      []byte    // the task as it was stored, since it may not decode
+	Cause     string    // the last failure, cut to 1,000 bytes
+	Attempts  int       // how many failed
+	Submitted time.Time // when the task was stored, or last put back by RetryDead
+	Died      time.Time // when it became a dead letter
 }
 
 // DeadLetters yields the dead letters that exist when the loop starts, oldest
@@ -50,7 +50,8 @@ func (q *Queue[T]) DeadLetters(ctx context.Context) iter.Seq2[DeadLetter, error]
 
 // RetryDead puts dead letter seq at the back of the queue, with all its attempts
 // before it. If there is no room it returns [workpool.ErrFull], and the dead letter
-// stays.
+// stays; if there is no such dead letter, [ErrNotFound]. The task's [Future], if it
+// had one, goes on reporting [ErrDead].
 func (q *Queue[T]) RetryDead(ctx context.Context, seq uint64) error {
 	return q.takeDead(ctx, seq, func(letter DeadLetter) error {
 		// Under its own id the task could be taken for a duplicate, and lost.
@@ -63,7 +64,7 @@ func (q *Queue[T]) RetryDead(ctx context.Context, seq uint64) error {
 	})
 }
 
-// PurgeDead deletes dead letter seq for good.
+// PurgeDead deletes dead letter seq for good, or returns [ErrNotFound].
 func (q *Queue[T]) PurgeDead(ctx context.Context, seq uint64) error {
 	return q.takeDead(ctx, seq, func(DeadLetter) error { return nil })
 }

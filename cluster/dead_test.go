@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -44,7 +45,11 @@ func TestFailuresAreRetriedAndThenBuried(t *testing.T) {
 
 			equal(t, "runs of the task that recovers", runs[2], 3)
 			equal(t, "runs of the task that does not", runs[99], 3)
-			equal(t, "failures that the pool saw", pool.Stats().Failed+pool.Stats().Panicked, 5)
+			failedAndPanicked := [2]uint64{5, 0}
+			if strings.Contains(cause, "panic") {
+				failedAndPanicked = [2]uint64{0, 5}
+			}
+			equal(t, "errors and panics that the pool saw", [2]uint64{pool.Stats().Failed, pool.Stats().Panicked}, failedAndPanicked)
 			equal(t, "histories left", s.messages("workpool-history-q"), 0)
 			letters := deadLetters(s, q)
 			equal(t, "dead letters", len(letters), 1)

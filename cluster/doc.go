@@ -23,4 +23,9 @@
 // again after a back-off. A shutdown uses up none. Nor does a crash, unless the
 // task was running alone: one that keeps being under way in crashes is run that
 // way, to find out whether it is the cause.
+//
+// # Errors
+//
+// Errors name their queue, and so wrap this package's variables and
+// [workpool.ErrFull]. Test for those with [errors.Is].
 package cluster

@@ -3,11 +3,13 @@ package cluster
 import (
 	"errors"
 	"fmt"
+
+	"github.com/workpool/workpool"
 )
 
 var (
 	// ErrNotFound is returned for a queue, a dead letter or a result that does
-	// not exist.
+	// not exist, or no longer does.
 	ErrNotFound = errors.New("not found")
 
 	// ErrMismatch is returned by [Open] when what is stored under the queue's
@@ -23,6 +25,12 @@ var (
 
 	errDeleted = fmt.Errorf("%w: it was deleted", ErrNotFound)
 )
+
+// A fullError is [workpool.ErrFull] in other words, since no pool is full.
+type fullError struct{}
+
+func (fullError) Error() string { return "no room" }
+func (fullError) Unwrap() error { return workpool.ErrFull }
 
 // queueError is how every error leaves the package. It passes nil through.
 func queueError(name string, err error) error {

@@ -2,23 +2,10 @@ package cluster
 
 import (
 	"context"
-	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
-)
-
-const (
-	// tickEvery is how often a worker looks at its leases and its pool.
-	tickEvery = 100 * time.Millisecond
-
-	// A task that has not started after this many ticks goes back to the queue,
-	// where another worker may have a place for it.
-	patienceTicks = 10
-
-	// Servers that have not answered for this many ticks are reported.
-	silenceTicks = 100
 )
 
 // An intake holds the tasks that one worker has fetched, from their arrival until
@@ -29,7 +16,6 @@ const (
 // out of a pool's queue.
 type intake struct {
 	store  *store
-	log    *slog.Logger
 	fail   func(error)
 	sub    *nats.Subscription
 	demand chan struct{} // more tasks wait than the pool has turns
@@ -55,9 +41,9 @@ type intake struct {
 }
 
 // startIntake starts to fetch. It calls fail if the queue goes away.
-func startIntake(s *store, log *slog.Logger, limit int, fail func(error)) (_ *intake, err error) {
+func startIntake(s *store, limit int, fail func(error)) (_ *intake, err error) {
 	in := &intake{
-		store: s, log: log, fail: fail, limit: limit,
+		store: s, fail: fail, limit: limit,
 		demand: make(chan struct{}, 1),
 		held:   make(map[uint64]*delivery),
 		window: window{reach: 1},
@@ -197,48 +183,6 @@ func (in *intake) releaseWaiting(n int) {
 		delete(in.held, d.seq)
 		in.store.say(d.msg.Reply, sayReleased)
 	}
-}
-
-func (in *intake) tick(limit int) {
-	if in.keepUp(limit) {
-		in.log.Warn("workpool: the servers do not answer; still trying")
-	}
-}
-
-// keepUp does what is due, and reports whether the servers have just been silent
-// for too long.
-func (in *intake) keepUp(limit int) (silent bool) {
-	now, connected := time.Now(), in.store.conn.IsConnected()
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.ticks++
-	in.limit = limit
-
-	for len(in.waiting) > 0 && in.ticks-in.waiting[0].arrived > patienceTicks {
-		in.releaseWaiting(1)
-		in.window.stalled()
-	}
-	if connected && now.Sub(in.renewed) >= in.store.lease/4 {
-		in.renewed = now
-		for _, d := range in.held {
-			in.store.say(d.msg.Reply, sayWorking)
-		}
-	}
-	in.puller.expire(now)
-	in.refill()
-	if connected && in.puller.owed == 0 {
-		in.silence = 0 // nothing was asked
-	}
-	in.silence++
-	return in.silence == silenceTicks
-}
-
-// unanswered reports whether pull requests have gone unanswered for longer than one
-// lasts.
-func (in *intake) unanswered() bool {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	return in.silence > int(seriesOverdue/tickEvery)
 }
 
 // close stops fetching, gives back the tasks that wait, and returns when the

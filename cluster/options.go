@@ -139,9 +139,30 @@ func WithResultCodec[R any](codec Codec[R]) Option {
 // stored, and not stored again. Servers that restart forget the ids of finished
 // tasks.
 //
-// An id has at most 256 bytes of UTF-8, no control character, and no space at
-// either end. A task whose id is empty gets a random one.
+// T must be the queue's type. An id has at most 256 bytes of UTF-8, no control
+// character, and no space at either end. A task whose id is empty gets a random one.
 func WithID[T any](id func(task T) string) Option {
 	return option(id != nil, func(c *config) { c.id = typed{"WithID", reflect.TypeFor[T](), id} },
 		"id function is nil")
+}
+
+// A typed is the value of an option that has a type parameter, which Option
+// itself cannot carry.
+type typed struct {
+	option  string
+	forType reflect.Type
+	value   any
+}
+
+// valueOf returns the value of an option that must be for the type T, or fallback
+// if it was not given.
+func valueOf[T, V any](t typed, fallback V) (V, error) {
+	if t.forType == nil {
+		return fallback, nil
+	}
+	value, ok := t.value.(V)
+	if !ok {
+		return value, fmt.Errorf("%s is for the type %v, want %v", t.option, t.forType, reflect.TypeFor[T]())
+	}
+	return value, nil
 }

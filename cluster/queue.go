@@ -52,7 +52,7 @@ func (q *Queue[T]) open(ctx context.Context, conn *nats.Conn, name string, opts 
 
 func (q *Queue[T]) wrap(err error) error { return queueError(q.store.name, err) }
 
-// Names returns the names of the queues that conn can see, in order.
+// Names returns the names of the queues that conn can see, sorted.
 func Names(ctx context.Context, conn *nats.Conn) ([]string, error) {
 	names, err := listNames(ctx, conn)
 	if err != nil {
@@ -93,16 +93,16 @@ func (q *Queue[T]) Wait(ctx context.Context) error {
 }
 
 // Status is a queue's stored settings and its counts. The counts are read one
-// after another, and are exact at rest.
+// after another, and are exact at rest. Later releases may add fields.
 type Status struct {
-	Capacity int // or workpool.Unbounded
-	Replicas int
-	Lease    time.Duration
+	Capacity int           // see WithCapacity; workpool.Unbounded if there is none
+	Replicas int           // see WithReplicas
+	Lease    time.Duration // see WithLease
 
 	Queued int    // tasks that no worker has taken yet
-	Taken  int    // the other unfinished ones: with a worker, or to be tried again
+	Taken  int    // the other unfinished ones: with a worker, given back, or in back-off
 	Dead   int    // dead letters
-	Bytes  uint64 // of the unfinished tasks, on each replica
+	Bytes  uint64 // that the unfinished tasks take up on each replica
 }
 
 // Status asks the servers about the queue.

@@ -23,7 +23,10 @@ type Future[R any] struct {
 }
 
 // Go is [Queue.Submit] for a task whose result is wanted. A worker that uses
-// [Serve] supplies it; one that uses [Queue.Work] gives the zero R.
+// [Serve] supplies it; one that uses [Queue.Work] gives the zero R. The result's
+// type must be spelled out:
+//
+//	f, err := cluster.Go[Receipt](ctx, q, order)
 func Go[R, T any](ctx context.Context, q *Queue[T], task T) (*Future[R], error) {
 	codec, err := resultCodec[R](&q.config)
 	if err != nil {
@@ -46,7 +49,8 @@ func resultCodec[R any](c *config) (Codec[R], error) {
 }
 
 // Wait returns the task's result, or [ErrDead] with the cause if it became a dead
-// letter. If ctx ends first Wait gives up, and the task is not disturbed.
+// letter. If ctx ends first, or the servers do not answer for a minute, Wait gives
+// up. The task is not disturbed, and Wait may be called again.
 //
 // A result is stored for an hour, so it outlasts a lost connection or a restart
 // of the servers. After that, Wait returns [ErrNotFound].

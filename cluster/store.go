@@ -8,8 +8,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/workpool/workpool"
 )
 
 var errNilConn = errors.New("connection is nil")
@@ -149,7 +147,7 @@ func (s *store) put(ctx context.Context, msg *nats.Msg) (seq uint64, err error) 
 	})
 	switch {
 	case isFull(err):
-		return 0, workpool.ErrFull
+		return 0, fullError{}
 	case err != nil:
 		return 0, err
 	}

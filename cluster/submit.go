@@ -48,6 +48,9 @@ func (q *Queue[T]) TrySubmit(ctx context.Context, task T) error {
 // SubmitAll is [Queue.Submit] for each of tasks, without a round trip for each.
 // It stops at the first error, and the first n tasks are stored. If task n itself
 // was at fault, no later one was sent; after any other error some may be stored.
+//
+// Tasks are stored in order, except that later ones may overtake one that meets a
+// full queue or an outage.
 func (q *Queue[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) {
 	// A client of its own, because one that has published asynchronously keeps a
 	// subscription and a goroutine.

@@ -37,7 +37,7 @@ func TestFullQueueRefusesAndEvictsNothing(t *testing.T) {
 	s := newSite(t)
 	q := open[int](s, cluster.WithCapacity(2))
 	submit(s, q, 0, 1)
-	wantError(t, q.TrySubmit(s.ctx, 2), workpool.ErrFull, `"q"`)
+	wantError(t, q.TrySubmit(s.ctx, 2), workpool.ErrFull, `queue "q": no room`)
 	sameTasks(t, collect(s, q), []int{0, 1})
 	check(t, q.TrySubmit(s.ctx, 2))
 }

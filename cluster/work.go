@@ -5,11 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"sync"
-	"time"
-
-	"github.com/nats-io/nats.go"
 
 	"github.com/workpool/workpool"
 )
@@ -99,100 +94,4 @@ func checkPool(pool *workpool.Pool) error {
 		return err
 	}
 	return nil
-}
-
-// A worker is one call of Work or Serve.
-type worker struct {
-	store  *store
-	config *config
-	log    *slog.Logger
-	pool   *workpool.Pool
-	handle func(context.Context, *delivery) outcome
-
-	intake   *intake
-	stopping context.Context // ends when the shutdown begins
-	stop     context.CancelCauseFunc
-}
-
-func (w *worker) run(ctx context.Context) (err error) {
-	if ctx.Err() != nil {
-		return nil
-	}
-	w.stopping, w.stop = context.WithCancelCause(ctx)
-	defer w.stop(nil)
-	if w.intake, err = startIntake(w.store, w.log, w.pool.Stats().Limit, w.stop); err != nil {
-		return err
-	}
-
-	// Running tasks need their contexts and their leases to the end.
-	living, finish := context.WithCancel(context.WithoutCancel(ctx))
-	var helpers sync.WaitGroup
-	helpers.Go(func() { w.feed(living) })
-	helpers.Go(func() { w.watch(living) })
-	helpers.Go(func() { w.noticeDeletion(w.stopping) })
-	defer helpers.Wait()
-	defer finish()
-
-	<-w.stopping.Done()
-	if ctx.Err() == nil {
-		err = context.Cause(w.stopping)
-	}
-	if unconfirmed := w.intake.close(); unconfirmed != nil {
-		w.log.Warn("workpool: finished tasks may run again, and released ones wait for their lease", "error", unconfirmed)
-	}
-	return err
-}
-
-// feed gives the pool a turn for each task that waits. It has a goroutine of its
-// own because it may wait for room.
-func (w *worker) feed(ctx context.Context) {
-	turn := w.turn
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-w.intake.demand:
-		}
-		for w.intake.needTurn() {
-			workpool.Go(ctx, w.pool, turn)
-		}
-	}
-}
-
-func (w *worker) watch(ctx context.Context) {
-	ticker := time.NewTicker(tickEvery)
-	defer ticker.Stop()
-	for {
-		switch {
-		case w.pool.Closed():
-			w.stop(workpool.ErrClosed)
-		case w.store.conn.IsClosed():
-			w.stop(nats.ErrConnectionClosed)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			w.intake.tick(w.pool.Stats().Limit)
-		}
-	}
-}
-
-// noticeDeletion stops the worker if its queue has gone. The servers tell only the
-// pull requests that are waiting at the time; to later ones it looks like an outage.
-// They must say so twice, as one that is starting may not have found the queue yet.
-func (w *worker) noticeDeletion(ctx context.Context) {
-	for denials := 0; denials < 2; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(requestTimeout):
-		}
-		if w.intake.unanswered() && w.store.denied(ctx) {
-			denials++
-		} else {
-			denials = 0
-		}
-	}
-	w.stop(errDeleted)
 }

@@ -1,0 +1,99 @@
+package cluster
+
+import (
+	"context"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/workpool/workpool"
+)
+
+const (
+	// tickEvery is how often a worker looks at its leases and its pool.
+	tickEvery = 100 * time.Millisecond
+
+	// A task that has not started after this many ticks goes back to the queue,
+	// where another worker may have a place for it.
+	patienceTicks = 10
+
+	// Servers that have not answered for this many ticks are reported.
+	silenceTicks = 100
+)
+
+// watch ticks the intake, and stops the worker if its pool or connection has closed.
+func (w *worker) watch(ctx context.Context) {
+	ticker := time.NewTicker(tickEvery)
+	defer ticker.Stop()
+	for {
+		switch {
+		case w.pool.Closed():
+			w.stop(workpool.ErrClosed)
+		case w.store.conn.IsClosed():
+			w.stop(nats.ErrConnectionClosed)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			if silent := w.intake.tick(w.pool.Stats().Limit); silent {
+				w.log.Warn("workpool: the servers do not answer; still trying")
+			}
+		}
+	}
+}
+
+// noticeDeletion stops the worker if its queue has gone. The servers tell only the
+// pull requests that are waiting at the time; to later ones it looks like an outage.
+// They must say so twice, as one that is starting may not have found the queue yet.
+func (w *worker) noticeDeletion(ctx context.Context) {
+	for denials := 0; denials < 2; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(requestTimeout):
+		}
+		if w.intake.unanswered() && w.store.denied(ctx) {
+			denials++
+		} else {
+			denials = 0
+		}
+	}
+	w.stop(errDeleted)
+}
+
+// tick gives back the tasks that have waited too long, renews the leases of the rest,
+// and asks for more. It reports whether the servers have just been silent for too long.
+func (in *intake) tick(limit int) (silent bool) {
+	now, connected := time.Now(), in.store.conn.IsConnected()
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.ticks++
+	in.limit = limit
+
+	for len(in.waiting) > 0 && in.ticks-in.waiting[0].arrived > patienceTicks {
+		in.releaseWaiting(1)
+		in.window.stalled()
+	}
+	if connected && now.Sub(in.renewed) >= in.store.lease/4 {
+		in.renewed = now
+		for _, d := range in.held {
+			in.store.say(d.msg.Reply, sayWorking)
+		}
+	}
+	in.puller.expire(now)
+	in.refill()
+	if connected && in.puller.owed == 0 {
+		in.silence = 0 // nothing was asked
+	}
+	in.silence++
+	return in.silence == silenceTicks
+}
+
+// unanswered reports whether pull requests have gone unanswered for longer than one
+// lasts.
+func (in *intake) unanswered() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.silence > int(seriesOverdue/tickEvery)
+}
