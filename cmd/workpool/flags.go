@@ -10,6 +10,7 @@ import (
 
 // takes says what a flag wants, by the name that its help gives its value.
 var takes = map[string]string{
+	"":         "no value, or true or false",
 	"int":      "a whole number",
 	"float":    "a number",
 	"duration": "a time with its unit, as in 500ms or 10s",

@@ -38,7 +38,12 @@ running, name its directory with --dir.`,
 	}
 	o.addFlags(cmd)
 	cmd.PersistentFlags().BoolVar(&o.json, "json", false, "print JSON instead of text")
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return hideCredentials(err) })
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if cmd.HasParent() {
+			err = cmd.Parent().FlagErrorFunc()(cmd, err)
+		}
+		return hideCredentials(err)
+	})
 	cmd.AddCommand(o.status(), o.list(), o.retry(), o.purge())
 	return cmd
 }

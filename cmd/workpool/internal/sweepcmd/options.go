@@ -10,11 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/workpool/workpool/cmd/workpool/internal/params"
 	"github.com/workpool/workpool/cmd/workpool/internal/result"
 	"github.com/workpool/workpool/cmd/workpool/internal/sweep"
 	"github.com/workpool/workpool/cmd/workpool/internal/target"
 )
+
+// searchCeiling is the default of --max-workers.
+const searchCeiling = 256
 
 // The limits of the flags.
 const (
@@ -32,14 +34,13 @@ type options struct {
 	spec        target.Spec
 	outputs     outputs
 	timePerSize time.Duration
-	bodyFile    string
 }
 
 func (o *options) register(cmd *cobra.Command) {
 	f, c, s := cmd.Flags(), &o.config, &o.spec
 	f.SortFlags = false
 	f.IntSliceVarP(&c.Workers, "workers", "w", nil, "the `sizes`, or worker counts, to try, as in 8,24,64 (default: search for the knee)")
-	f.IntVar(&c.MaxWorkers, "max-workers", 256, "the most workers for the search and the self-tuning pool; with --workers, the default is their largest")
+	f.IntVar(&c.MaxWorkers, "max-workers", 0, "the most workers for the search and the self-tuning pool (default: 256, or the largest of --workers)")
 	f.IntVarP(&c.Rounds, "rounds", "r", 5, "rounds at each size")
 	f.IntVarP(&c.Tasks, "tasks", "n", 0, "tasks in a round (default: as many as fit in its time)")
 	f.DurationVar(&o.timePerSize, "time-per-size", 0, "time for all the rounds of a size, instead of --tasks (default: 0.2s to 3s a round)")
@@ -54,7 +55,7 @@ func (o *options) register(cmd *cobra.Command) {
 	f.StringVarP(&s.Method, "method", "X", "", "HTTP: the method (default: GET, or POST with a body)")
 	f.StringArrayVarP(&s.Headers, "header", "H", nil, "HTTP: a header, as in `'Name: value'`; may be repeated")
 	f.StringVar(&s.Body, "body", "", "HTTP: the request's body")
-	f.StringVar(&o.bodyFile, "body-file", "", "HTTP: a `file` that holds the body")
+	f.StringVar(&s.BodyFile, "body-file", "", "HTTP: a `file` that holds the body")
 	f.StringVar(&s.Params, "params", "", "a CSV or text `file` of values for {{placeholders}}")
 
 	o.outputs.add(cmd, &o.outputs.json, "json", "the result as JSON", func(w io.Writer, r *result.Result) error { return r.Write(w) })
@@ -91,23 +92,14 @@ func (o *options) resolve(cmd *cobra.Command, args []string) error {
 	if c.Rate > 0 && c.RoundTime > 0 && c.Rate*c.RoundTime.Seconds() < 2 {
 		return fmt.Errorf("at --rate %v, a round of %v has too few arrivals; raise --time-per-size", c.Rate, c.RoundTime)
 	}
-	o.spec.Conns = c.MaxWorkers
+	largest := 0
 	if c.Workers != nil {
 		slices.Sort(c.Workers)
 		c.Workers = slices.Compact(c.Workers)
-		largest := slices.Max(c.Workers)
-		if !given("max-workers") {
-			c.MaxWorkers = largest
-		}
-		o.spec.Conns = max(c.MaxWorkers, largest)
+		largest = slices.Max(c.Workers)
 	}
-	if o.bodyFile != "" {
-		body, err := params.ReadBody(o.bodyFile)
-		if err != nil {
-			return fmt.Errorf("--body-file: %w", err)
-		}
-		o.spec.Body = body
-	}
+	c.MaxWorkers = cmp.Or(c.MaxWorkers, largest, searchCeiling)
+	o.spec.Conns = max(c.MaxWorkers, largest)
 	return nil
 }
 
@@ -117,13 +109,15 @@ func (o *options) checkRanges(given func(flag string) bool) error {
 		return fmt.Errorf("--workers takes up to %d sizes, not %d", maxSizes, len(c.Workers))
 	}
 	checks := []error{
-		within("max-workers", c.MaxWorkers, 1, maxWorkers),
 		within("rounds", c.Rounds, 1, maxRounds),
 		within("queue", c.Queue, 0, maxQueue),
 		within("timeout", c.Timeout, time.Millisecond, maxTime),
 	}
 	for _, workers := range c.Workers {
 		checks = append(checks, within("workers", workers, 1, maxWorkers))
+	}
+	if given("max-workers") {
+		checks = append(checks, within("max-workers", c.MaxWorkers, 1, maxWorkers))
 	}
 	if given("tasks") {
 		checks = append(checks, within("tasks", c.Tasks, 1, maxTasks))

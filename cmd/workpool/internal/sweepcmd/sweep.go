@@ -58,7 +58,7 @@ func Sweep() *cobra.Command {
 			if err := o.resolve(cmd, args); err != nil {
 				return err
 			}
-			if err := o.outputs.open(cmd, o.spec.Address, o.spec.Params, o.bodyFile); err != nil {
+			if err := o.outputs.open(cmd, o.spec.Address, o.spec.Params, o.spec.BodyFile); err != nil {
 				return err
 			}
 			defer o.outputs.close()

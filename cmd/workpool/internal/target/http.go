@@ -24,7 +24,12 @@ type request struct {
 	header    http.Header
 }
 
-func openHTTP(_ context.Context, spec Spec) (*Target, error) {
+func openHTTP(_ context.Context, spec Spec) (_ *Target, err error) {
+	if spec.BodyFile != "" {
+		if spec.Body, err = params.ReadBody(spec.BodyFile); err != nil {
+			return nil, fmt.Errorf("--body-file: %w", err)
+		}
+	}
 	table, err := spec.table(spec.Address, spec.Body)
 	if err != nil {
 		return nil, err

@@ -24,7 +24,7 @@ var (
 	sqliteKind   = kind{"SQLite", []string{"query", "params"}, openSQLite, nil}
 	postgresKind = kind{"PostgreSQL", []string{"query", "params"}, openPostgres, loadPostgres}
 	mongoKind    = kind{"MongoDB", []string{"collection", "filter", "params"}, openMongo, loadMongo}
-	httpKind     = kind{"HTTP", []string{"method", "header", "body", "params"}, openHTTP, nil}
+	httpKind     = kind{"HTTP", []string{"method", "header", "body", "body-file", "params"}, openHTTP, nil}
 
 	schemes = map[string]kind{
 		"postgres": postgresKind, "postgresql": postgresKind,

@@ -28,6 +28,7 @@ type Spec struct {
 	Query              string
 	Collection, Filter string
 	Method, Body       string
+	BodyFile           string // instead of Body
 	Headers            []string
 
 	// Conns is the most tasks that will run at once. A driver's connection pool gets
@@ -82,7 +83,7 @@ func (s Spec) open(ctx context.Context) (*Target, error) {
 	}
 	for _, flag := range []struct{ name, value string }{
 		{"query", s.Query}, {"collection", s.Collection}, {"filter", s.Filter}, {"method", s.Method},
-		{"header", strings.Join(s.Headers, "")}, {"body", s.Body}, {"params", s.Params},
+		{"header", strings.Join(s.Headers, "")}, {"body", s.Body}, {"body-file", s.BodyFile}, {"params", s.Params},
 	} {
 		if flag.value != "" && !slices.Contains(k.flags, flag.name) {
 			return nil, fmt.Errorf("--%s does not apply to %s", flag.name, k.name)
