@@ -1,4 +1,7 @@
-// Package api_test holds each released package to the record of its API.
+// Package api_test holds each released package, and the command, to its record.
+//
+// It reads the code through other processes, which go test's cache cannot follow. Run
+// it with -count=1.
 package api_test
 
 import (
@@ -17,31 +20,66 @@ var record = flag.Bool("record", false, "add what is new to the record; nothing 
 
 const root = "github.com/workpool/workpool"
 
-func TestAPIMatchesItsRecord(t *testing.T) {
-	pkgs, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedTypes},
-		root, root+"/cluster", root+"/metrics/prom", root+"/metrics/otel")
-	if err != nil || packages.PrintErrors(pkgs) > 0 || len(pkgs) != 4 {
-		t.Fatalf("loading the packages: %v", err)
+// records names the file of each released package.
+var records = map[string]string{
+	root:                       "workpool.txt",
+	root + "/cluster":          "cluster.txt",
+	root + "/cluster/embedded": "embedded.txt",
+	root + "/metrics/otel":     "otel.txt",
+	root + "/metrics/prom":     "prom.txt",
+}
+
+// unpublished are the modules of the workspace that are never tagged.
+var unpublished = []string{root + "/bench", root + "/docs", root + "/verify"}
+
+func TestEveryImportablePackageHasARecord(t *testing.T) {
+	for _, pkg := range load(t, packages.NeedFiles|packages.NeedModule, "work") {
+		importable := pkg.Name != "main" && len(pkg.GoFiles) > 0 && !strings.Contains(pkg.PkgPath+"/", "/internal/")
+		if importable && !slices.Contains(unpublished, pkg.Module.Path) && records[pkg.PkgPath] == "" {
+			t.Errorf("%s has no record; move it under internal, or add it to records and run make api", pkg.PkgPath)
+		}
 	}
-	for _, pkg := range pkgs {
-		file, now := pkg.Name+".txt", features(pkg.Types)
-		text, err := os.ReadFile(file)
-		if err != nil && !*record {
-			t.Fatal(err)
+}
+
+func TestPackagesMatchTheirRecords(t *testing.T) {
+	for path, file := range records {
+		t.Run(file, func(t *testing.T) {
+			compare(t, file, features(load(t, packages.NeedTypes, path)[0].Types))
+		})
+	}
+}
+
+// load returns the packages that match pattern, of which there is at least one.
+func load(t *testing.T, mode packages.LoadMode, pattern string) []*packages.Package {
+	t.Helper()
+	pkgs, err := packages.Load(&packages.Config{Mode: packages.NeedName | mode}, pattern)
+	if err != nil || packages.PrintErrors(pkgs) > 0 || len(pkgs) == 0 {
+		t.Fatalf("cannot load %s: %v", pattern, err)
+	}
+	return pkgs
+}
+
+// compare fails if a line of file is not among those that hold now. With -record it
+// adds the new ones, and otherwise it fails for those too.
+func compare(t *testing.T, file string, now []string) {
+	t.Helper()
+	now = slices.Compact(slices.Sorted(slices.Values(now)))
+	text, err := os.ReadFile(file)
+	if err != nil && !*record {
+		t.Fatal(err)
+	}
+	recorded := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
+	gone, added := missingFrom(now, recorded), missingFrom(recorded, now)
+	for _, line := range gone {
+		t.Errorf("%s: incompatible change; this is gone or altered: %s", file, line)
+	}
+	if !*record {
+		for _, line := range added {
+			t.Errorf("%s: not recorded; if it is meant to be kept for good, run make api: %s", file, line)
 		}
-		recorded := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
-		gone, added := missingFrom(now, recorded), missingFrom(recorded, now)
-		for _, line := range gone {
-			t.Errorf("%s: incompatible change; this is gone or altered: %s", file, line)
-		}
-		if !*record {
-			for _, line := range added {
-				t.Errorf("%s: not recorded; if it is meant to be kept for good, run make api: %s", file, line)
-			}
-		} else if len(gone) == 0 {
-			if err := os.WriteFile(file, []byte(strings.Join(now, "\n")+"\n"), 0o600); err != nil {
-				t.Error(err)
-			}
+	} else if len(gone) == 0 {
+		if err := os.WriteFile(file, []byte(strings.Join(now, "\n")+"\n"), 0o600); err != nil {
+			t.Error(err)
 		}
 	}
 }
@@ -87,9 +125,13 @@ func features(pkg *types.Package) (lines []string) {
 					add("method (%s) %s%s", str(m.Signature().Recv().Type()), m.Name(), signature(m.Signature(), str))
 				}
 			}
+			for sel := range types.NewMethodSet(types.NewPointer(named)).Methods() {
+				if m := sel.Obj().(*types.Func); m.Exported() && len(sel.Index()) > 1 {
+					add("promoted method %s.%s%s", name, m.Name(), signature(m.Signature(), str))
+				}
+			}
 		}
 	}
-	slices.Sort(lines)
 	return lines
 }
 
