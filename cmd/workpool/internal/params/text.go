@@ -22,6 +22,9 @@ func ReadBody(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if len(data) == 0 {
+		return "", fmt.Errorf("%s is empty", path)
+	}
 	if text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil && IsJSON(string(text)) {
 		return string(text), nil
 	}

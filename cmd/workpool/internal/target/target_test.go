@@ -108,6 +108,7 @@ func TestBadSpecsAreRefusedByName(t *testing.T) {
 		"{{id}} needs values":                  {Query: "SELECT {{id}}"},
 		"has no placeholder":                   {Query: "SELECT 1", Params: lines},
 		"--header number 1 is not of the form": {Address: "http://127.0.0.1", Headers: []string{"Bearer hunter2"}},
+		"body.json is empty":                   {Address: "http://127.0.0.1:0", BodyFile: writeFile(t, "body.json", "")},
 		"the URL is not valid":                 {Address: "http://me:hunter/2@127.0.0.1"},
 		"placeholders need a body that":        {Address: "http://127.0.0.1", Body: "<a>{{line}}</a>", Params: lines},
 		"write them as %2F":                    {Address: "postgres://me:hunter/2@127.0.0.1/x"},
