@@ -41,7 +41,7 @@ func (s *stream[T, R]) offerLink(yield func(R, error) bool) (ended func(), ok bo
 func (s *stream[T, R]) acceptLink(l *link) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.leaving {
+	if s.phase != loopRunning {
 		return false
 	}
 	s.earlier = l
@@ -62,7 +62,7 @@ func (s *stream[T, R]) acceptLink(l *link) bool {
 func (s *stream[T, R]) cancelEarlier() {
 	s.mu.Lock()
 	l := s.earlier
-	s.leaving = true
+	s.phase = loopEnding
 	s.mu.Unlock()
 	if l != nil {
 		l.engine.lock()

@@ -130,7 +130,7 @@ func (s *stream[T, R]) awaitSpace() (full bool) {
 func (s *stream[T, R]) endFeed(err error, pe *PanicError) {
 	s.mu.Lock()
 	s.fed, s.feedErr, s.feedPanic = true, err, pe
-	unheard := s.over && pe != nil
+	unheard := s.phase == loopEnded && pe != nil
 	s.unlock()
 	if unheard {
 		s.lane.pool.report(pe)

@@ -103,8 +103,9 @@ func (p *Of[T]) Child(limit int, opts ...Option) (*Of[T], error) {
 // parent's.
 func (p *Of[T]) Name() string { return p.lane.pool.name }
 
-// Resize sets the limit, or under [WithAutoTune] the ceiling. Growing starts queued tasks at once. Shrinking
-// interrupts none: no task starts until fewer than limit are running.
+// Resize sets the limit, or under [WithAutoTune] the ceiling. Growing starts queued
+// tasks at once. Shrinking interrupts none: no task starts until fewer than limit
+// are running.
 func (p *Of[T]) Resize(limit int) error {
 	if err := checkLimit(limit); err != nil {
 		return err

@@ -17,6 +17,14 @@ const (
 	verdictOnly // no results; the first error cancels the rest
 )
 
+type loopPhase uint8
+
+const (
+	loopRunning loopPhase = iota
+	loopEnding
+	loopEnded
+)
+
 // A stream is one run of a loop over Map or its kin. A feeder goroutine submits
 // the input, and the loop's goroutine takes the results. They need the engine's
 // lock only to sleep and to wake each other.
@@ -38,8 +46,7 @@ type stream[T, R any] struct {
 	feedPanic    *PanicError           // the input's, until the loop has yielded it
 	closing      bool                  // the pool may refuse more
 	earlier      *link                 // the stage before, if known
-	leaving      bool                  // the loop is ending
-	over         bool                  // the loop has ended
+	phase        loopPhase
 	feederAsleep bool
 	loopAsleep   bool
 
@@ -100,8 +107,12 @@ func (it *item[T, R]) announce(o outcome) {
 func (s *stream[T, R]) feederDue() bool { return s.feederAsleep && s.inFlight < s.window }
 
 func (s *stream[T, R]) loopDue() bool {
+	return s.loopAsleep && (s.resultReady() || s.inFlight == 0 && (s.fed || s.closing))
+}
+
+func (s *stream[T, R]) resultReady() bool {
 	front := s.items.Front()
-	return s.loopAsleep && (front != nil && front.ready || s.inFlight == 0 && (s.fed || s.closing))
+	return front != nil && front.ready
 }
 
 // wakeDue wakes the feeder and the loop, if they can go on. It needs the engine's
@@ -180,7 +191,8 @@ func (s *stream[T, R]) take(taken []*item[T, R]) []*item[T, R] {
 	s.mu.Lock()
 	defer s.unlock()
 	s.loopAsleep = false
-	for it := s.items.Front(); it != nil && it.ready; it = s.items.Front() {
+	for s.resultReady() {
+		it := s.items.Front()
 		s.items.Remove(&it.node)
 		s.inFlight--
 		s.taken++
@@ -194,8 +206,8 @@ func (s *stream[T, R]) awaitResult() (over bool, err error) {
 	e := s.engine
 	e.lock()
 	s.mu.Lock()
-	switch front := s.items.Front(); {
-	case front != nil && front.ready:
+	switch {
+	case s.resultReady():
 	case s.inFlight == 0 && s.fed:
 		over, err, s.feedPanic = true, s.feedErr, nil
 	case s.scope.ended():
@@ -227,7 +239,7 @@ func (s *stream[T, R]) finish(rest []*item[T, R]) error {
 	for it := range s.items.All() {
 		rest = append(rest, it)
 	}
-	if s.over = true; s.feedPanic != nil {
+	if s.phase = loopEnded; s.feedPanic != nil {
 		s.unheard = append(s.unheard, s.feedPanic)
 	}
 	s.mu.Unlock()
