@@ -51,7 +51,7 @@ func (b *batch) admit(r request[func()]) (parent *entry[func()], err error) {
 	if r.scope = b.scope; r.caller.running() == nil {
 		r.caller = b.owner
 	}
-	if parent, err = b.engine.admit(b.lane, r); err != nil {
+	if parent, err = b.engine.admit(b.lane, &r); err != nil {
 		return nil, explain(r.ctx, err)
 	}
 	return parent, nil

@@ -31,7 +31,7 @@ import (
 // wake another; the scout does, if it takes a task and sees more. A backlog of
 // blocking tasks thus starts one worker after another, while a backlog of quick
 // ones is drained by those already running. Waiting submitters are woken in the
-// same way, one at a time, and the room that they are owed is kept for them.
+// same way (line.go).
 //
 // The race to fear is between a push and the last worker giving up. Each side
 // writes, then reads what the other writes: the submitter publishes its task and

@@ -29,7 +29,7 @@ bool mu, paused, stopped;
 byte limit = LIMIT, running, head, tail;
 byte workers, idle, scouts, retiring, toStart, toWake, toRetire;
 byte line[2], lineLen; /* waiting submitters, in order */
-bool signalled[2];
+bool signalled[2], collected[2];
 
 /* For the checks alone. */
 byte accepted, ran, returned;
@@ -110,6 +110,20 @@ inline claim() {
 	assert(!stopped)
 }
 
+inline accept() { /* queue.Open */
+	d_step {
+		assert(running + qtail - qhead < limit + QUEUE);
+		claim();
+		fence = qtail + (free - lineLen > 1 -> free - lineLen - 1 : 0)
+	};
+	d_step { published[cell] = true; cell = 0 };
+	catchUp()
+}
+
+inline leaveLine(who) {
+	atomic { line[0] = (line[0] == who -> line[1] : line[0]); line[1] = 0; lineLen-- }
+}
+
 proctype submitter(bit me) {
 	byte left = TASKS / 2, cell;
 	do
@@ -134,25 +148,20 @@ proctype submitter(bit me) {
 					signalled[me];
 					lock();
 					signalled[me] = false;
-					seal();
 					if
-					:: stopped || free > 0 -> break
+					:: collected[me] -> break
+					:: else -> seal()
+					fi;
+					if
+					:: stopped || free > 0 -> leaveLine(me); break
 					:: else
 					fi
-				od;
-				atomic { line[0] = (line[0] == me -> line[1] : line[0]); line[1] = 0; lineLen-- }
+				od
 			:: else
 			fi;
 			if
-			:: !stopped -> /* queue.Open */
-				d_step {
-					assert(running + qtail - qhead < limit + QUEUE);
-					claim();
-					fence = qtail + (free - lineLen > 1 -> free - lineLen - 1 : 0)
-				};
-				d_step { published[cell] = true; cell = 0 };
-				catchUp()
-			:: else
+			:: !stopped && !collected[me] -> accept()
+			:: else -> collected[me] = false
 			fi;
 			unlock()
 		fi
@@ -163,14 +172,29 @@ proctype submitter(bit me) {
 
 proctype worker() {
 	bool busy;
+	byte cell;
 	do
 	:: d_step { toStart > 0 -> toStart-- };
 		lock();
 		scouts--;
 		do /* next */
 		:: if
-			:: d_step { mayStart && head != tail && ready -> qhead++; ran++; running++; busy = true };
-				catchUp()
+			:: lineLen == 2 && head == tail && !stopped -> /* collect, as there is nothing to take */
+				do
+				:: lineLen == 0 -> break
+				:: else ->
+					seal();
+					if
+					:: free > 0 -> d_step { collected[line[0]] = true; signalled[line[0]] = true }
+					:: else -> break
+					fi;
+					leaveLine(line[0]);
+					accept()
+				od
+			:: else
+			fi;
+			if
+			:: d_step { mayStart && head != tail && ready -> qhead++; head++; ran++; running++; busy = true }
 			:: d_step { !(mayStart && head != tail && ready) -> idle++ }
 			fi;
 			unlock();

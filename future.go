@@ -15,6 +15,7 @@ type Future[R any] struct {
 
 	ended   atomic.Bool // publishes value and err
 	awaited atomic.Bool // done or waiters may need telling
+	hasDone atomic.Bool
 	value   R
 	err     error
 
@@ -85,7 +86,7 @@ func (f *Future[R]) submit(ctx context.Context, pool *Pool, try bool) error {
 	if counted != nil {
 		e.release(counted)
 	}
-	parent, err := e.admit(l, request[func()]{ctx: ctx, caller: caller, try: try})
+	parent, err := e.admit(l, &request[func()]{ctx: ctx, caller: caller, try: try})
 	if err != nil {
 		return explain(ctx, err)
 	}
@@ -133,7 +134,7 @@ func (f *Future[R]) wait(ctx context.Context, giveUp <-chan struct{}) (R, error)
 		var none R
 		return none, contextError(ctx)
 	}
-	if f.awaited.Load() { // Done must not lag behind
+	if f.hasDone.Load() { // Done must not lag behind
 		f.call.scope.engine.mu.Lock()
 		f.closeDone()
 		f.call.scope.engine.mu.Unlock()
@@ -174,6 +175,7 @@ func (f *Future[R]) Done() <-chan struct{} {
 	defer e.mu.Unlock()
 	if f.done == nil {
 		f.done = make(chan struct{})
+		f.hasDone.Store(true)
 		f.awaited.Store(true)
 	}
 	f.closeDone()

@@ -61,7 +61,7 @@ func (k *Keyed[K, T]) submit(r request[T], key K, task T) error {
 	e.lock()
 	defer e.unlock()
 	l := k.lane(key)
-	if _, err := e.admit(l, r); err != nil {
+	if _, err := e.admit(l, &r); err != nil {
 		return err
 	}
 	// A nested task needs no room, but keeps its place in the key's order.

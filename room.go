@@ -11,6 +11,9 @@ type request[T any] struct {
 	scope  *scope[T]       // if set, bounds it too
 	caller *call[T]        // the task whose context ctx is, if any
 	try    bool            // fail rather than wait
+
+	task        T    // a plain one
+	collectable bool // it is for the lock-free queue; see line.go
 }
 
 func (r *request[T]) err() error {
@@ -40,8 +43,9 @@ func (l *lane[T]) submitterAsleep() bool {
 }
 
 // admit returns a nil error when l may take one more task, which the caller must
-// add before it unlocks. If the task is nested, parent is the one that asked.
-func (e *engine[T]) admit(l *lane[T], r request[T]) (parent *entry[T], err error) {
+// add before it unlocks. If the task is nested, parent is the one that asked. A
+// collectable request may also get errCollected.
+func (e *engine[T]) admit(l *lane[T], r *request[T]) (parent *entry[T], err error) {
 	e.seal()
 	parent = r.caller.running()
 	switch {
@@ -55,7 +59,7 @@ func (e *engine[T]) admit(l *lane[T], r request[T]) (parent *entry[T], err error
 		}
 		err = ErrFull
 	default:
-		if err = e.awaitRoom(l, &r); err == nil {
+		if err = e.awaitRoom(l, r); err == nil {
 			return nil, nil
 		}
 	}
@@ -79,52 +83,4 @@ func (l *lane[T]) hasRoom() bool {
 		l = l.parent
 	}
 	return l == nil
-}
-
-// awaitRoom takes room in each lane from l upward. A submitter held back by its
-// own lane therefore takes nothing from the lanes that it shares.
-func (e *engine[T]) awaitRoom(l *lane[T], r *request[T]) (err error) {
-	at := l
-	for ; at != nil; at = at.parent {
-		if at.spare() <= 0 {
-			if err = e.awaitTurn(at, l, r); err != nil {
-				break
-			}
-		}
-		at.reserved++
-	}
-	for below := l; below != at; below = below.parent {
-		below.reserved--
-	}
-	return err
-}
-
-// awaitTurn waits in the line for at's room, on behalf of a task for l.
-func (e *engine[T]) awaitTurn(at, l *lane[T], r *request[T]) error {
-	// It stays in the line until it is awake, since it is still owed its room.
-	w := e.newWaiter()
-	at.submitters.PushBack(&w.node, w)
-	defer func() {
-		at.submitters.Remove(&w.node)
-		e.freeWaiter(w)
-	}()
-	w.lane = l
-	e.review(l)
-
-	var scopeDone <-chan struct{}
-	if r.scope != nil {
-		scopeDone = r.scope.ctx.Done()
-	}
-	for {
-		e.sleep(w, nil, r.ctx.Done(), scopeDone)
-		e.lock()
-		w.signalled = false
-		e.seal()
-		if l.closed() {
-			return ErrClosed
-		}
-		if err := r.err(); err != nil || at.free() > 0 {
-			return err
-		}
-	}
 }

@@ -30,7 +30,7 @@ func (p *Of[T]) Submit(ctx context.Context, task T) error {
 		e.pushed()
 		return nil
 	}
-	return p.submitSlow(request[T]{ctx: ctx, caller: caller}, task)
+	return p.submitSlow(&request[T]{ctx: ctx, caller: caller, task: task})
 }
 
 // TrySubmit is [Of.Submit] that never waits. It returns [ErrFull] if the pool
@@ -44,7 +44,7 @@ func (p *Of[T]) TrySubmit(task T) error {
 		p.engine.pushed()
 		return nil
 	}
-	return p.submitSlow(request[T]{try: true}, task)
+	return p.submitSlow(&request[T]{try: true, task: task})
 }
 
 // SubmitAll is [Of.Submit] for each of tasks in turn, at a fraction of the cost.
@@ -72,13 +72,16 @@ func (p *Of[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) {
 	return n, err
 }
 
-func (p *Of[T]) submitSlow(r request[T], task T) error {
+func (p *Of[T]) submitSlow(r *request[T]) error {
 	e := p.engine
 	e.lock()
 	defer e.unlock()
+	r.collectable = p.direct
 	parent, err := e.admit(p.lane, r)
 	if err == nil {
-		e.accept(p.lane, parent, slot[T]{task: task})
+		e.accept(p.lane, parent, slot[T]{task: r.task})
+	} else if err == errCollected { //nolint:errorlint // it is never wrapped
+		return nil
 	}
 	return err
 }

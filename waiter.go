@@ -12,10 +12,11 @@ type waiter[T any] struct {
 	signalled bool
 	lender    *call[T] // the task whose place is lent meanwhile, or nil
 
-	lane *lane[T] // where a submitter's task is going, or what a watcher watches
-	goal goal     // what a watcher waits for,
-	met  bool     // whether that has happened,
-	err  error    // and what to return
+	offer offer[T] // a submitter's
+	lane  *lane[T] // where a submitter's task is going, or what a watcher watches
+	goal  goal     // what a watcher waits for,
+	met   bool     // whether that has happened,
+	err   error    // and what to return
 }
 
 func (e *engine[T]) newWaiter() *waiter[T] {

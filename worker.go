@@ -148,8 +148,10 @@ func (w *worker[T]) next() bool {
 	w.finish()
 	for {
 		e.crew.move(w, working)
-		if w.take() {
+		if w.take() || e.collect() && w.take() {
+			room := e.root.free()
 			e.unlock()
+			w.reader.KeepDistance(room)
 			return true
 		}
 		w.reader.Release()
@@ -190,8 +192,8 @@ func (w *worker[T]) takeFromQueue() bool {
 	if !r.order.Unused() {
 		r.order.Chose(&e.queueItem, &e.queueItem)
 	}
-	e.catchUp()
-	r.completed-- // unlike the pops that catchUp counts, this one ended no task
+	e.head++ // so that catchUp does not count it: this pop ended no task
+	r.queued--
 	r.occupy()
 	return true
 }

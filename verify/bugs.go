@@ -22,6 +22,13 @@ var bugs = []bug{
 	{"the queue is opened for one push too many", "submit.go", "max(l.spare()-1, 0)", "max(l.spare(), 0)"},
 	{"closing leaves the queue open", "closing.go", "e.seal()\n\ttop.phase = p", "top.phase = p"},
 	{"newcomers take the room that waiters are owed", "room.go", "l.free() - l.submitters.Len()", "l.free()"},
+	{"a worker collects more tasks than there is room for", "line.go", " || r.free() <= 0", ""},
+	{"a worker collects tasks for a closed pool", "line.go", " || r.phase != open", ""},
+	{"a worker collects the task of a submitter that gave up", "line.go", " || isClosed(w.offer.withdrawn)", ""},
+	{
+		"a submitter reports an error for a collected task", "line.go",
+		"if w.offer.state == collected {", "if w.offer.state == collected && r.err() == nil {",
+	},
 	{
 		"a cell is published before it is written", "internal/queue/queue.go",
 		"c.value = v\n\tc.ready.Store((s.base.Load()+i)<<posShift | 1)",

@@ -173,21 +173,22 @@ func (q *Queue[T]) Ends() (head, tail uint64) {
 // queue that is not empty while that value's push is under way.
 func (q *Queue[T]) Ready() bool {
 	word := q.head.Load()
-	if word&runMask != 0 {
-		return true
-	}
-	s := q.front(word)
-	i := offset(word, s.base.Load())
-	return i < s.size() && published(word, s.cells[i].ready.Load())
+	c, _ := q.front(word).at(word)
+	return c != nil
 }
 
 // Take removes the value at the head for r, whatever the gate or a mark says.
 func (q *Queue[T]) Take(r *Reader[T]) (v T, marked, ok bool) {
 	for {
-		s := q.front(q.head.Load())
-		r.follow(s)
-		if v, ok = r.pop(0); ok || q.front(q.head.Load()) == s {
-			return v, ok && r.marked, ok
+		word := q.head.Load()
+		s := q.front(word)
+		c, ready := s.at(word)
+		if c == nil {
+			return v, false, false
+		}
+		if q.head.CompareAndSwap(word, word+ready&runMask+popStep) {
+			r.follow(s)
+			return r.empty(c), ready&gate != 0, true
 		}
 	}
 }

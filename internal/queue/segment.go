@@ -51,6 +51,22 @@ func (s *segment[T]) claimed() uint64 {
 	return min(word&indexMask, word>>fenceShift)
 }
 
+// at returns the cell that a head word points to, or nil if it has no value yet. It also
+// returns the cell's ready word, unless the head's run already covers the cell.
+func (s *segment[T]) at(word uint64) (c *cell[T], ready uint64) {
+	i := offset(word, s.base.Load())
+	if i >= s.size() {
+		return nil, 0
+	}
+	if c = &s.cells[i]; word&runMask != 0 {
+		return c, 0
+	}
+	if ready = c.ready.Load(); !published(word, ready) {
+		return nil, 0
+	}
+	return c, ready
+}
+
 func fullSize[T any]() int {
 	return min(max(maxBytes/int(reflect.TypeFor[cell[T]]().Size()), minCells), maxCells)
 }

@@ -13,7 +13,7 @@ import (
 )
 
 var cases = map[string]func(*world){
-	"flow": flow, "meeting": meeting, "freed room": freedRoom, "exact room": exactRoom,
+	"flow": flow, "meeting": meeting, "freed room": freedRoom, "exact room": exactRoom, "crowd": crowd,
 	"resize": resize, "pause": pause, "stop": stop, "shutdown": shutdown,
 	"futures": futures, "cancel": cancel, "group": group, "nested": nested, "stream": stream,
 }
@@ -54,6 +54,25 @@ func exactRoom(w *world) {
 	together(fill, fill)
 	w.expect(accepted == 2+w.queue, "accepted %d into a room of %d", accepted, 2+w.queue)
 	close(release)
+}
+
+// crowd has more submitters than room, so that workers collect their tasks. One gives up.
+func crowd(w *world) {
+	w.open(1, w.queue)
+	ctx, cancel := context.WithCancel(bg)
+	withinRoom := func(func()) error {
+		return w.submit(func() {
+			s := w.pool.Stats()
+			w.expect(s.Running+s.Queued <= 1+w.queue, "it holds more than its room: %v", s)
+		})
+	}
+	together(w.submitter(2, w.submit), w.submitter(2, w.submit), w.submitter(2, withinRoom), func() {
+		err := w.offer(nil, func(task func()) error { return w.pool.Submit(ctx, task) })
+		w.expect(err == nil || errors.Is(err, context.Canceled), "Submit returned %v", err)
+	}, func() {
+		w.check(w.submit(nil))
+		cancel()
+	})
 }
 
 func resize(w *world) {
