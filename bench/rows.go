@@ -72,7 +72,7 @@ var headlines = map[string]string{
 
 // allRows returns every row, in the order of the report.
 func allRows() []row {
-	rows := slices.Concat(emptyRows(), sumRows(), burstRows(), sleepRows(), cryptoRows(), batchRows(), optionRows(), resultRows(), latencyRows())
+	rows := slices.Concat(emptyRows(), sumRows(), burstRows(), crowdRows(), sleepRows(), cryptoRows(), batchRows(), optionRows(), resultRows(), latencyRows())
 	for i := range rows {
 		rows[i].headline = headlines[rows[i].name]
 	}
@@ -140,6 +140,19 @@ func burstRows() []row {
 		entrants: onPools(closurePools, burst{size: 1, limit: 5, queue: defaultQueue}),
 		targets:  []target{level(theChannel), level(bestLibrary), level(bestBounded), level(theGo)},
 	}))
+}
+
+// crowdRows have more submitters than room.
+func crowdRows() []row {
+	var rows []row
+	for _, queue := range []int{0, 10, 64} {
+		rows = append(rows, row{
+			name:     fmt.Sprintf("crowd/queue=%d", queue),
+			entrants: onPools(closurePools, crowd{flood{empty, 100, 10, false}, queue}),
+			targets:  []target{level(bestBounded)},
+		})
+	}
+	return allocFree(rows)
 }
 
 func sleepRows() []row {

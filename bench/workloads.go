@@ -34,14 +34,22 @@ type flood struct {
 	typed      bool
 }
 
-func (f flood) prepare(d driver, n int) (trial, error) {
+func (f flood) prepare(d driver, n int) (trial, error) { return crowd{f, defaultQueue}.prepare(d, n) }
+
+// A crowd is a flood through a queue of another size.
+type crowd struct {
+	flood
+	queue int
+}
+
+func (f crowd) prepare(d driver, n int) (trial, error) {
 	newLedger := newRingLedger
 	if f.typed {
 		newLedger = newExactLedger
 	}
 	l := newLedger(n)
 	task, done := f.work(l, n)
-	p, err := d.start(setup{f.limit, defaultQueue, l.ids, task}, waitsByClosing)
+	p, err := d.start(setup{f.limit, f.queue, l.ids, task}, waitsByClosing)
 	if err != nil {
 		return trial{}, err
 	}
