@@ -30,7 +30,7 @@ func (b *batch) begin(ctx context.Context, e *engine[func()], l *lane[func()], o
 
 // submit hands the pool a job that the scope already counts. After an error the
 // caller takes it off the count.
-func (b *batch) submit(r request[func()], c *call[func()]) error {
+func (b *batch) submit(r *request[func()], c *call[func()]) error {
 	e := b.engine
 	if r.caller == nil && b.owner == nil && b.lane.direct && !b.scope.ended() && e.pushJob(c) {
 		return nil
@@ -44,14 +44,14 @@ func (b *batch) submit(r request[func()], c *call[func()]) error {
 	return err
 }
 
-func (b *batch) admit(r request[func()]) (parent *entry[func()], err error) {
+func (b *batch) admit(r *request[func()]) (parent *entry[func()], err error) {
 	if b.scope.ended() {
 		return nil, b.scope.err()
 	}
 	if r.scope = b.scope; r.caller.running() == nil {
 		r.caller = b.owner
 	}
-	if parent, err = b.engine.admit(b.lane, &r); err != nil {
+	if parent, err = b.engine.admit(b.lane, r); err != nil {
 		return nil, explain(r.ctx, err)
 	}
 	return parent, nil

@@ -71,7 +71,7 @@ func (s *stream[T, R]) feed(v T, inErr error) error {
 	if inErr == nil {
 		it.call.init(s.scope.parent, s.scope, it)
 		s.scope.added.Add(1)
-		if err := s.submit(request[func()]{ctx: s.scope.parent}, &it.call); err != nil {
+		if err := s.submit(&request[func()]{ctx: s.scope.parent}, &it.call); err != nil {
 			s.retract(it, err)
 			return err
 		}

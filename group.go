@@ -96,7 +96,7 @@ func (g *Group) add(ctx context.Context, task func(context.Context) error, try b
 	default:
 		t := &groupTask{fn: task}
 		t.call.init(ctx, b.scope, t)
-		err = b.submit(request[func()]{ctx: ctx, caller: e.caller(ctx), try: try}, &t.call)
+		err = b.submit(&request[func()]{ctx: ctx, caller: e.caller(ctx), try: try}, &t.call)
 	}
 	if err != nil {
 		e.lock()

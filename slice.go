@@ -62,7 +62,7 @@ func (m *sliceMap[T, R]) supply(ctx context.Context) (refusal error) {
 	wanted, m.allClaimed = context.WithCancel(context.Background())
 	defer m.allClaimed()
 	for m.indexes.left() {
-		parent, err := m.admit(request[func()]{ctx: wanted})
+		parent, err := m.admit(&request[func()]{ctx: wanted})
 		if err != nil {
 			return err
 		}

@@ -70,8 +70,8 @@ func (w *worker[T]) work() {
 			w.runOne()
 			w.noteEnd()
 		case w.user != nil:
-			for more := true; more; {
-				more = w.runOne() && w.popNext()
+			for more := true; more && w.runOne(); {
+				w.slot, more = w.reader.Pop()
 			}
 		default:
 			w.runQueue()
@@ -79,18 +79,24 @@ func (w *worker[T]) work() {
 	}
 }
 
-// runQueue is where a busy pool spends its time.
+// runQueue is where a busy pool spends its time. It stores few pointers in w, since each
+// costs a write barrier while the garbage collector runs.
 func (w *worker[T]) runQueue() {
-	handle := w.engine.handle
+	e := w.engine
+	handle := e.handle
 	for s, ok := w.release(), true; ok; {
-		if s.call == nil {
+		c := s.call
+		if c == nil {
 			handle(s.task)
 			s, ok = w.reader.Pop()
 			continue
 		}
-		w.slot = s
-		if ok = w.runOne() && w.popNext(); ok {
-			s = w.release()
+		if w.call = c; !w.runJob() {
+			return
+		}
+		if s, ok = w.reader.Pop(); ok { // which frees the job's room
+			w.call = nil
+			e.concludeQuickly(c)
 		}
 	}
 }
@@ -103,15 +109,11 @@ func (w *worker[T]) release() (s slot[T]) {
 
 // runOne runs the task in hand, and reports whether it can end without the lock.
 func (w *worker[T]) runOne() bool {
-	e := w.engine
-	switch c := w.call; {
-	case c != nil && c.scope.ended():
-		w.outcome = outcome{err: c.scope.err(), kind: skipped}
-	case c != nil:
-		w.outcome = c.job.run()
-		return w.outcome.err == nil && c.entry.CompareAndSwap(nil, &e.gone)
+	switch {
+	case w.call != nil:
+		return w.runJob()
 	case w.user == nil:
-		e.handle(w.task)
+		w.engine.handle(w.task)
 	default:
 		if err := w.user.Do(w.lane.pool.base.ctx, w.task); err != nil {
 			w.fail(outcome{err: err})
@@ -120,17 +122,18 @@ func (w *worker[T]) runOne() bool {
 	return w.outcome.err == nil
 }
 
-// popNext tries to exchange the task in hand, which has succeeded, for the next.
-func (w *worker[T]) popNext() bool {
-	next, ok := w.reader.Pop()
-	if !ok {
+// runJob is runOne for a job.
+func (w *worker[T]) runJob() bool {
+	c := w.call
+	if c.scope.ended() {
+		w.outcome = outcome{err: c.scope.err(), kind: skipped}
 		return false
 	}
-	if w.call != nil { // the pop has freed its room
-		w.engine.concludeQuickly(w.call)
+	if o := c.job.run(); o.err != nil || o.extra > 0 {
+		w.outcome = o
+		return false
 	}
-	w.slot = next
-	return true
+	return c.entry.CompareAndSwap(nil, &w.engine.gone)
 }
 
 // fail records how the task in hand failed, and reports it unless it has a waiter.

@@ -49,7 +49,7 @@ var bugs = []bug{
 	},
 	{
 		"a result is visible before its room is free", "worker.go",
-		"next, ok := w.reader.Pop()", "if w.call != nil {\nw.engine.concludeQuickly(w.call)\nw.call = nil\n}\nnext, ok := w.reader.Pop()",
+		"if s, ok = w.reader.Pop(); ok {", "w.call = nil\ne.concludeQuickly(c)\nif s, ok = w.reader.Pop(); false {",
 	},
 	{"a task joins a group's round that has just ended", "group.go", "g.current.Load() == b {", "true {"},
 	{"a waiting task goes on without its place", "nest.go", "if en.waits > 1 {", "if en.waits > 0 {"},
