@@ -2,6 +2,7 @@ package workpool
 
 import (
 	"context"
+	"errors"
 	"fmt"
 )
 
@@ -78,9 +79,10 @@ func (p *Of[T]) submitSlow(r *request[T]) error {
 	defer e.unlock()
 	r.collectable = p.direct
 	parent, err := e.admit(p.lane, r)
-	if err == nil {
+	switch {
+	case err == nil:
 		e.accept(p.lane, parent, slot[T]{task: r.task})
-	} else if err == errCollected { //nolint:errorlint // it is never wrapped
+	case errors.Is(err, errCollected):
 		return nil
 	}
 	return err
