@@ -4,7 +4,7 @@
  * Two submitters, up to two workers and one goroutine that retires a worker, pauses,
  * shrinks the pool or stops it. The names are those of the Go code. Whatever the fast paths
  * can see is a step of its own; what only the lock's holder can see is grouped with it.
- * Segments, the scheduler and factories are left out.
+ * Segments, the scheduler, factories and contexts are left out.
  *
  * Any task may block for ever, so no later turn of the lock can mend a missed wake-up. When
  * nothing can move, judge checks that nothing should.

@@ -38,6 +38,7 @@ var bugs = []bug{
 		"a segment is reused while a reader is in it", "internal/queue/segment.go",
 		"uint64(s.freed.Load()) == s.size()", "uint64(s.freed.Load()) <= s.size()",
 	},
+	{"a reader follows a segment that has been reused", "internal/queue/reader.go", " || s != r.q.first.Load()", ""},
 	{"Stop does not wait for a push under way", "internal/queue/queue.go", "runtime.Gosched()", "runtime.Gosched()\nreturn"},
 	{
 		"a job pushed just after its scope's sweep stays", "job.go",

@@ -162,6 +162,40 @@ func TestValuesWaitBehindAPushUnderWay(t *testing.T) {
 	}
 }
 
+// Pop loads the first segment and then follows it. The test holds a reader between the two.
+func TestReaderHeldWhileItsSegmentIsReusedDoesNotBlockTheQueue(t *testing.T) {
+	type big [maxBytes / minCells]byte // so that every segment has minCells
+	var q Queue[big]
+	q.Init()
+	held, other := q.NewReader(), q.NewReader()
+	add := func(n int) {
+		for range n {
+			q.Open(big{}, 0, false)
+		}
+	}
+	take := func(n int) {
+		t.Helper()
+		for range n {
+			if _, _, ok := q.Take(&other); !ok {
+				head, tail := q.Ends()
+				t.Fatalf("cannot take, with the head at %d and the tail at %d", head, tail)
+			}
+		}
+	}
+	add(2 * minCells)
+	take(1)
+	s := q.first.Load()
+	take(2*minCells - 1)
+	if add(3); q.last.Load() != s {
+		t.Fatal("the segment was not reused")
+	}
+	held.follow(s)
+	if _, ok := held.Pop(); !ok {
+		take(1)
+	}
+	take(2)
+}
+
 func TestSteadyUseReusesItsSegments(t *testing.T) {
 	q := newOwned(0)
 	r := q.NewReader()

@@ -56,10 +56,13 @@ func (r *Reader[T]) empty(c *cell[T]) (v T) {
 	return v
 }
 
-// follow moves r to s, and reports whether it was elsewhere.
+// follow moves r to s, which was the first segment, and reports whether it has moved.
+//
+// Meanwhile s may have been reused, behind the first. Popping there would take the head
+// past a segment that is still linked, so r stays unless s is first when it has the base.
 func (r *Reader[T]) follow(s *segment[T]) bool {
 	base := s.base.Load()
-	if s == r.seg && base == r.base {
+	if s == r.seg && base == r.base || s != r.q.first.Load() {
 		return false
 	}
 	r.report()

@@ -16,6 +16,7 @@ var cases = map[string]func(*world){
 	"flow": flow, "meeting": meeting, "freed room": freedRoom, "exact room": exactRoom, "crowd": crowd,
 	"resize": resize, "pause": pause, "stop": stop, "shutdown": shutdown,
 	"futures": futures, "cancel": cancel, "group": group, "nested": nested, "stream": stream,
+	"mixed line": mixedLine, "laps": laps,
 }
 
 func flow(w *world) {
@@ -67,11 +68,41 @@ func crowd(w *world) {
 		})
 	}
 	together(w.submitter(2, w.submit), w.submitter(2, w.submit), w.submitter(2, withinRoom), func() {
-		err := w.offer(nil, func(task func()) error { return w.pool.Submit(ctx, task) })
-		w.expect(err == nil || errors.Is(err, context.Canceled), "Submit returned %v", err)
+		w.checkOrCancelled(w.offer(nil, func(task func()) error { return w.pool.Submit(ctx, task) }))
 	}, func() {
 		w.check(w.submit(nil))
 		cancel()
+	})
+}
+
+// mixedLine has every kind of submitter wait in one line, while the pool changes shape.
+func mixedLine(w *world) {
+	var opts []workpool.Option
+	if w.seed/32%2 == 1 {
+		opts = append(opts, workpool.WithTiming())
+	}
+	w.open(2, w.queue/2, opts...)
+	child, err := w.pool.Child(1, workpool.WithQueue(1))
+	w.check(err)
+	keyed, err := workpool.NewKeyed[int](w.pool)
+	w.check(err)
+	ctx, cancel := context.WithCancel(bg)
+	together(w.submitter(2, w.submit), w.submitter(2, w.submit), w.submitter(2, w.submitAll), func() {
+		w.check(w.offer(nil, func(task func()) error { return child.Submit(bg, task) }))
+		w.check(w.offer(nil, func(task func()) error { return keyed.Submit(bg, 1, task) }))
+	}, func() {
+		w.check(workpool.Do(bg, w.pool, func(ctx context.Context) error { return workpool.Do(ctx, w.pool, w.job) }))
+	}, func() {
+		w.checkOrCancelled(w.offer(nil, func(task func()) error { return w.pool.Submit(ctx, task) }))
+		w.checkOrCancelled(workpool.Do(ctx, w.pool, w.job))
+	}, func() {
+		resume, err := w.pool.Pause(bg)
+		w.check(err)
+		w.check(w.pool.Resize(1))
+		cancel()
+		resume()
+		w.check(w.pool.ResizeQueue(0))
+		w.check(w.pool.Resize(2))
 	})
 }
 

@@ -6,6 +6,7 @@ package explore_test
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"maps"
 	"slices"
@@ -99,10 +100,15 @@ func (w *world) check(err error) {
 	w.expect(err == nil, "%v", err)
 }
 
-func (w *world) open(limit, queue int) {
+func (w *world) checkOrCancelled(err error) {
+	w.t.Helper()
+	w.expect(err == nil || errors.Is(err, context.Canceled), "%v", err)
+}
+
+func (w *world) open(limit, queue int, opts ...workpool.Option) {
 	var err error
 	w.limit = limit
-	w.pool, err = workpool.New(limit, workpool.WithQueue(queue), workpool.WithIdleTimeout(idleTimeout))
+	w.pool, err = workpool.New(limit, append(opts, workpool.WithQueue(queue), workpool.WithIdleTimeout(idleTimeout))...)
 	w.check(err)
 }
 
@@ -155,6 +161,9 @@ func (w *world) submitter(n int, submit func(func()) error) func() {
 }
 
 func (w *world) finish() {
+	if w.pool == nil {
+		return
+	}
 	w.unfinished.Wait() // not pool.Wait, whose turn of the lock would mend a missed wake-up
 	w.check(w.pool.Close())
 	for id, n := range w.owed {
