@@ -9,7 +9,8 @@ import (
 // stays open. The end of each task that it waited for happens before it returns.
 //
 // A task cannot wait for its own pool. One that passes its context gets an error;
-// a plain task deadlocks.
+// a plain task deadlocks. A task may wait for a child pool that it is not in, but a
+// Pause above them both then waits for the task while it holds the child's queue.
 func (p *Of[T]) Wait(ctx context.Context) error {
 	e := p.engine
 	caller := e.caller(ctx)
