@@ -13,7 +13,7 @@ func report(results []result, o options, closureCost, typedCost float64) documen
 	if t := summary(results); len(t.lines) > 0 {
 		doc = append(doc, heading("Summary"), t, bullets{
 			"Times are the median ns per task. A ratio is workpool's speed over the other's: above 1, workpool is faster.",
-			"Level means ahead, or behind by no more than the larger of the two spreads (interquartile ranges).",
+			"Level means ahead, or behind by no more than the larger of the two spreads (interquartile ranges), and by at most 10%.",
 		})
 	}
 	if found := also(results); len(found) > 0 {

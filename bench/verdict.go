@@ -89,10 +89,13 @@ func faster(r rival, factor float64) target {
 	})
 }
 
+// maxLevelGap keeps a noisy run from calling a plain loss level.
+const maxLevelGap = 0.1
+
 // level holds if workpool is ahead, or behind by no more than the run's spread.
 func level(r rival) target {
 	return against(r, "level with "+r.name, func(ours, theirs score) bool {
-		return ours.time-theirs.time <= max(ours.spread, theirs.spread)
+		return ours.time-theirs.time <= min(max(ours.spread, theirs.spread), maxLevelGap*theirs.time)
 	})
 }
 

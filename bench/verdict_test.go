@@ -59,6 +59,7 @@ func TestTargets(t *testing.T) {
 		{"level within their spread", level(bestBounded), []score{scored(antsLib, 95, 5)}, met},
 		{"level within ours", level(bestBounded), []score{scored(antsLib, 98, 0)}, met},
 		{"behind by more", level(bestBounded), []score{scored(manyChannels, 95, 4)}, missed},
+		{"far behind in a noisy run", level(bestBounded), []score{scored(antsLib, 50, 80)}, missed},
 		{"go is not bounded", level(bestBounded), []score{scored(plainGo, 10, 0), scored(antsLib, 100, 0)}, met},
 		{"a tie is not ahead", ahead(theGo), []score{scored(plainGo, 100, 9)}, missed},
 		{"no rival", ahead(theGo), nil, unjudged},
