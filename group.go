@@ -20,8 +20,7 @@ type Group struct {
 	keepAll bool
 	invalid error // from NewGroup's arguments
 
-	// The tasks since the last Wait that succeeded, or nil. Set under the lock.
-	current atomic.Pointer[batch]
+	current atomic.Pointer[round] // or nil; set under the lock
 }
 
 // A GroupOption configures a [Group].
@@ -86,7 +85,8 @@ func (g *Group) add(ctx context.Context, task func(context.Context) error, try b
 	if g.invalid != nil {
 		return g.invalid
 	}
-	e, b := g.engine, g.enter()
+	e := g.engine
+	b, number := g.enter()
 	var err error
 	switch {
 	case task == nil:
@@ -94,9 +94,13 @@ func (g *Group) add(ctx context.Context, task func(context.Context) error, try b
 	case ctx.Err() != nil:
 		err = contextError(ctx)
 	default:
-		t := &groupTask{fn: task}
+		caller := e.caller(ctx)
+		t := b.newTask(number, caller != g.owner)
+		t.fn = task
 		t.call.init(ctx, b.scope, t)
-		err = b.submit(&request[func()]{ctx: ctx, caller: e.caller(ctx), try: try}, &t.call)
+		if err = b.submit(&request[func()]{ctx: ctx, caller: caller, try: try}, &t.call); err != nil {
+			t.fn = nil // its slab may live on
+		}
 	}
 	if err != nil {
 		e.lock()
@@ -109,13 +113,13 @@ func (g *Group) add(ctx context.Context, task func(context.Context) error, try b
 	return err
 }
 
-// enter counts one more task in the current batch, and returns it.
-func (g *Group) enter() *batch {
-	b := g.current.Load()
+// enter counts one more task in the current round, and returns that and the task's number.
+func (g *Group) enter() (b *round, number uint64) {
+	b = g.current.Load()
 	if b != nil {
 		// Wait clears current and then reads the count, so one of us sees the other.
-		if b.scope.added.Add(1); g.current.Load() == b {
-			return b
+		if number = b.scope.added.Add(1); g.current.Load() == b {
+			return b, number
 		}
 	}
 	e := g.engine
@@ -123,15 +127,15 @@ func (g *Group) enter() *batch {
 	defer e.unlock()
 	now := g.current.Load()
 	if now == nil {
-		now = &batch{keepAll: g.keepAll}
+		now = &round{batch: batch{keepAll: g.keepAll}}
 		now.begin(g.ctx, e, g.lane, g.owner)
 		now.scope.values = new(sync.Map)
 		g.current.Store(now)
 	}
-	if now.scope.added.Add(1); b != nil {
+	if number = now.scope.added.Add(1); b != nil {
 		e.release(b.scope)
 	}
-	return now
+	return now, number
 }
 
 // Wait returns when every task of the group has ended or been skipped, those that
@@ -152,24 +156,10 @@ func (g *Group) Wait() error {
 	}
 	for {
 		b.awaitJobs()
-		// A batch that has failed stays, and refuses further tasks.
+		// A round that has failed stays, and refuses further tasks.
 		if b.verdict() != nil || !g.current.CompareAndSwap(b, nil) || b.scope.pending() == 0 {
 			return b.end()
 		}
 		g.current.Store(b) // a task was being added just then
 	}
 }
-
-type groupTask struct {
-	call call[func()]
-	fn   func(context.Context) error
-}
-
-func (t *groupTask) run() outcome { return t.call.outcome(t.fn(&t.call)) }
-
-func (t *groupTask) publish(outcome) bool {
-	t.fn = nil
-	return false
-}
-
-func (t *groupTask) announce(o outcome) { t.call.scope.batch.record(o) }

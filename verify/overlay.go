@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -34,7 +35,7 @@ func (o overlay) read(path string) (string, error) {
 }
 
 // step puts the pool under the stepper, and makes its segments so short that a few tasks
-// link, unlink and reuse them.
+// link, unlink and reuse them. A group of any size uses slabs.
 func (o overlay) step() error {
 	const stepper = "github.com/workpool/workpool/verify/stepper"
 	standIns := strings.NewReplacer(`"sync"`, `"`+stepper+`/sync"`, `"sync/atomic"`, `"`+stepper+`/atomic"`)
@@ -54,10 +55,11 @@ func (o overlay) step() error {
 			}
 		}
 	}
-	if err := o.edit("internal/queue/segment.go", "minCells = 16", "minCells = 3"); err != nil {
-		return err
-	}
-	return o.edit("internal/queue/segment.go", "maxCells = 1024", "maxCells = 3")
+	return errors.Join(
+		o.edit("internal/queue/segment.go", "minCells = 16", "minCells = 3"),
+		o.edit("internal/queue/segment.go", "maxCells = 1024", "maxCells = 3"),
+		o.edit("round.go", "smallRound   = 32", "smallRound   = 0"),
+	)
 }
 
 // write saves o in dir, and returns the go command's flag for it.
