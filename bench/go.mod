@@ -1,6 +1,6 @@
 module github.com/workpool/workpool/bench
 
-go 1.25.0
+go 1.26.0
 
 require (
 	github.com/alitto/pond/v2 v2.7.1
@@ -11,7 +11,7 @@ require (
 	github.com/panjf2000/ants/v2 v2.12.1
 	github.com/workpool/workpool v0.0.0
 	github.com/sourcegraph/conc v0.3.0
-	golang.org/x/sync v0.22.0
+	golang.org/x/sync v0.25.0
 )
 
 require (
