@@ -19,6 +19,7 @@ const (
 	roleLibrary             // a published pool
 	roleGo                  // a goroutine per task
 	roleSubmit              // workpool's Submit, where SubmitAll is the subject
+	roleEarlier             // workpool at an earlier commit
 )
 
 // A bound says what a contender keeps from growing under overload.
@@ -35,6 +36,8 @@ var (
 	subjectSubmit = contender{"workpool-submit", roleSubmit, boundsAll}
 	subjectTuned  = contender{"workpool-tuned", roleOther, boundsAll}
 	subjectTimed  = contender{"workpool-timed", roleOther, boundsAll}
+	subjectLarge  = contender{"workpool-10n", roleOther, boundsAll} // at ten times a growth row's size
+	earlier       = contender{"earlier", roleEarlier, boundsAll}
 	plainGo       = contender{"go", roleGo, boundsNothing}
 	oneChannel    = contender{"channel", roleChannel, boundsAll}
 	manyChannels  = contender{"channel-per-worker", roleOther, boundsAll}
@@ -46,6 +49,11 @@ var (
 	errgroupLib   = contender{"errgroup", roleLibrary, boundsAll}
 	gopoolLib     = contender{"gopool", roleLibrary, boundsRunning}
 	rillLib       = contender{"rill", roleLibrary, boundsAll}
+
+	// On the service rows only.
+	semaphoreGo    = contender{"semaphore-go", roleOther, boundsRunning}
+	hashedChannels = contender{"hashed-channels", roleOther, boundsAll}
+	errgroupFree   = contender{"errgroup", roleLibrary, boundsNothing}
 )
 
 // label returns the name with the mark that the legend explains.
@@ -66,6 +74,16 @@ type setup struct {
 func (s setup) closures() []func() {
 	return perID(s, func(run func(int), id int) func() {
 		return func() { run(id) }
+	})
+}
+
+// errorClosures is closures for contenders whose tasks return an error.
+func (s setup) errorClosures() []func() error {
+	return perID(s, func(run func(int), id int) func() error {
+		return func() error {
+			run(id)
+			return nil
+		}
 	})
 }
 

@@ -12,6 +12,7 @@ require (
 	github.com/workpool/workpool v0.0.0
 	github.com/sourcegraph/conc v0.3.0
 	golang.org/x/sync v0.25.0
+	golang.org/x/time v0.16.0
 )
 
 require (

@@ -1,5 +1,7 @@
 package main
 
+import "golang.org/x/time/rate"
+
 // The line-ups: who runs on each kind of row.
 var (
 	closurePools = []driver{
@@ -60,3 +62,49 @@ var (
 		{concLib, openConcSlice},
 	}
 )
+
+// The line-ups of the service rows.
+var (
+	doServers = []server{
+		{subject, serveWorkpoolDo},
+		{pondLib, servePond},
+		{semaphoreGo, serveSemaphoreGo},
+	}
+	groupServers = []server{
+		{subject, serveWorkpoolGroup},
+		{errgroupFree, serveErrgroup},
+		{pondLib, servePondGroup},
+	}
+
+	plainPools = []driver{
+		{subject, waitsWhileOpen, openWorkpool},
+		{oneChannel, waitsByClosing, openChannel},
+	}
+	childPools = []driver{
+		{subject, waitsByClosing, openWorkpoolChild},
+		{oneChannel, waitsByClosing, openChannel},
+		{pondLib, waitsByClosing, openPondSubpool},
+	}
+	// No peer has priorities, so the channel pool does without.
+	priorityPools = []driver{
+		{subject, waitsByClosing, openWorkpoolPriorities},
+		{oneChannel, waitsByClosing, openChannel},
+	}
+)
+
+func keyedPools(keys int) []driver {
+	return []driver{
+		{subject, waitsByClosing, func(s setup) (pool, error) { return openWorkpoolKeyed(s, keys) }},
+		{hashedChannels, waitsByClosing, func(s setup) (pool, error) { return openHashedChannels(s, keys) }},
+	}
+}
+
+const neverWaits = rate.Inf
+
+// limitedPools start tasks at the given rate a second, with a burst of one.
+func limitedPools(r rate.Limit) []driver {
+	return []driver{
+		{subject, waitsByClosing, func(s setup) (pool, error) { return openWorkpoolLimited(s, rate.NewLimiter(r, 1)) }},
+		{oneChannel, waitsByClosing, func(s setup) (pool, error) { return openChannelLimited(s, rate.NewLimiter(r, 1)) }},
+	}
+}

@@ -29,6 +29,7 @@ var peerModules = []string{
 	"github.com/panjf2000/ants/v2",
 	"github.com/sourcegraph/conc",
 	"golang.org/x/sync",
+	"golang.org/x/time",
 }
 
 // peerVersions lists the releases of the peers that were built in.

@@ -6,6 +6,7 @@
 //	go run ./bench                                   # everything
 //	go run ./bench -list                             # the rows and who runs them
 //	go run ./bench -rows '^empty/' -summary          # some rows
+//	go run ./bench -suite service -summary           # or flood, or growth
 //	go run ./bench -rows '^sum/' -tasks 100M -contenders workpool,channel,ants
 //	go run ./bench -rows roundtrip -contenders workpool -time 1s -cpuprofile cpu.prof
 //	go run ./bench -markdown report.md -svg chart.svg
@@ -17,6 +18,11 @@
 // The same rows are ordinary benchmarks too:
 //
 //	go test ./bench -run '^$' -bench 'Rows/^burst$' -count 6 | benchstat -col /pool -
+//
+// To hold the flood rows to the speed of an earlier commit, in the same run:
+//
+//	scripts/bench-against COMMIT ./against.test
+//	./against.test -suite flood -contenders workpool,earlier -summary
 //
 // To read the code, start at rows.go. A row joins a workload (workloads.go) to
 // a line-up of contenders (lineup.go) and to targets (verdict.go); measure.go

@@ -17,6 +17,7 @@ func measure(e entrant, k kind, n int) (sample, error) {
 		return sample{}, err
 	}
 	runtime.GC() // so that nobody collects another's garbage
+	growth := watchHeap(k)
 
 	var before, after runtime.MemStats
 	var elapsed, cpu time.Duration
@@ -31,6 +32,7 @@ func measure(e entrant, k kind, n int) (sample, error) {
 		return sample{}, err
 	}
 	runtime.ReadMemStats(&after)
+	kept := growth()
 	if err := t.finish(); err != nil {
 		return sample{}, err
 	}
@@ -43,6 +45,7 @@ func measure(e entrant, k kind, n int) (sample, error) {
 		allocs:     float64(after.Mallocs-before.Mallocs) / tasks,
 		bytes:      float64(after.TotalAlloc-before.TotalAlloc) / tasks,
 		goroutines: max(peak-baseline, 0),
+		kept:       kept,
 	}
 	if t.delays != nil {
 		delays := t.delays()

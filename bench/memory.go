@@ -54,6 +54,23 @@ func endure(d driver, n int, progress io.Writer) ([]heapSample, error) {
 	return samples, errors.Join(p.close(), l.check())
 }
 
+// watchHeap returns a function that says how many bytes the live heap and the stacks
+// have grown by since. That takes collections, which only heap rows are put to.
+func watchHeap(k kind) func() float64 {
+	if k != kindHeap {
+		return func() float64 { return 0 }
+	}
+	live := func() float64 {
+		var m runtime.MemStats
+		runtime.GC()
+		runtime.GC() // a sync.Pool survives one
+		runtime.ReadMemStats(&m)
+		return float64(m.HeapAlloc + m.StackInuse)
+	}
+	before := live()
+	return func() float64 { return max(live()-before, 0) }
+}
+
 // constantMemory judges the growth after the first sample, by which time the
 // pool has its queue and its workers.
 func constantMemory(samples []heapSample) finding {

@@ -19,6 +19,7 @@ const (
 
 type options struct {
 	rows       []row
+	suite      suite    // empty for all
 	contenders []string // nil for all
 	rounds     int
 	time       time.Duration
@@ -48,6 +49,12 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	fs := flag.NewFlagSet("bench", flag.ContinueOnError)
 	fs.SetOutput(io.Discard) // the caller reports errors, once
 	pattern := fs.String("rows", "", "run only the rows whose names match `regexp`")
+	fs.Func("suite", "run only the rows of one `suite`: flood, service or growth", func(s string) error {
+		if o.suite = suite(s); !slices.Contains([]suite{suiteFlood, suiteService, suiteGrowth}, o.suite) {
+			return fmt.Errorf("unknown suite %q, want flood, service or growth", s)
+		}
+		return nil
+	})
 	names := fs.String("contenders", "", "run only these comma-separated `names`")
 	fs.IntVar(&o.rounds, "rounds", minRounds, "measurements per contender and row")
 	fs.DurationVar(&o.time, "time", 70*time.Millisecond, "length of one measurement, which sets each contender's task count")
@@ -77,8 +84,8 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 		return o, fmt.Errorf("-rounds is %d, want at least 1", o.rounds)
 	case o.time <= 0:
 		return o, fmt.Errorf("-time is %v, want more than 0", o.time)
-	case o.billion && (*pattern != "" || *names != "" || o.svg != "" || o.list):
-		return o, errors.New("-billion runs no rows, so it does not go with -rows, -contenders, -svg or -list")
+	case o.billion && (*pattern != "" || o.suite != "" || *names != "" || o.svg != "" || o.list):
+		return o, errors.New("-billion runs no rows, so it does not go with -rows, -suite, -contenders, -svg or -list")
 	case o.billion:
 		return o, nil
 	}
@@ -123,7 +130,9 @@ func pickRows(pattern string, o options) ([]row, error) {
 	if err != nil {
 		return nil, fmt.Errorf("-rows: %w", err)
 	}
-	rows := slices.DeleteFunc(allRows(), func(r row) bool { return !re.MatchString(r.name) })
+	rows := slices.DeleteFunc(allRows(), func(r row) bool {
+		return !re.MatchString(r.name) || o.suite != "" && r.kind.suite() != o.suite
+	})
 	if len(rows) == 0 {
 		return nil, fmt.Errorf("-rows: no row matches %q (see -list)", pattern)
 	}

@@ -123,12 +123,7 @@ func openConc(s setup) (pool, error) {
 }
 
 func openErrgroup(s setup) (pool, error) {
-	tasks := perID(s, func(run func(int), id int) func() error {
-		return func() error {
-			run(id)
-			return nil
-		}
-	})
+	tasks := s.errorClosures()
 	var g errgroup.Group
 	g.SetLimit(s.limit)
 	return pool{

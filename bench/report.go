@@ -26,17 +26,28 @@ func report(results []result, o options, closureCost, typedCost float64) documen
 			"With no gap the pool is saturated, so the delay is mostly the depth of its queue.",
 		})
 	}
+	if t := suiteTable(results, suiteService); len(t.lines) > 0 {
+		doc = append(doc, heading("What a service does"), t, bullets{
+			"Times are the median ns per call. A ratio is workpool's speed over the other's: above 1, workpool is faster.",
+			fmt.Sprintf("Where a caller waits for a result, each call has a fresh cancellable context. Its cost, with %d allocations, is in every figure.", freshAllocs),
+		})
+	}
+	if t := suiteTable(results, suiteGrowth); len(t.lines) > 0 {
+		doc = append(doc, heading("Growth"), t, bullets{
+			"Times are the median ns per operation at size n. A ratio is the time at ten times that size, over this.",
+		})
+	}
 	if o.summary {
 		return doc
 	}
 	var details document
 	for _, res := range results {
 		switch res.kind {
-		case kindSpeed:
+		case kindSpeed, kindService, kindGrowth:
 			details = append(details, rowHeading(res.name), speedDetail(res))
 		case kindIdle:
 			details = append(details, rowHeading(res.name), idleDetail(res))
-		case kindLatency: // all there is to say is in the table above
+		case kindLatency, kindHeap: // all there is to say is in the tables above
 		}
 	}
 	if len(details) > 0 {
@@ -102,12 +113,31 @@ func also(results []result) []finding {
 	found := append(flatness(results), allocations(results)...)
 	for _, res := range results {
 		for i, f := range res.findings() {
-			if !slices.Contains(summaryRivals, res.targets[i].rival) {
+			if res.kind.suite() == suiteFlood && !slices.Contains(summaryRivals, res.targets[i].rival) {
 				found = append(found, f)
 			}
 		}
 	}
 	return found
+}
+
+// suiteTable has a line for each target of the suite's rows.
+func suiteTable(results []result, s suite) table {
+	t := table{header: []string{"row", "workpool", "target", "got", "verdict"}, align: "lrlll"}
+	for _, res := range results {
+		if res.kind.suite() != s {
+			continue
+		}
+		name, cost := res.name, absent
+		if ours, ok := res.fastest(theSubject); ok {
+			cost = number(ours.time)
+		}
+		for _, f := range res.findings() {
+			t.add(name, cost, f.want, f.got, f.outcome.String())
+			name, cost = "", ""
+		}
+	}
+	return t
 }
 
 func findingsTable(found []finding) table {

@@ -29,7 +29,30 @@ const (
 	kindSpeed kind = iota
 	kindLatency
 	kindIdle
+	kindService
+	kindGrowth
+	kindHeap
 )
+
+// A suite is a set of rows that -suite can pick.
+type suite string
+
+const (
+	suiteFlood   suite = "flood"
+	suiteService suite = "service"
+	suiteGrowth  suite = "growth"
+)
+
+func (k kind) suite() suite {
+	switch k {
+	case kindService:
+		return suiteService
+	case kindGrowth, kindHeap:
+		return suiteGrowth
+	default:
+		return suiteFlood
+	}
+}
 
 // An entrant is a contender, bound to a row's workload.
 type entrant struct {
@@ -53,6 +76,14 @@ func onMappers(mappers []mapper, w mapWorkload) []entrant {
 	return entrants
 }
 
+func onServers(servers []server, w requests) []entrant {
+	entrants := make([]entrant, len(servers))
+	for i, s := range servers {
+		entrants[i] = entrant{s.contender, func(n int) (trial, error) { return w.prepare(s, n) }}
+	}
+	return entrants
+}
+
 var (
 	submitterCounts = []int{1, 10, 50, 100}
 	limits          = []int{10, 100, 1000}
@@ -72,11 +103,21 @@ var headlines = map[string]string{
 
 // allRows returns every row, in the order of the report.
 func allRows() []row {
-	rows := slices.Concat(emptyRows(), sumRows(), burstRows(), crowdRows(), sleepRows(), cryptoRows(), batchRows(), optionRows(), resultRows(), latencyRows())
+	rows := slices.Concat(emptyRows(), sumRows(), burstRows(), crowdRows(), sleepRows(), cryptoRows(), batchRows(), optionRows(), resultRows(), latencyRows(),
+		serviceRows(), growthRows(), heapRows())
 	for i := range rows {
 		rows[i].headline = headlines[rows[i].name]
+		rows[i] = rows[i].besideEarlier()
 	}
 	return rows
+}
+
+// besideEarlier holds r to the speed of an earlier commit, if one was built in.
+func (r row) besideEarlier() row {
+	if r.kind == kindSpeed && slices.ContainsFunc(r.entrants, func(e entrant) bool { return e.contender == earlier }) {
+		r.targets = append(slices.Clip(r.targets), keepsUp(named(earlier)))
+	}
+	return r
 }
 
 func floodName(workload string, submitters, limit int) string {
@@ -149,7 +190,7 @@ func crowdRows() []row {
 		rows = append(rows, row{
 			name:     fmt.Sprintf("crowd/queue=%d", queue),
 			entrants: onPools(closurePools, crowd{flood{empty, 100, 10, false}, queue}),
-			targets:  []target{level(bestBounded)},
+			targets:  []target{keepsUp(theChannel), level(bestBounded)},
 		})
 	}
 	return allocFree(rows)

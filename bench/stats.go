@@ -15,12 +15,13 @@ func quantile(xs []float64, q float64) float64 {
 }
 
 // A sample is the outcome of one trial. Times are in nanoseconds, and all but
-// goroutines, p50 and p99 are per task.
+// goroutines, p50, p99 and kept are per task.
 type sample struct {
 	time, cpu     float64
 	allocs, bytes float64
 	goroutines    int
 	p50, p99      float64
+	kept          float64 // heap rows: how many bytes the live heap and the stacks grew by
 }
 
 // A score sums up one contender's rounds on one row.
@@ -55,6 +56,7 @@ func summarize(c contender, tasks int, samples []sample) score {
 			goroutines: int(at(1, func(s sample) float64 { return float64(s.goroutines) })),
 			p50:        at(0.5, func(s sample) float64 { return s.p50 }),
 			p99:        at(0.5, func(s sample) float64 { return s.p99 }),
+			kept:       at(0.5, func(s sample) float64 { return s.kept }),
 		},
 		spread: at(0.75, elapsed) - at(0.25, elapsed),
 		min:    at(0, elapsed),

@@ -20,7 +20,7 @@ var (
 	theSubmit   = withRole("Submit", roleSubmit)
 	bestLibrary = withRole("library", roleLibrary)
 	bestBounded = rival{"best bounded", func(c contender) bool {
-		return c.role != roleSubject && c.bound != boundsNothing
+		return c.role != roleSubject && c.role != roleEarlier && c.bound != boundsNothing
 	}}
 )
 
@@ -99,6 +99,29 @@ func level(r rival) target {
 	})
 }
 
+// takesAtMost holds workpool to a multiple of a rival's time.
+func takesAtMost(factor float64, r rival) target {
+	return against(r, fmt.Sprintf("at most %g× the time of %s", factor, r.name), func(ours, theirs score) bool {
+		return ours.time <= factor*theirs.time
+	})
+}
+
+// keepsUp holds if workpool is ahead, or behind by at most 10%, whatever the spread.
+func keepsUp(r rival) target { return takesAtMost(1+maxLevelGap, r) }
+
+// asRate makes t show the tasks a second of workpool and of its rival.
+func asRate(t target, r rival) target {
+	judge := t.judge
+	t.judge = func(res result, ours score) (string, outcome) {
+		got, o := judge(res, ours)
+		if theirs, ok := res.fastest(r); ok {
+			got += fmt.Sprintf(": %s against %s a second", number(1e9/ours.time), number(1e9/theirs.time))
+		}
+		return got, o
+	}
+	return t
+}
+
 func ahead(r rival) target {
 	return against(r, "ahead of "+r.name, func(ours, theirs score) bool { return ours.time < theirs.time })
 }
@@ -138,6 +161,15 @@ const idleSlack = 0.005
 
 var usesNoCPU = target{want: fmt.Sprintf("under %g%% of a core", 100*idleSlack), judge: func(_ result, ours score) (string, outcome) {
 	return percent(ours.cpu / ours.time), metIf(ours.cpu < idleSlack*ours.time)
+}}
+
+// keepsHeapFlat can be met at the row's own count of calls only.
+var keepsHeapFlat = target{want: "heap grows by at most " + kibibytes(heapSlack), judge: func(res result, ours score) (string, outcome) {
+	got := fmt.Sprintf("%s in %s calls", kibibytes(uint64(ours.kept)), count(ours.tasks))
+	if ours.kept <= heapSlack && ours.tasks != res.tasks {
+		return got, unjudged
+	}
+	return got, metIf(ours.kept <= heapSlack)
 }}
 
 // A finding is a target, judged.

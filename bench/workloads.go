@@ -56,19 +56,23 @@ func (f crowd) prepare(d driver, n int) (trial, error) {
 
 	run := func() error {
 		p.expect(n)
-		errs := make([]error, f.submitters)
-		var submitters sync.WaitGroup
-		for i := range f.submitters {
-			from, to := share(n, f.submitters, i), share(n, f.submitters, i+1)
-			submitters.Go(func() { errs[i] = p.submitRange(from, to, l.mask) })
-		}
-		submitters.Wait()
-		if err := errors.Join(errs...); err != nil {
+		if err := split(n, f.submitters, func(_, from, to int) error { return p.submitRange(from, to, l.mask) }); err != nil {
 			return err
 		}
 		return errors.Join(p.close(), done())
 	}
 	return trial{run: run, finish: l.check}, nil
+}
+
+// split cuts n tasks into parts, gives each part to a goroutine, and waits for them.
+func split(n, parts int, do func(part, from, to int) error) error {
+	errs := make([]error, parts)
+	var goroutines sync.WaitGroup
+	for i := range parts {
+		goroutines.Go(func() { errs[i] = do(i, share(n, parts, i), share(n, parts, i+1)) })
+	}
+	goroutines.Wait()
+	return errors.Join(errs...)
 }
 
 // share returns where part i starts when n tasks are cut into near-equal parts.
