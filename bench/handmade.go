@@ -31,9 +31,11 @@ func openGoTyped(s setup) (pool, error) {
 	}, nil
 }
 
-func openChannel(s setup) (pool, error) {
+func openChannel(s setup) (pool, error) { return openChannelWith(s, callEach) }
+
+func openChannelWith(s setup, work func(<-chan func())) (pool, error) {
 	tasks := s.closures()
-	queues, stop := startWorkers(s, 1, callEach)
+	queues, stop := startWorkers(s, 1, work)
 	queue := queues[0]
 	return pool{
 		submit: func(id int) error {

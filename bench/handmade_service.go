@@ -55,20 +55,12 @@ func openHashedChannels(s setup, keys int) (pool, error) {
 }
 
 func openChannelLimited(s setup, limiter *rate.Limiter) (pool, error) {
-	ctx, tasks := context.Background(), s.closures()
-	queues, stop := startWorkers(s, 1, func(queue <-chan func()) {
+	ctx := context.Background()
+	return openChannelWith(s, func(queue <-chan func()) {
 		for task := range queue {
 			if limiter.Wait(ctx) == nil { // the ledger reports a task that is skipped
 				task()
 			}
 		}
 	})
-	queue := queues[0]
-	return pool{
-		submit: func(id int) error {
-			queue <- tasks[id]
-			return nil
-		},
-		close: stop,
-	}, nil
 }

@@ -18,7 +18,7 @@ func growthRows() []row {
 		growthRow("nesting", 100, nesting),
 		growthRow("hops-children", 100, hopsAmongChildren),
 		growthRow("hops-pools", 100, hopsAmongPools),
-		growthRow("close-child", 500, closeBesideBacklog),
+		growthRow("close-child", 200, closeBesideBacklog),
 		growthRow("cancel-running", 20_000, cancelRunning).times(cancellations),
 		growthRow("cancel-queued", 20_000, cancelQueued).times(cancellations),
 	}
