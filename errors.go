@@ -1,22 +1,20 @@
 package workpool
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
+
+	"github.com/workpool/workpool/internal/engine"
 )
 
 var (
 	// ErrFull is returned by the calls that never wait, when there is no room.
-	ErrFull = errors.New("workpool: pool is full")
+	ErrFull = engine.ErrFull
 
 	// ErrClosed is returned once a pool refuses new tasks. It is also the cause
 	// with which [Of.Stop] cancels contexts.
-	ErrClosed = errors.New("workpool: pool is closed")
+	ErrClosed = engine.ErrClosed
 
-	errGoexit   = errors.New("runtime.Goexit was called")
-	errSelfWait = errors.New("workpool: a task cannot wait for its own pool, which waits for the task")
 	errNotPlain = errors.New("workpool: pool has a handler or workers of its own; results need a pool made by New")
 )
 
@@ -39,31 +37,14 @@ func (e *PanicError) Unwrap() error {
 	return err
 }
 
-// guard calls f, and caught if f does not return. A panic ends there. After
-// Goexit the goroutine goes on exiting, so work that must follow belongs in
-// caught or in a deferred call.
-func guard(f func(), caught func(*PanicError)) {
-	returned := false
-	defer func() {
-		if returned {
-			return
-		}
-		value := recover()
-		if value == nil {
-			value = errGoexit
-		}
-		caught(&PanicError{Value: value, Stack: debug.Stack()})
-	}()
-	f()
-	returned = true
-}
+func newPanicError(value any, stack []byte) error { return &PanicError{Value: value, Stack: stack} }
 
-// isolate calls f on a goroutine of its own, so that it returns even if f calls
-// Goexit.
-func isolate(f func()) *PanicError {
-	ended := make(chan *PanicError, 1)
-	go guard(func() { f(); ended <- nil }, func(pe *PanicError) { ended <- pe })
-	return <-ended
+// stackOf returns the stack of a panic, or nil for another error.
+func stackOf(err error) []byte {
+	if pe := (*PanicError)(nil); errors.As(err, &pe) {
+		return pe.Stack
+	}
+	return nil
 }
 
 func errNil(argument string) error {
@@ -84,22 +65,15 @@ func checkSize[N ~int | ~int64](argument string, n N) error {
 	return nil
 }
 
-// contextError returns nil while ctx is live, and then an error that matches both its
-// Err and its cause.
-func contextError(ctx context.Context) error { return explain(ctx, ctx.Err()) }
-
-// explain adds the cause of ctx to err, if err is the context's own error. It runs under
-// the lock, and so calls no method of the cause, which is the user's.
-func explain(ctx context.Context, err error) error {
-	//nolint:errorlint // errors.Is would call such methods
-	if err == nil || err != ctx.Err() || err == context.Cause(ctx) {
-		return err
+// checkWork refuses a pool that cannot run functions with results, or an argument that is nil.
+func checkWork(pool *Pool, argument string, missing bool) error {
+	switch {
+	case pool == nil:
+		return errNil("pool")
+	case !pool.plain:
+		return errNotPlain
+	case missing:
+		return errNil(argument)
 	}
-	return &causedError{context.Cause(ctx), err}
+	return nil
 }
-
-// A causedError is a cancellation, with what caused it.
-type causedError struct{ cause, err error }
-
-func (e *causedError) Error() string   { return fmt.Sprintf("%v (%v)", e.cause, e.err) }
-func (e *causedError) Unwrap() []error { return []error{e.cause, e.err} }

@@ -3,24 +3,19 @@ package workpool
 import (
 	"context"
 	"fmt"
-	"sync"
-	"sync/atomic"
+
+	"github.com/workpool/workpool/internal/flow"
 )
 
 // A Group is a set of tasks on one pool that are waited for together. The first
 // to fail cancels the rest: the contexts of running tasks end, and queued tasks
 // never start. Its methods are safe for concurrent use.
 //
-// Call [Group.Wait] on every Group. One that has not failed can be used again.
+// Call [Group.Wait] on every Group. It can then be used again, unless it has
+// failed and does not have [WithAllErrors].
 type Group struct {
-	ctx     context.Context
-	engine  *engine[func()]
-	lane    *lane[func()]
-	owner   *call[func()]
-	keepAll bool
 	invalid error // from NewGroup's arguments
-
-	current atomic.Pointer[round] // or nil; set under the lock
+	group   flow.Group
 }
 
 // A GroupOption configures a [Group].
@@ -31,18 +26,23 @@ type GroupOption struct {
 // WithGroupLimit lets at most limit of a group's tasks run at a time, inside the
 // pool's own limit. As many more may be queued; beyond that [Group.Go] waits, so
 // that a slow group does not fill the pool.
+//
+// The limit is strict, as by [WithStrictLimit]: it bounds what the tasks hold while they wait.
 func WithGroupLimit(limit int) GroupOption {
 	return GroupOption{func(g *Group) error {
-		g.lane = newLane(g.lane, limit, limit)
+		if g.group.Limit == 0 || limit < g.group.Limit {
+			g.group.Limit = limit
+		}
 		return checkLimit(limit)
 	}}
 }
 
 // WithAllErrors makes a group run every task, whichever fail. [Group.Wait] returns
-// their errors joined, in the order in which they happened.
+// their errors joined, in the order in which they happened. Tasks that are added
+// after that run too, and the next Wait returns theirs alone.
 func WithAllErrors() GroupOption {
 	return GroupOption{func(g *Group) error {
-		g.keepAll = true
+		g.group.KeepAll = true
 		return nil
 	}}
 }
@@ -50,9 +50,9 @@ func WithAllErrors() GroupOption {
 // NewGroup returns an empty group on pool. Its tasks are cancelled when ctx ends.
 // If an argument is bad, no task runs, and Wait says why.
 func NewGroup(ctx context.Context, pool *Pool, opts ...GroupOption) *Group {
-	g := &Group{ctx: ctx, invalid: checkWork(pool, "", false)}
+	g := &Group{invalid: checkWork(pool, "", false)}
 	if g.invalid == nil {
-		g.engine, g.lane, g.owner = pool.engine, pool.lane, pool.engine.caller(ctx)
+		g.group.Ctx, g.group.Pool = ctx, &pool.pool
 	}
 	for i := 0; i < len(opts) && g.invalid == nil; i++ {
 		if opts[i].apply == nil {
@@ -72,70 +72,25 @@ func NewGroup(ctx context.Context, pool *Pool, opts ...GroupOption) *Group {
 // task gets has the values of ctx and of the group's. It ends when the group is
 // cancelled, the pool is stopped, or Wait returns.
 func (g *Group) Go(ctx context.Context, task func(context.Context) error) {
-	_ = g.add(ctx, task, false) // it is recorded
+	_ = g.add(ctx, task, true) // it is recorded
 }
 
 // TryGo is [Group.Go] that never waits. If task cannot be added, it returns the
 // reason, such as [ErrFull], and the group is not affected.
 func (g *Group) TryGo(ctx context.Context, task func(context.Context) error) error {
-	return g.add(ctx, task, true)
+	return g.add(ctx, task, false)
 }
 
-func (g *Group) add(ctx context.Context, task func(context.Context) error, try bool) error {
-	if g.invalid != nil {
-		return g.invalid
-	}
-	e := g.engine
-	b, number := g.enter()
-	var err error
+func (g *Group) add(ctx context.Context, task func(context.Context) error, wait bool) error {
 	switch {
-	case task == nil:
-		err = errNil("task")
-	case ctx.Err() != nil:
-		err = contextError(ctx)
-	default:
-		caller := e.caller(ctx)
-		t := b.newTask(number, caller != g.owner)
-		t.fn = task
-		t.call.init(ctx, b.scope, t)
-		if err = b.submit(&request[func()]{ctx: ctx, caller: caller, try: try}, &t.call); err != nil {
-			t.fn = nil // its slab may live on
-		}
+	case g.invalid != nil:
+		return g.invalid
+	case task != nil:
+		return g.group.Add(ctx, task, wait)
+	case wait:
+		g.group.Fail(errNil("task"))
 	}
-	if err != nil {
-		e.lock()
-		defer e.unlock()
-		if !try {
-			b.record(outcome{err: err, kind: skipped})
-		}
-		e.release(b.scope)
-	}
-	return err
-}
-
-// enter counts one more task in the current round, and returns that and the task's number.
-func (g *Group) enter() (b *round, number uint64) {
-	b = g.current.Load()
-	if b != nil {
-		// Wait clears current and then reads the count, so one of us sees the other.
-		if number = b.scope.added.Add(1); g.current.Load() == b {
-			return b, number
-		}
-	}
-	e := g.engine
-	e.lock()
-	defer e.unlock()
-	now := g.current.Load()
-	if now == nil {
-		now = &round{batch: batch{keepAll: g.keepAll}}
-		now.begin(g.ctx, e, g.lane, g.owner)
-		now.scope.values = new(sync.Map)
-		g.current.Store(now)
-	}
-	if number = now.scope.added.Add(1); b != nil {
-		e.release(b.scope)
-	}
-	return now, number
+	return errNil("task")
 }
 
 // Wait returns when every task of the group has ended or been skipped, those that
@@ -148,18 +103,5 @@ func (g *Group) Wait() error {
 	if g.invalid != nil {
 		return g.invalid
 	}
-	g.engine.lock()
-	b := g.current.Load()
-	if b == nil {
-		g.engine.unlock()
-		return nil
-	}
-	for {
-		b.awaitJobs()
-		// A round that has failed stays, and refuses further tasks.
-		if b.verdict() != nil || !g.current.CompareAndSwap(b, nil) || b.scope.pending() == 0 {
-			return b.end()
-		}
-		g.current.Store(b) // a task was being added just then
-	}
+	return g.group.Wait()
 }

@@ -3,6 +3,9 @@ package workpool
 import (
 	"context"
 	"iter"
+
+	"github.com/workpool/workpool/internal/engine"
+	"github.com/workpool/workpool/internal/flow"
 )
 
 // Map runs fn on pool for each value of in, and yields the results in the order of
@@ -19,12 +22,12 @@ import (
 // short by ctx, by the pool's closing or by a panic in the input yields one last
 // error.
 func Map[T, R any](ctx context.Context, pool *Pool, in iter.Seq[T], fn func(context.Context, T) (R, error)) iter.Seq2[R, error] {
-	return mapStream(ctx, pool, withoutErrors(in), fn, inputOrder)
+	return mapStream(ctx, pool, withoutErrors(in), fn, flow.InputOrder)
 }
 
 // MapUnordered is [Map] that yields each result as it finishes.
 func MapUnordered[T, R any](ctx context.Context, pool *Pool, in iter.Seq[T], fn func(context.Context, T) (R, error)) iter.Seq2[R, error] {
-	return mapStream(ctx, pool, withoutErrors(in), fn, finishOrder)
+	return mapStream(ctx, pool, withoutErrors(in), fn, flow.FinishOrder)
 }
 
 // Then is [Map] over the results of an earlier stage, which may be on the same pool.
@@ -33,7 +36,7 @@ func MapUnordered[T, R any](ctx context.Context, pool *Pool, in iter.Seq[T], fn 
 // If results comes straight from Map, MapUnordered or Then, leaving the loop cancels that
 // stage too, and waits for it. If other code stands between them, cancel its context.
 func Then[T, R any](ctx context.Context, pool *Pool, results iter.Seq2[T, error], fn func(context.Context, T) (R, error)) iter.Seq2[R, error] {
-	return mapStream(ctx, pool, results, fn, inputOrder)
+	return mapStream(ctx, pool, results, fn, flow.InputOrder)
 }
 
 // ForEach runs fn on pool for each value of in, which it reads as [Map] does. The
@@ -43,24 +46,41 @@ func ForEach[T any](ctx context.Context, pool *Pool, in iter.Seq[T], fn func(con
 		return errNil("fn")
 	}
 	each := func(ctx context.Context, v T) (struct{}, error) { return struct{}{}, fn(ctx, v) }
-	for _, err := range mapStream(ctx, pool, withoutErrors(in), each, verdictOnly) {
+	for _, err := range mapStream(ctx, pool, withoutErrors(in), each, flow.VerdictOnly) {
 		return err
 	}
 	return nil
 }
 
-func mapStream[T, R any](ctx context.Context, pool *Pool, in iter.Seq2[T, error], fn func(context.Context, T) (R, error), d delivery) iter.Seq2[R, error] {
+// MapSlice runs fn on pool for each of items, and returns the results in the same
+// order. The first error cancels the other calls, and is returned when they have
+// ended.
+//
+// Cheap items are run many to a task, so they cost a few nanoseconds each. They are
+// still claimed one at a time: a slow item holds up no other, and a pause, a lower
+// limit or a rate limit takes effect at the next item. [Stats] counts each item, and may
+// count a few tasks more that found none left.
+func MapSlice[T, R any](ctx context.Context, pool *Pool, items []T, fn func(context.Context, T) (R, error)) ([]R, error) {
+	if err := checkWork(pool, "fn", fn == nil); err != nil {
+		return nil, err
+	}
+	if err := engine.ContextError(ctx); err != nil {
+		return nil, err
+	}
+	return flow.MapSlice(ctx, &pool.pool, items, fn)
+}
+
+func mapStream[T, R any](ctx context.Context, pool *Pool, in iter.Seq2[T, error], fn func(context.Context, T) (R, error), d flow.Delivery) iter.Seq2[R, error] {
 	return func(yield func(R, error) bool) {
 		err := checkWork(pool, "fn", fn == nil)
 		if err == nil && in == nil {
 			err = errNil("input")
 		}
 		if err == nil {
-			err = contextError(ctx)
+			err = engine.ContextError(ctx)
 		}
 		if err == nil {
-			s := &stream[T, R]{fn: fn, delivery: d}
-			err = s.loop(ctx, pool, in, yield)
+			err = flow.Stream(ctx, &pool.pool, in, fn, d, yield)
 		}
 		if err != nil {
 			var none R

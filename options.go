@@ -1,11 +1,15 @@
 package workpool
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math"
 	"time"
+
+	"github.com/workpool/workpool/internal/engine"
+	"github.com/workpool/workpool/internal/observe"
 )
 
 // Unbounded is the queue size of a pool that is never full.
@@ -38,12 +42,10 @@ func (t target) String() string {
 }
 
 type config struct {
-	reporter
-	queue       int
+	engine.Config
+	log         observe.Log
 	idleTimeout time.Duration
 	minWorkers  int
-	priority    int
-	limiter     Limiter
 
 	autoTune    bool
 	onDecision  func(Decision)
@@ -52,7 +54,22 @@ type config struct {
 	onReport    func(Report)
 }
 
+// complete returns the engine's form of c. The stopwatch may be nil.
+func (c *config) complete(stopwatch *observe.Stopwatch) *engine.Config {
+	c.Name, c.Log = c.log.Name, &c.log
+	if c.autoTune {
+		c.Tuner = c.newTuning()
+	}
+	if c.reportEvery > 0 {
+		c.Reporter = c.newProgress(stopwatch)
+	}
+	return &c.Config
+}
+
 func (c *config) apply(to target, opts []Option) error {
+	if err := checkLimit(c.Limit); err != nil {
+		return err
+	}
 	for i, o := range opts {
 		switch {
 		case o.apply == nil:
@@ -76,7 +93,7 @@ func (c *config) apply(to target, opts []Option) error {
 // the tasks that are queued, not n.
 func WithQueue(n int) Option {
 	return Option{"WithQueue", forRoot | forChild | forKeys, func(c *config) error {
-		c.queue = n
+		c.Queue = n
 		return checkSize("queue size", n)
 	}}
 }
@@ -108,7 +125,7 @@ func WithMinWorkers(n int) Option {
 // running until the handler returns, so the handler must not wait for the pool.
 func WithErrorHandler(handler func(error)) Option {
 	return Option{"WithErrorHandler", forRoot | forChild, func(c *config) error {
-		if c.handler = handler; handler == nil {
+		if c.log.Handler = handler; handler == nil {
 			return errNil("error handler")
 		}
 		return nil
@@ -119,7 +136,7 @@ func WithErrorHandler(handler func(error)) Option {
 // have the pprof label "workpool".
 func WithName(name string) Option {
 	return Option{"WithName", forRoot | forChild, func(c *config) error {
-		c.name = name
+		c.log.Name = name
 		return nil
 	}}
 }
@@ -130,7 +147,7 @@ func WithName(name string) Option {
 // pool. The level is read when the pool is made and whenever a worker starts.
 func WithLogger(logger *slog.Logger) Option {
 	return Option{"WithLogger", forRoot | forChild, func(c *config) error {
-		if c.logger = logger; logger == nil {
+		if c.log.Logger = logger; logger == nil {
 			return errNil("logger")
 		}
 		return nil
@@ -142,16 +159,39 @@ func WithLogger(logger *slog.Logger) Option {
 // starves, the oldest task starts after 15 in a row have overtaken it.
 func WithPriority(priority int) Option {
 	return Option{"WithPriority", forChild, func(c *config) error {
-		c.priority = priority
+		c.Priority = priority
 		return nil
 	}}
+}
+
+// WithStrictLimit makes the limit bound the tasks that have begun and not finished, and so the
+// connections, transactions and buffers that they hold.
+//
+// By default a task that waits for others lends its place to any task, so more than limit may be
+// under way, though only limit run. With a strict limit it lends its place only to work that it is
+// waiting for, directly or not. Nesting still never deadlocks the pool. The limits of groups and
+// keys are always strict.
+func WithStrictLimit() Option {
+	return Option{"WithStrictLimit", forRoot | forChild, func(c *config) error {
+		c.Strict = true
+		return nil
+	}}
+}
+
+// A Limiter paces the starts of tasks; see [WithRateLimit]. The Limiter of
+// golang.org/x/time/rate is one.
+type Limiter interface {
+	// Wait blocks until one task may start, or ctx ends. Any other error goes
+	// to the pool's error handler, and Wait is called again after a back-off.
+	// It may be called from several goroutines at once.
+	Wait(ctx context.Context) error
 }
 
 // WithRateLimit makes each task wait for limiter before it starts. Meanwhile the
 // task stays queued and holds no worker.
 func WithRateLimit(limiter Limiter) Option {
 	return Option{"WithRateLimit", forRoot | forChild, func(c *config) error {
-		if c.limiter = limiter; limiter == nil {
+		if c.Limiter = limiter; limiter == nil {
 			return errNil("limiter")
 		}
 		return nil

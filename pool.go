@@ -1,8 +1,11 @@
 package workpool
 
 import (
+	"cmp"
 	"context"
-	"time"
+
+	"github.com/workpool/workpool/internal/engine"
+	"github.com/workpool/workpool/internal/observe"
 )
 
 // Of is a pool of tasks of type T. Make one with [New], [NewFunc] or
@@ -12,9 +15,10 @@ import (
 // plus its queue size of unfinished ones. Workers start on demand and retire
 // when idle.
 type Of[T any] struct {
-	engine *engine[T]
-	lane   *lane[T]
-	direct bool // as the lane's, but on a cache line that nobody writes
+	pool      engine.Pool[T]
+	log       *observe.Log
+	stopwatch *observe.Stopwatch // or nil
+	plain     bool               // it runs functions, as a pool from New does
 }
 
 // Pool is a pool of functions.
@@ -33,10 +37,11 @@ type Worker[T any] interface {
 
 // New returns a pool that runs up to limit functions at a time.
 func New(limit int, opts ...Option) (*Pool, error) {
-	return newPool(limit, opts, &engine[func()]{
-		handle: func(task func()) { task() },
-		plain:  true,
-	})
+	p, err := newPool(limit, opts, &engine.RootConfig[func()]{Handle: func(task func()) { task() }})
+	if err == nil {
+		p.plain = true
+	}
+	return p, err
 }
 
 // NewFunc returns a pool that passes each task to handler, up to limit at a
@@ -45,7 +50,7 @@ func NewFunc[T any](limit int, handler func(T), opts ...Option) (*Of[T], error) 
 	if handler == nil {
 		return nil, errNil("handler")
 	}
-	return newPool(limit, opts, &engine[T]{handle: handler})
+	return newPool(limit, opts, &engine.RootConfig[T]{Handle: handler})
 }
 
 // NewWorkers returns a pool of up to limit workers, each made by factory when a
@@ -62,78 +67,66 @@ func NewWorkers[T any](limit int, factory func(id int) (Worker[T], error), opts 
 	if factory == nil {
 		return nil, errNil("factory")
 	}
-	return newPool(limit, opts, &engine[T]{factory: &workshop[T]{create: factory, backOff: make(map[int]time.Duration)}})
+	return newPool(limit, opts, &engine.RootConfig[T]{Factory: func(id int) (engine.Worker[T], error) { return factory(id) }})
 }
 
-func newPool[T any](limit int, opts []Option, e *engine[T]) (*Of[T], error) {
-	if err := checkLimit(limit); err != nil {
-		return nil, err
+func newPool[T any](limit int, opts []Option, root *engine.RootConfig[T]) (*Of[T], error) {
+	c := config{
+		Config: engine.Config{Limit: limit, Queue: defaultQueue}, idleTimeout: defaultIdleTimeout,
+		log: observe.Log{Catch: newPanicError, Stack: stackOf},
 	}
-	c := config{queue: defaultQueue, idleTimeout: defaultIdleTimeout}
 	if err := c.apply(forRoot, opts); err != nil {
 		return nil, err
 	}
-	e.init(limit, &c)
-	return &Of[T]{engine: e, lane: e.root, direct: e.root.direct}, nil
+	p := &Of[T]{log: &c.log}
+	root.IdleTimeout, root.MinWorkers, root.Catch = c.idleTimeout, c.minWorkers, newPanicError
+	if c.timing {
+		p.stopwatch = new(observe.Stopwatch)
+		root.Stopwatch = p.stopwatch
+	}
+	p.pool = engine.New(c.complete(p.stopwatch), root)
+	return p, nil
 }
 
-// Child returns a pool that runs its tasks on p's workers, at most limit of them
-// at a time, so that one tenant or kind of work cannot take them all. It takes
-// [WithQueue], [WithPriority], [WithRateLimit] and [WithName], and has p's logger
-// and error handler unless it is given its own.
+// Child returns a pool that runs its tasks on p's workers, at most limit of them at a time, so
+// that one tenant or kind of work cannot take them all. It has p's name, logger, error handler and
+// retries unless it is given its own. Each option says if it does not apply to a child.
 //
-// A child's tasks are p's too: they count against p's limit and room, and p's
-// Wait, Pause, Shutdown, Stop and Stats see them. The child's own methods
-// concern only its tasks. Closing it leaves p open.
+// A child's tasks are p's too: they count against p's limit and room, and p's Wait, Pause,
+// Shutdown, Stop and Stats see them. The child's own methods concern only its tasks. Closing it
+// leaves p open. It need not be closed: one that is idle and dropped is collected.
 func (p *Of[T]) Child(limit int, opts ...Option) (*Of[T], error) {
-	if err := checkLimit(limit); err != nil {
+	c := config{Config: engine.Config{Limit: limit, Queue: Unbounded}, log: *p.log}
+	if err := cmp.Or(p.checkNotKey("Child"), c.apply(forChild, opts)); err != nil {
 		return nil, err
 	}
-	c := config{reporter: p.lane.pool.reporter, queue: Unbounded}
-	if err := c.apply(forChild, opts); err != nil {
+	child, err := p.pool.Child(c.complete(nil))
+	if err != nil {
 		return nil, err
 	}
-	if p.Closed() {
-		return nil, ErrClosed
-	}
-	return &Of[T]{engine: p.engine, lane: newPoolLane(p.engine, p.lane, limit, &c)}, nil
+	return &Of[T]{pool: child, log: &c.log, plain: p.plain}, nil
 }
 
 // Name returns the name from [WithName]. A child pool that was given none has its
 // parent's.
-func (p *Of[T]) Name() string { return p.lane.pool.name }
+func (p *Of[T]) Name() string { return p.log.Name }
 
 // Resize sets the limit, or under [WithAutoTune] the ceiling. Growing starts queued
 // tasks at once. Shrinking interrupts none: no task starts until fewer than limit
 // are running.
 func (p *Of[T]) Resize(limit int) error {
-	if err := checkLimit(limit); err != nil {
-		return err
+	err := cmp.Or(p.checkNotKey("Resize"), checkLimit(limit))
+	if err == nil {
+		p.pool.Resize(limit)
 	}
-	p.reshape(func(l *lane[T]) {
-		l.ceiling, l.limit = limit, limit
-		if t := p.engine.tuning; t != nil && l == p.engine.root {
-			t.resize()
-		}
-	})
-	return nil
+	return err
 }
 
 // ResizeQueue sets the queue size, as [WithQueue] does. Shrinking drops no task.
 func (p *Of[T]) ResizeQueue(n int) error {
-	if err := checkSize("queue size", n); err != nil {
-		return err
+	err := cmp.Or(p.checkNotKey("ResizeQueue"), checkSize("queue size", n))
+	if err == nil {
+		p.pool.ResizeQueue(n)
 	}
-	p.reshape(func(l *lane[T]) { l.queueSize = n })
-	return nil
-}
-
-func (p *Of[T]) reshape(change func(*lane[T])) {
-	e := p.engine
-	e.lock()
-	defer e.unlock()
-	e.seal()
-	change(p.lane)
-	e.interrupts.Add(1)
-	e.review(p.lane)
+	return err
 }

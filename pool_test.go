@@ -37,7 +37,7 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		"zero Option":                 with(workpool.Option{}),
 		"zero GroupOption":            workpool.NewGroup(bg, p, workpool.GroupOption{}).TryGo(bg, succeed),
 		"WithPriority does not apply": with(workpool.WithPriority(1)),
-		"does not apply to a child":   second(p.Child(1, workpool.WithAutoTune())),
+		"does not apply to a child":   second(p.Child(1, workpool.WithTiming())),
 		"does not apply to keys":      second(workpool.NewKeyed[int](p, workpool.WithName("k"))),
 		"handler is nil":              second(workpool.NewFunc[int](1, nil)),
 		"factory is nil":              second(workpool.NewWorkers[int](1, nil)),

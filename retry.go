@@ -2,10 +2,37 @@ package workpool
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/workpool/workpool/internal/retry"
 )
+
+// WithRetry runs a function or a [Worker] that returns an error again, up to attempts times in all.
+// The delay doubles from first to longest, less up to half at random. After an error from
+// [Throttled] it is at least the time that the backend named.
+//
+// It covers [Do], futures, groups, streams and [MapSlice], item by item, and the pool's keys and
+// children, unless a child has its own. A panic, an error from [Permanent] and a context that has
+// ended are final. A permit is never retried. Only the last error is reported.
+//
+// Between attempts a task counts as queued. It keeps its room and its key's turn, and holds no place
+// under the limit. Each attempt waits for the rate limit and counts for the tuner. [Of.Shutdown]
+// waits for retries. [Of.Stop] hands a Worker's task back, and a waiter gets [ErrClosed].
+func WithRetry(attempts int, first, longest time.Duration) Option {
+	return Option{"WithRetry", forRoot | forChild, func(c *config) error {
+		switch {
+		case attempts < 1:
+			return fmt.Errorf("workpool: retry attempts is %d, want at least 1", attempts)
+		case first < 0:
+			return checkSize("first retry delay", first)
+		case longest < first:
+			return fmt.Errorf("workpool: longest retry delay is %v, want at least the first, %v", longest, first)
+		}
+		c.Retry = &retry.Policy{Attempts: attempts, First: first, Longest: longest}
+		return nil
+	}}
+}
 
 // Permanent marks err as a failure that another attempt would repeat, such as bad input. The
 // task is not retried, and the error says nothing of the backend's load.

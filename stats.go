@@ -5,6 +5,9 @@ import (
 	"log/slog"
 	"strings"
 	"time"
+
+	"github.com/workpool/workpool/internal/engine"
+	"github.com/workpool/workpool/internal/observe"
 )
 
 // Stats is a snapshot of a pool, its child pools and keys included.
@@ -15,7 +18,8 @@ type Stats struct {
 	Limit   int // the most tasks that may run at a time
 	Workers int // live workers, busy or idle; a child pool shares its parent's
 	Running int // tasks that hold a place under the limit
-	Queued  int // tasks accepted and not started
+	Queued  int // tasks accepted and not started, or waiting for a retry
+	Waiting int // submitters that wait for room
 
 	PeakRunning int
 	PeakQueued  int // sampled; it never overstates
@@ -27,36 +31,23 @@ type Stats struct {
 	Rejected  uint64 // refused with ErrFull
 	Dropped   uint64 // accepted and never started: cancelled, or taken by Stop
 
+	Retried   uint64 // attempts that failed and were not the last; see [WithRetry]
+	Throttled uint64 // attempts, last or not, whose error was [Throttled]
+
 	Timing Timing // zero without [WithTiming], and for a child pool
 }
 
 // Stats returns a snapshot of the pool. It is cheap, and safe to call from a task.
-func (p *Of[T]) Stats() Stats {
-	e := p.engine
-	e.lock()
-	defer e.unlock()
-	return e.stats(p.lane)
-}
+func (p *Of[T]) Stats() Stats { return statsOf(p.pool.Snapshot(), p.stopwatch) }
 
-func (e *engine[T]) stats(l *lane[T]) Stats {
-	s := Stats{
-		Limit:       l.limit,
-		Workers:     e.crew.size - e.crew.inState[opening],
-		Running:     l.running,
-		Queued:      l.queued,
-		PeakRunning: l.peakRunning,
-		PeakQueued:  l.peakQueued,
-		Submitted:   l.submitted,
-		Completed:   l.completed,
-		Failed:      l.failed,
-		Panicked:    l.panicked,
-		Rejected:    l.rejected,
-		Dropped:     l.dropped,
+func statsOf(s engine.Snapshot, w *observe.Stopwatch) Stats {
+	return Stats{
+		Limit: s.Limit, Workers: s.Workers, Running: s.Running, Queued: s.Queued, Waiting: s.Waiting,
+		PeakRunning: s.PeakRunning, PeakQueued: s.PeakQueued,
+		Submitted: s.Submitted, Completed: s.Completed, Failed: s.Failed, Panicked: s.Panicked,
+		Rejected: s.Rejected, Dropped: s.Dropped, Retried: s.Retried, Throttled: s.Throttled,
+		Timing: timingOf(w),
 	}
-	if e.stopwatch != nil && l == e.root {
-		s.Timing = e.stopwatch.timing()
-	}
-	return s
 }
 
 // String returns s on one line, for people to read. It leaves out the kinds of trouble
@@ -94,6 +85,8 @@ func (s Stats) trouble() []slog.Attr {
 	return []slog.Attr{
 		slog.Uint64("failed", s.Failed), slog.Uint64("panicked", s.Panicked),
 		slog.Uint64("rejected", s.Rejected), slog.Uint64("dropped", s.Dropped),
+		slog.Uint64("retried", s.Retried), slog.Uint64("throttled", s.Throttled),
+		slog.Uint64("waiting", uint64(s.Waiting)),
 	}
 }
 

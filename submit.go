@@ -2,7 +2,6 @@ package workpool
 
 import (
 	"context"
-	"errors"
 	"fmt"
 )
 
@@ -19,19 +18,7 @@ func (p *Of[T]) Submit(ctx context.Context, task T) error {
 	if isNil(task) {
 		return errNil("task")
 	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	e := p.engine
-	var caller *call[T]
-	if e.nesting.Load() { // e.caller, which is too large to be inlined
-		caller = e.lookUp(ctx)
-	}
-	if caller == nil && p.direct && e.queue.Push(slot[T]{task: task}) {
-		e.pushed()
-		return nil
-	}
-	return p.submitSlow(&request[T]{ctx: ctx, caller: caller, task: task})
+	return p.pool.Submit(ctx, task)
 }
 
 // TrySubmit is [Of.Submit] that never waits. It returns [ErrFull] if the pool
@@ -41,77 +28,44 @@ func (p *Of[T]) TrySubmit(task T) error {
 	if isNil(task) {
 		return errNil("task")
 	}
-	if p.direct && p.engine.queue.Push(slot[T]{task: task}) {
-		p.engine.pushed()
-		return nil
-	}
-	return p.submitSlow(&request[T]{try: true, task: task})
+	return p.pool.TrySubmit(task)
 }
 
-// SubmitAll is [Of.Submit] for each of tasks in turn, at a fraction of the cost.
+// SubmitAll is [Of.Submit] for each of tasks in turn, and is never slower.
 // It stops at the first error. The first n tasks were accepted, and the rest
 // never run.
 func (p *Of[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) {
-	e := p.engine
-	caller := e.caller(ctx)
-	valid := tasks[:firstNil(tasks)]
-	for err = ctx.Err(); err == nil && n < len(valid); {
-		pushed := 0
-		if caller == nil && p.direct {
-			pushed = e.pushAll(valid[n:])
-		}
-		if pushed > 0 {
-			e.pushed()
-			n += pushed
-		} else if err = p.Submit(ctx, valid[n]); err == nil {
-			n++
-		}
-	}
-	if err == nil && n < len(tasks) {
+	if n, err = p.pool.SubmitAll(ctx, tasks[:firstNil(tasks)]); err == nil && n < len(tasks) {
 		err = errNil(fmt.Sprintf("task %d", n))
 	}
 	return n, err
 }
 
-func (p *Of[T]) submitSlow(r *request[T]) error {
-	e := p.engine
-	e.lock()
-	defer e.unlock()
-	r.collectable = p.direct
-	parent, err := e.admit(p.lane, r)
-	switch {
-	case err == nil:
-		e.accept(p.lane, parent, slot[T]{task: r.task})
-	case errors.Is(err, errCollected):
-		return nil
-	}
-	return err
+// Acquire waits for a permit: the right to do some work under the pool's limit, on the caller's own
+// goroutine. It is the cheapest way to bound work that the caller would wait for anyway.
+//
+//	done, err := pool.Acquire(ctx)
+//	if err != nil {
+//		return err
+//	}
+//	defer func() { done(err) }()
+//
+// A permit is a task. It waits its turn among the others, takes room, and counts in [Stats] and for
+// [WithAutoTune]; Wait, Pause and Shutdown wait for it. It works on every kind of pool. The context
+// bounds the wait and nothing else, and [Of.Stop] ends the wait with [ErrClosed].
+//
+// Call done with the work's error, or nil. It is never nil, and calls after the first do nothing.
+// The pool cannot catch a panic in the work, so defer it.
+//
+// A function run by [Do] or the like that passes its own context lends its place until done. The
+// holder of a permit has no such context: if it waits for the same pool, it can deadlock it.
+func (p *Of[T]) Acquire(ctx context.Context) (done func(error), err error) {
+	return p.pool.Acquire(ctx)
 }
 
-// accept queues a task for which admit has found room. If it can go in the lock-free
-// queue, so can those that follow it, for as long as there is room.
-func (e *engine[T]) accept(l *lane[T], parent *entry[T], s slot[T]) {
-	if parent != nil || !l.direct {
-		e.enqueue(e.newEntry(l, parent, s))
-		return
-	}
-	if more := max(l.spare()-1, 0); e.stamping() {
-		e.pushStamped(s, more)
-	} else {
-		e.queue.Open(s, more, false)
-	}
-	e.catchUp()
-}
-
-// pushAll is the fast path of SubmitAll. It returns how many tasks it has pushed.
-func (e *engine[T]) pushAll(tasks []T) int {
-	run := e.queue.Claim(len(tasks))
-	for i, task := range tasks[:run.Len()] {
-		run.At(i).task = task
-	}
-	run.Publish()
-	return run.Len()
-}
+// TryAcquire is [Of.Acquire] that never waits its turn. It returns [ErrFull] unless the work can
+// start now. It gives a [Limiter] a millisecond to answer.
+func (p *Of[T]) TryAcquire() (done func(error), err error) { return p.pool.TryAcquire() }
 
 // isNil reports whether task is a nil function. In a typed pool the zero value
 // is a task like any other.

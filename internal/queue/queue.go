@@ -19,6 +19,7 @@ package queue
 
 import (
 	"runtime"
+	"sort"
 	"sync/atomic"
 )
 
@@ -51,24 +52,26 @@ type Queue[T any] struct {
 	// The owner's.
 	gated  bool
 	opened bool
+	linked []*segment[T] // from first to last
 	spares []*segment[T]
 }
 
 // Init makes q empty and sealed, with no cells yet.
 func (q *Queue[T]) Init() { q.restart(0) }
 
-// Push adds v, unless the pushes allowed by Open are used up. It is wait-free.
-func (q *Queue[T]) Push(v T) bool {
+// Push adds v and returns its position, unless the pushes allowed by Open are used up. It is
+// wait-free.
+func (q *Queue[T]) Push(v T) (position uint64, ok bool) {
 	s := q.last.Load()
 	word := s.tail.Add(1) - 1
 	i := word & indexMask
 	if i >= word>>fenceShift {
-		return false
+		return 0, false
 	}
-	c := &s.cells[i]
+	c, position := &s.cells[i], s.base.Load()+i
 	c.value = v
-	c.ready.Store((s.base.Load()+i)<<posShift | 1)
-	return true
+	c.ready.Store(position<<posShift | 1)
+	return position, true
 }
 
 // A Run is a number of pushes that are under way.
@@ -126,6 +129,20 @@ func (q *Queue[T]) Open(v T, more int, marked bool) {
 	q.opened = fence > i+1
 }
 
+// Allow is Open without a value.
+func (q *Queue[T]) Allow(pushes int) {
+	s := q.last.Load()
+	i := s.claimed()
+	if i == s.size() {
+		s, i = q.extend(), 0
+	}
+	s.tail.Store((i+min(uint64(pushes), s.size()-i))<<fenceShift | i)
+	q.opened = true
+}
+
+// Opened reports whether pushes may still be allowed.
+func (q *Queue[T]) Opened() bool { return q.opened }
+
 // Seal makes every later push fail, until Open. It reports whether pushes were
 // still allowed, in which case the tail may have moved since it was last read.
 func (q *Queue[T]) Seal() bool {
@@ -178,33 +195,63 @@ func (q *Queue[T]) Ready() bool {
 }
 
 // Take removes the value at the head for r, whatever the gate or a mark says.
-func (q *Queue[T]) Take(r *Reader[T]) (v T, marked, ok bool) {
+func (q *Queue[T]) Take(r *Reader[T]) (v T, position uint64, ok bool) {
 	for {
 		word := q.head.Load()
 		s := q.front(word)
 		c, ready := s.at(word)
 		if c == nil {
-			return v, false, false
+			return v, 0, false
 		}
 		if q.head.CompareAndSwap(word, word+ready&runMask+popStep) {
 			r.follow(s)
-			return r.empty(c), ready&gate != 0, true
+			return r.empty(c), s.position(word), true
 		}
+	}
+}
+
+// Replace puts v in place of the value at a position after the head, and marks it. The gate
+// must be shut, and the value must have come from Push or Open.
+//
+// It will not do for the head itself: a reader may have seen that unmarked before the gate
+// shut, and would pop it once the gate has opened.
+func (q *Queue[T]) Replace(position uint64, v T) {
+	i := sort.Search(len(q.linked), func(i int) bool { return q.linked[i].base.Load() > position })
+	s := q.linked[i-1]
+	c := &s.cells[position-s.base.Load()]
+	c.value = v
+	c.ready.Or(gate)
+}
+
+// TakeReady passes to f every value up to the first push that is under way, and reports
+// whether there was any. No reader may be able to pop.
+func (q *Queue[T]) TakeReady(f func(position uint64, v T)) (some bool) {
+	for {
+		word := q.head.Load()
+		s, taken := q.front(word), uint32(0)
+		for c, ready := s.at(word); c != nil; c, ready = s.at(word) {
+			var v T
+			v, c.value = c.value, v
+			f(s.position(word), v)
+			word += ready&runMask + popStep
+			taken++
+		}
+		if taken == 0 {
+			return some
+		}
+		q.head.Store(word)
+		s.freed.Add(taken)
+		some = true
 	}
 }
 
 // Drain seals q, shuts the gate and passes every value to f, waiting for pushes that
 // are under way.
-func (q *Queue[T]) Drain(f func(position uint64, v T, marked bool)) {
+func (q *Queue[T]) Drain(f func(position uint64, v T)) {
 	q.Seal()
 	q.SetGate(true)
-	r := q.NewReader()
-	defer r.Release()
-	for position, tail := q.Ends(); position < tail; {
-		if v, marked, ok := q.Take(&r); ok {
-			f(position, v, marked)
-			position++
-		} else {
+	for head, tail := q.Ends(); head < tail; head, _ = q.Ends() {
+		if !q.TakeReady(f) {
 			runtime.Gosched()
 		}
 	}

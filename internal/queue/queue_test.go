@@ -28,7 +28,7 @@ func (q *owned) add(vs ...int) {
 			*run.At(i) = vs[i]
 		}
 		run.Publish()
-		if vs = vs[run.Len():]; !q.Push(vs[0]) {
+		if vs = vs[run.Len():]; !pushed(q.Push(vs[0])) {
 			q.mu.Lock()
 			q.Seal()
 			q.Open(vs[0], 700, vs[0]%2 == 0)
@@ -96,7 +96,7 @@ func TestPushesNeedTheOwnersLeave(t *testing.T) {
 	var q Queue[int]
 	q.Init()
 	pushes := func() (n int) {
-		for q.Push(0) {
+		for pushed(q.Push(0)) {
 			n++
 		}
 		return n
@@ -156,7 +156,7 @@ func TestValuesWaitBehindAPushUnderWay(t *testing.T) {
 		slow.Publish()
 	}()
 	var got []int
-	q.Drain(func(position uint64, v int, _ bool) { got = append(got, int(position), v) })
+	q.Drain(func(position uint64, v int) { got = append(got, int(position), v) })
 	if want := []int{1, 2, 2, 3}; !slices.Equal(got, want) {
 		t.Errorf("drained %v, want %v", got, want)
 	}
@@ -212,3 +212,5 @@ func TestSteadyUseReusesItsSegments(t *testing.T) {
 		t.Errorf("%v allocations per cycle", n)
 	}
 }
+
+func pushed(_ uint64, ok bool) bool { return ok }

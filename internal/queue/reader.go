@@ -45,7 +45,7 @@ func (r *Reader[T]) Pop() (v T, ok bool) {
 		if r.q.head.CompareAndSwap(word, run+popStep) {
 			return r.empty(c), true
 		}
-		r.lostRace(r.freed)
+		r.StandBack(r.freed)
 	}
 }
 

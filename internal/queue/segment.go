@@ -40,10 +40,15 @@ type segment[T any] struct {
 	cells []cell[T]
 	_     linePad
 	freed atomic.Uint32 // cells that readers have finished with
-	next  *segment[T]   // the owner's
 }
 
 func (s *segment[T]) size() uint64 { return uint64(len(s.cells)) }
+
+// position returns the whole position that a head word in s stands for.
+func (s *segment[T]) position(word uint64) uint64 {
+	base := s.base.Load()
+	return base + offset(word, base)
+}
 
 // claimed returns the number of cells that producers own or have filled.
 func (s *segment[T]) claimed() uint64 {
@@ -79,7 +84,7 @@ func (q *Queue[T]) extend() *segment[T] {
 		s = &segment[T]{cells: make([]cell[T], min(max(2*len(last.cells), minCells), fullSize[T]()))}
 	}
 	s.base.Store(last.base.Load() + last.size())
-	last.next = s
+	q.linked = append(q.linked, s)
 	q.last.Store(s)
 	return s
 }
@@ -100,15 +105,19 @@ func (q *Queue[T]) reuse() *segment[T] {
 // it if none does yet, and unlinks the one before.
 func (q *Queue[T]) front(word uint64) *segment[T] {
 	s := q.first.Load()
-	if s.next != nil && offset(word, s.base.Load()) == s.size() {
+	if len(q.linked) > 1 && offset(word, s.base.Load()) == s.size() {
 		return q.unlink(s)
 	}
 	return s
 }
 
 func (q *Queue[T]) unlink(s *segment[T]) (next *segment[T]) {
-	// A reader on a long task keeps s alive, and must not keep its successors.
-	next, s.next = s.next, nil
+	if len(q.linked) <= maxSpares { // a short list keeps its array
+		q.linked = slices.Delete(q.linked, 0, 1)
+	} else {
+		q.linked[0], q.linked = nil, q.linked[1:]
+	}
+	next = q.linked[0]
 	q.first.Store(next)
 	if len(s.cells) == fullSize[T]() {
 		if len(q.spares) == maxSpares {
@@ -139,6 +148,7 @@ func (q *Queue[T]) Trim() {
 func (q *Queue[T]) restart(position uint64) {
 	s := new(segment[T])
 	s.base.Store(position)
+	q.linked = []*segment[T]{s}
 	q.first.Store(s)
 	q.last.Store(s)
 }

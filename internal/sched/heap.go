@@ -2,63 +2,53 @@ package sched
 
 import "slices"
 
-// A slot is a place in a heap. It is in one exactly while it has an item.
-type slot[V any] struct {
-	item  *Item[V]
-	index int
+// An element of a heap knows its order, and is told its index so that it can be removed.
+type element[E any] interface {
+	before(E) bool
+	setIndex(int)
 }
 
-// A heap is a binary heap of slots, with the item that is ahead on top.
-type heap[V any] []*slot[V]
+// A heap is a binary heap, with the element that goes first on top.
+type heap[E element[E]] []E
 
-func (h heap[V]) top() *Item[V] {
-	if len(h) == 0 {
-		return nil
-	}
-	return h[0].item
+func (h *heap[E]) push(e E) {
+	*h = append(*h, e)
+	h.sift(e, len(*h)-1)
 }
 
-// set gives s another item, or none, and adds, moves or removes s to match.
-func (h *heap[V]) set(s *slot[V], it *Item[V]) {
-	if s.item == nil {
-		s.index = len(*h)
-		*h = append(*h, s)
-	}
-	if s.item = it; it != nil {
-		h.sift(s)
-		return
-	}
+func (h *heap[E]) remove(i int) {
+	var none E
 	n := len(*h) - 1
 	last := (*h)[n]
-	(*h)[n], *h = nil, (*h)[:n]
-	if last != s {
-		last.index = s.index
-		h.sift(last)
+	if (*h)[n], *h = none, (*h)[:n]; i < n {
+		h.sift(last, i)
 	}
 	if cap(*h) > 256 && n < cap(*h)/4 {
 		*h = slices.Clone(*h)
 	}
 }
 
-// sift moves s from its index to where it belongs.
-func (h heap[V]) sift(s *slot[V]) {
-	leads := func(a, b *slot[V]) bool { return ahead(b.item, a.item) != b.item }
-	i := s.index
-	pull := func(from int) {
-		h[i] = h[from]
-		h[i].index, i = i, from
-	}
-	for i > 0 && leads(s, h[(i-1)/2]) {
-		pull((i - 1) / 2)
+// sift puts e where it belongs, starting from the vacant index i.
+func (h heap[E]) sift(e E, i int) {
+	for i > 0 && e.before(h[(i-1)/2]) {
+		i = h.move((i-1)/2, i)
 	}
 	for child := 2*i + 1; child < len(h); child = 2*i + 1 {
-		if child+1 < len(h) && leads(h[child+1], h[child]) {
+		if child+1 < len(h) && h[child+1].before(h[child]) {
 			child++
 		}
-		if !leads(h[child], s) {
+		if !h[child].before(e) {
 			break
 		}
-		pull(child)
+		i = h.move(child, i)
 	}
-	h[i], s.index = s, i
+	h[i] = e
+	e.setIndex(i)
+}
+
+// move fills the vacant index to, and returns the index that this leaves vacant.
+func (h heap[E]) move(from, to int) int {
+	h[to] = h[from]
+	h[to].setIndex(to)
+	return from
 }

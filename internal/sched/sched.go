@@ -1,34 +1,32 @@
 // Package sched decides which of many waiting items goes next.
 //
-// Items wait in a tree of lanes. Each lane offers its parent one item, the best
-// among its own and its children's offers, so a lane that is held back costs
-// the others nothing, however long its backlog. The best item is:
+// Items wait in a tree of lanes. Each lane offers its parent one item, the best among its own
+// and its children's offers, so a lane that is held back costs the others nothing, however
+// long its backlog. The best item is:
 //
-//  1. the deepest, if any has a depth above 0;
-//  2. else the oldest at the highest priority, a lane's own items having
-//     priority 0;
+//  1. of the highest [Class], and then the deepest, unless all are Outside;
+//  2. else the oldest at the highest priority, a lane's own items having priority 0;
 //  3. but after [Patience] items in a row have overtaken the oldest, that one.
 //
+// No operation costs more than a logarithm of the number of items, lanes or priorities.
 // Nothing here is safe for concurrent use.
 package sched
 
-import (
-	"iter"
-	"math"
-	"slices"
+import "iter"
 
-	"github.com/workpool/workpool/internal/list"
-)
-
-// Patience bounds starvation: under constant urgent load, one item in
-// Patience+1 is still the oldest.
+// Patience bounds starvation: under constant urgent load, one item in Patience+1 is still the
+// oldest.
 const Patience = 15
 
+// A Class is a kind of item. Higher classes go first.
+type Class uint8
+
+// The classes.
 const (
-	// Benched is the depth of an item that is never offered.
-	Benched = -1
-	// Shut is the floor of a lane that offers nothing.
-	Shut = math.MaxInt64
+	Outside  Class = iota // submitted from outside the pool
+	Nested                // a task depends on it
+	Resuming              // a started task that wants its permit back
+	None                  // above all items: a lane that admits None offers nothing
 )
 
 // An Age orders items: by Major, then Minor. The lower is the older.
@@ -39,20 +37,29 @@ func (a Age) Before(b Age) bool {
 	return a.Major < b.Major || a.Major == b.Major && a.Minor < b.Minor
 }
 
-// An Item is an owner's place in a lane. Its fields must not change while it
-// is there.
+// An Item is an owner's place in a lane. Its fields must not change while it is there.
 type Item[V any] struct {
 	Owner *V
-	Depth int64
 	Age   Age
+	Depth uint32 // of a Nested item
+	Class Class
 
-	node list.Node[Item[V]]
-	slot slot[V]
+	offer      bool  // it stands for the best item of a child lane
+	index      int32 // in a set's heap, or inList
+	prev, next *Item[V]
 }
 
-// ahead returns whichever of a and b is deeper, or else older. Nil comes last.
-func ahead[V any](a, b *Item[V]) *Item[V] {
-	if a == nil || b != nil && (b.Depth > a.Depth || b.Depth == a.Depth && b.Age.Before(a.Age)) {
+func (it *Item[V]) rank() uint64 { return uint64(it.Class)<<32 | uint64(it.Depth) }
+
+// before reports whether it goes first by class, depth and age.
+func (it *Item[V]) before(other *Item[V]) bool {
+	a, b := it.rank(), other.rank()
+	return a > b || a == b && it.Age.Before(other.Age)
+}
+
+// first returns whichever of a and b goes before the other. Nil comes last.
+func first[V any](a, b *Item[V]) *Item[V] {
+	if a == nil || b != nil && b.before(a) {
 		return b
 	}
 	return a
@@ -63,128 +70,77 @@ type Lane[V any] struct {
 	Parent   *Lane[V] // set before use
 	Priority int      // among the parent's children; set before use
 
-	floor     int64
-	inOrder   list.List[Item[V]] // items of depth 0 that came in order of age
-	others    heap[V]
-	levels    []level[V]
-	offer     slot[V] // in the parent's level for Priority
-	overtakes int
-}
-
-// A level holds the offers of the children that share a priority.
-type level[V any] struct {
-	priority int
-	offers   heap[V]
+	admits Class
+	items  set[V]      // its own, and the offers of its children of priority 0
+	ranked *ranking[V] // the offers of the other children, or nil
+	offer  Item[V]     // in the parent; its Owner is nil if there is none
+	index  int         // in the parent's ranking
 }
 
 // Push adds it to l.
 func (l *Lane[V]) Push(it *Item[V]) {
-	if last := l.inOrder.Back(); it.Depth == 0 && (last == nil || last.Age.Before(it.Age)) {
-		l.inOrder.PushBack(&it.node, it)
-	} else {
-		l.others.set(&it.slot, it)
-	}
-	l.refresh()
-}
-
-// Remove takes it out of l.
-func (l *Lane[V]) Remove(it *Item[V]) {
-	if it.node.Linked() {
-		l.inOrder.Remove(&it.node)
-	} else {
-		l.others.set(&it.slot, nil)
-	}
-	l.refresh()
-}
-
-// Move gives an item of l another depth.
-func (l *Lane[V]) Move(it *Item[V], depth int64) {
-	l.Remove(it)
-	it.Depth = depth
-	l.Push(it)
-}
-
-// SetFloor makes l offer only items of at least that depth.
-func (l *Lane[V]) SetFloor(depth int64) {
-	if l.floor != depth {
-		l.floor = depth
+	if l.items.push(it); l.Parent != nil && l.items.first() == it {
 		l.refresh()
 	}
 }
 
-// Unused reports, at little cost, that l has nothing to offer. It may miss that if
-// l has had children.
-func (l *Lane[V]) Unused() bool { return l.inOrder.Len()|len(l.others)|len(l.levels) == 0 }
+// Remove takes it out of l.
+func (l *Lane[V]) Remove(it *Item[V]) {
+	l.items.remove(it)
+	l.refresh()
+}
 
-// Next returns the item that l offers, or nil. A rival, if there is one,
-// competes as if it were in l; it lets the caller keep items elsewhere.
+// Admit makes l offer only items of class c and above.
+func (l *Lane[V]) Admit(c Class) {
+	if l.admits != c {
+		l.admits = c
+		l.refresh()
+	}
+}
+
+// Admits returns the lowest class that l offers.
+func (l *Lane[V]) Admits() Class { return l.admits }
+
+// Empty reports whether l has neither items nor offers.
+func (l *Lane[V]) Empty() bool {
+	return l.items.empty() && (l.ranked == nil || l.ranked.byAge.empty())
+}
+
+// Next returns the item that l offers, or nil. If that is in a child lane, the result is a
+// copy. A rival, if there is one, competes as if it were in l; it lets the caller keep items
+// elsewhere.
 func (l *Lane[V]) Next(rival *Item[V]) *Item[V] {
-	if best := l.Best(rival); best != nil && best.Depth >= l.floor {
+	best := first(l.items.first(), rival)
+	if l.ranked != nil {
+		best = l.ranked.choose(best)
+	}
+	if best != nil && best.Class >= l.admits {
 		return best
 	}
 	return nil
 }
 
-// Best is Next without regard to l's own floor.
-func (l *Lane[V]) Best(rival *Item[V]) *Item[V] {
-	oldest, urgent := l.candidates(rival)
-	if oldest == nil || oldest.Depth > 0 || l.overtakes >= Patience {
-		return oldest
-	}
-	return urgent
-}
-
-func (l *Lane[V]) candidates(rival *Item[V]) (oldest, urgent *Item[V]) {
-	own := ahead(l.inOrder.Front(), rival)
-	if top := l.others.top(); top != nil && top.Depth != Benched {
-		own = ahead(own, top)
-	}
-	oldest, urgent = own, own
-	priority := 0
-	for _, lv := range l.levels {
-		top := lv.offers.top()
-		switch {
-		case top == nil:
-		case urgent == nil || lv.priority > priority:
-			urgent, priority = top, lv.priority
-		case lv.priority == priority:
-			urgent = ahead(urgent, top)
-		}
-		oldest = ahead(oldest, top)
-	}
-	return oldest, urgent
-}
-
-// Chose records that it, which the root's Next returned for that rival, is about
-// to leave l. Call it before Remove.
+// Chose records that it, which the root's Next returned for that rival, is about to leave l.
+// Call it before Remove.
 func (l *Lane[V]) Chose(it, rival *Item[V]) {
-	for ; l != nil && it.Depth == 0; l = l.Parent {
-		if len(l.levels) == 0 {
-			continue
-		}
-		var here *Item[V]
-		if l.Parent == nil {
-			here = rival
-		}
-		if oldest, _ := l.candidates(here); oldest == it {
-			l.overtakes = 0
-		} else {
-			l.overtakes++
-		}
-	}
-}
-
-// Owners yields the owners of l's own items, in no order. The loop's body must
-// not change l.
-func (l *Lane[V]) Owners() iter.Seq[*V] {
-	return func(yield func(*V) bool) {
-		for it := range l.inOrder.All() {
-			if !yield(it.Owner) {
-				return
+	for ; l != nil && it.Class == Outside; l = l.Parent {
+		if r := l.ranked; r != nil {
+			oldest := first(l.items.first(), r.byAge.first())
+			if l.Parent == nil {
+				oldest = first(oldest, rival)
+			}
+			if r.overtakes++; oldest.Owner == it.Owner {
+				r.overtakes = 0
 			}
 		}
-		for _, s := range l.others {
-			if !yield(s.item.Owner) {
+	}
+}
+
+// Owners yields the owners of l's own items, in no order. The loop's body must not change l.
+func (l *Lane[V]) Owners() iter.Seq[*V] {
+	return func(yield func(*V) bool) {
+		for it := range l.items.all() {
+			if !it.offer && !yield(it.Owner) {
 				return
 			}
 		}
@@ -194,20 +150,37 @@ func (l *Lane[V]) Owners() iter.Seq[*V] {
 // refresh renews the offers from l up to the root.
 func (l *Lane[V]) refresh() {
 	for ; l.Parent != nil; l = l.Parent {
-		if next := l.Next(nil); next != l.offer.item {
-			l.Parent.level(l.Priority).set(&l.offer, next)
+		next, o := l.Next(nil), &l.offer
+		if next == nil && o.Owner == nil || next != nil && next.Owner == o.Owner && next.rank() == o.rank() {
+			continue
+		}
+		if o.Owner != nil {
+			l.withdraw()
+		}
+		if next != nil {
+			o.Owner, o.Age, o.Depth, o.Class, o.offer = next.Owner, next.Age, next.Depth, next.Class, true
+			l.submit()
 		}
 	}
 }
 
-func (l *Lane[V]) level(priority int) *heap[V] {
-	for i := range l.levels {
-		if l.levels[i].priority == priority {
-			return &l.levels[i].offers
-		}
+func (l *Lane[V]) submit() {
+	p := l.Parent
+	if l.Priority == 0 {
+		p.items.push(&l.offer)
+		return
 	}
-	// Empty levels are kept for their memory, until another priority comes.
-	l.levels = slices.DeleteFunc(l.levels, func(lv level[V]) bool { return len(lv.offers) == 0 })
-	l.levels = append(l.levels, level[V]{priority: priority})
-	return &l.levels[len(l.levels)-1].offers
+	if p.ranked == nil {
+		p.ranked = new(ranking[V])
+	}
+	p.ranked.push(l)
+}
+
+func (l *Lane[V]) withdraw() {
+	if l.Priority == 0 {
+		l.Parent.items.remove(&l.offer)
+	} else {
+		l.Parent.ranked.remove(l)
+	}
+	l.offer.Owner = nil
 }

@@ -11,20 +11,29 @@ type task struct {
 	lane *Lane[task]
 }
 
+func (t *task) nest(depth int) { t.item.Depth, t.item.Class = uint32(depth), min(Class(depth), Nested) }
+
+func owner(it *Item[task]) *task {
+	if it == nil {
+		return nil
+	}
+	return it.Owner
+}
+
 // offered is the rule at one priority, without heaps.
 func offered(l *Lane[task], lanes []*Lane[task], tasks []*task) *Item[task] {
 	var best *Item[task]
 	for _, t := range tasks {
-		if t.lane == l && t.item.Depth != Benched {
-			best = ahead(best, &t.item)
+		if t.lane == l {
+			best = first(best, &t.item)
 		}
 	}
 	for _, child := range lanes {
 		if child.Parent == l {
-			best = ahead(best, offered(child, lanes, tasks))
+			best = first(best, offered(child, lanes, tasks))
 		}
 	}
-	if best == nil || best.Depth < l.floor {
+	if best == nil || best.Class < l.admits {
 		return nil
 	}
 	return best
@@ -43,7 +52,8 @@ func TestNextIsTheDeepestThenOldestThatNoLaneHoldsBack(t *testing.T) {
 			switch op := rng.IntN(6); {
 			case op < 3 || len(tasks) == 0:
 				n := &task{lane: l}
-				n.item = Item[task]{Owner: n, Depth: max(rng.Int64N(8)-5, 0), Age: Age{step/8 + rng.Uint64N(2), step}}
+				n.item = Item[task]{Owner: n, Age: Age{step/8 + rng.Uint64N(2), step}}
+				n.nest(max(rng.IntN(8)-5, 0))
 				tasks = append(tasks, n)
 				l.Push(&n.item)
 			case op == 3:
@@ -55,11 +65,13 @@ func TestNextIsTheDeepestThenOldestThatNoLaneHoldsBack(t *testing.T) {
 				tasks = slices.Delete(tasks, i, i+1)
 			case op == 4:
 				n := tasks[rng.IntN(len(tasks))]
-				n.lane.Move(&n.item, rng.Int64N(4)-1)
+				n.lane.Remove(&n.item)
+				n.nest(rng.IntN(3))
+				n.lane.Push(&n.item)
 			default:
-				l.SetFloor([]int64{0, 0, 0, 1, Shut}[rng.IntN(5)])
+				l.Admit([]Class{Outside, Outside, Outside, Nested, None}[rng.IntN(5)])
 			}
-			if got, want := lanes[0].Next(nil), offered(lanes[0], lanes, tasks); got != want {
+			if got, want := owner(lanes[0].Next(nil)), owner(offered(lanes[0], lanes, tasks)); got != want {
 				t.Fatalf("seed %d, step %d: next is %+v, want %+v", seed, step, got, want)
 			}
 		}
@@ -71,12 +83,14 @@ func TestUrgentItemsOvertakeARivalOnlySoOften(t *testing.T) {
 	urgent := &Lane[task]{Parent: root, Priority: 1}
 	rival := new(Item[task])
 	for i := range uint64(Patience + 1) {
-		urgent.Push(&Item[task]{Age: Age{1, i}})
+		n := new(task)
+		n.item = Item[task]{Owner: n, Age: Age{1, i}}
+		urgent.Push(&n.item)
 	}
 	overtakes := 0
 	for next := root.Next(rival); next != rival; next = root.Next(rival) {
 		urgent.Chose(next, rival)
-		urgent.Remove(next)
+		urgent.Remove(&next.Owner.item)
 		overtakes++
 	}
 	if overtakes != Patience {

@@ -28,7 +28,7 @@ func laps(w *world) {
 				return
 			}
 		}
-		if !q.Push(v) {
+		if _, ok := q.Push(v); !ok {
 			owner.Lock()
 			defer owner.Unlock()
 			q.Seal()

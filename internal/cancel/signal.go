@@ -1,0 +1,131 @@
+// Package cancel ends the context of a task when its submitter's ends or its pool stops.
+//
+// The standard way to join two such causes, a context.WithCancel for each task, is wrong here
+// twice over. It costs as much as the rest of a call, though most tasks never look at Done.
+// And it stays on the submitter's context until it is cancelled, which the pool must not do:
+// a response body or a goroutine may still depend on it when the task has returned.
+//
+// So a [Source] answers Err by asking both causes, and makes a channel only when Done is
+// called. A channel that nobody can receive from any more is forgotten (link.go).
+package cancel
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/workpool/workpool/internal/list"
+)
+
+// canceled is a context that has ended with no cause.
+var canceled = Ended(context.Canceled)
+
+// Ended returns a context that has been cancelled with cause. Such a context is how this
+// package passes an ending around, since context.Cause can read no other kind.
+func Ended(cause error) context.Context {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	cancel(cause)
+	return ctx
+}
+
+// A Signal fires once, by itself or with its parent. The parent refers to it only while it
+// has listeners, so a Signal that is dropped is collected. The zero Signal has no parent.
+type Signal struct {
+	Parent *Signal // set before use
+
+	ended     atomic.Pointer[context.Context]
+	mu        sync.Mutex // taken before the parent's
+	listeners list.List[Listener]
+	inParent  Listener
+}
+
+// A Target is told of an ending, on the goroutine that caused it and with no lock held.
+type Target interface{ Fire(ended context.Context) }
+
+// A Func is a Target.
+type Func func(ended context.Context)
+
+// Fire calls f.
+func (f Func) Fire(ended context.Context) { f(ended) }
+
+// A Listener is a Target's place at one Signal.
+type Listener struct {
+	node   list.Node[Listener]
+	target Target
+}
+
+// Ended returns what s fired with, or nil.
+func (s *Signal) Ended() context.Context {
+	for ; s != nil; s = s.Parent {
+		if ended := s.ended.Load(); ended != nil {
+			return *ended
+		}
+	}
+	return nil
+}
+
+// Follows reports whether s fires whenever other does.
+func (s *Signal) Follows(other *Signal) bool {
+	for s != nil && s != other {
+		s = s.Parent
+	}
+	return s != nil
+}
+
+// Listen has s tell target when it fires. If it has fired already, Listen returns what with.
+func (s *Signal) Listen(l *Listener, target Target) (ended context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ended = s.Ended(); ended == nil && s.Parent != nil && s.listeners.Len() == 0 {
+		ended = s.Parent.Listen(&s.inParent, s)
+	}
+	if ended == nil {
+		l.target = target
+		s.listeners.PushBack(&l.node, l)
+	}
+	return ended
+}
+
+// Forget undoes Listen, and reports whether that came before the target was told.
+func (s *Signal) Forget(l *Listener) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return l.node.Linked() && s.removeLocked(l) != nil
+}
+
+func (s *Signal) removeLocked(l *Listener) (target Target) {
+	s.listeners.Remove(&l.node)
+	if s.Parent != nil && s.listeners.Len() == 0 {
+		s.Parent.Forget(&s.inParent)
+	}
+	target, l.target = l.target, nil
+	return target
+}
+
+// Fire ends s, unless it has ended already, and tells its listeners.
+func (s *Signal) Fire(ended context.Context) { s.fire(&ended) }
+
+func (s *Signal) fire(ended *context.Context) {
+	s.ended.CompareAndSwap(nil, ended)
+	for target := s.nextTarget(); target != nil; target = s.nextTarget() {
+		target.Fire(*s.ended.Load())
+	}
+}
+
+// Cancel is Fire with a cause, which may be nil.
+func (s *Signal) Cancel(cause error) {
+	if cause == nil || s.ended.Load() != nil {
+		s.fire(&canceled)
+	} else {
+		s.Fire(Ended(cause))
+	}
+}
+
+func (s *Signal) nextTarget() Target {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if l := s.listeners.Front(); l != nil {
+		return s.removeLocked(l)
+	}
+	return nil
+}

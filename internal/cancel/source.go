@@ -1,0 +1,178 @@
+package cancel
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+)
+
+// A Source is the cancellation of some tasks' contexts: it ends when a base context does, or a
+// signal fires. Its methods call the base's, which are users' code, unless they say otherwise.
+type Source struct {
+	base     context.Context
+	baseDone <-chan struct{}
+	signal   *Signal
+	links    *Links // nil if the signal is sure to fire
+
+	ended   atomic.Pointer[context.Context] // the first ending that was seen
+	channel atomic.Pointer[channel]
+}
+
+// A channel is what Done returns, with whatever closes it.
+type channel struct {
+	done <-chan struct{}
+	link *link // or else:
+
+	std      context.Context
+	cancel   context.CancelCauseFunc
+	listener Listener
+}
+
+func (c *channel) Fire(ended context.Context) { c.cancel(context.Cause(ended)) }
+
+// Init readies s. The base's Done channel is baseDone. If the caller will fire signal when it
+// has finished, links is nil, and s is built on a standard context.
+func (s *Source) Init(base context.Context, baseDone <-chan struct{}, signal *Signal, links *Links) {
+	s.base, s.baseDone, s.signal, s.links = base, baseDone, signal, links
+}
+
+// Base returns the base context and its Done channel.
+func (s *Source) Base() (context.Context, <-chan struct{}) { return s.base, s.baseDone }
+
+// Signal returns the signal of s.
+func (s *Source) Signal() *Signal { return s.signal }
+
+// Inherit returns a base and a signal, which may be nil, that together end when s does. A
+// Source that is built on them does not refer to s, so tasks that each submit the next form no
+// chain.
+func (s *Source) Inherit() (context.Context, *Signal) {
+	if s.links == nil {
+		return s.open().std, nil
+	}
+	return s.base, s.signal
+}
+
+// Over reports whether s has ended. It calls no method of the base.
+func (s *Source) Over() bool { return s.signal.Ended() != nil || IsClosed(s.baseDone) }
+
+// Ended returns a context with the error and the cause of s, or nil while s is live.
+func (s *Source) Ended() context.Context {
+	if ended := s.ended.Load(); ended != nil {
+		return *ended
+	}
+	if !s.Over() {
+		return nil
+	}
+	ended := s.signal.Ended()
+	if ended == nil {
+		ended = s.base
+	}
+	s.ended.CompareAndSwap(nil, &ended)
+	return *s.ended.Load()
+}
+
+// Cancel ends a Source whose signal is its own, unless it has ended already.
+func (s *Source) Cancel(cause error) {
+	s.Ended()
+	s.signal.Cancel(cause)
+}
+
+// Deadline is the method of a context.
+func (s *Source) Deadline() (time.Time, bool) { return s.base.Deadline() }
+
+// Err is the method of a context.
+func (s *Source) Err() error {
+	ended := s.Ended()
+	if ended == nil {
+		return nil
+	}
+	s.closeChannel(ended)
+	return ended.Err()
+}
+
+// closeChannel keeps Done from lagging behind Err.
+func (s *Source) closeChannel(ended context.Context) {
+	switch c := s.channel.Load(); {
+	case c == nil || IsClosed(c.done):
+	case c.link != nil:
+		c.link.close()
+	default:
+		c.Fire(ended)
+	}
+}
+
+// Done is the method of a context.
+func (s *Source) Done() <-chan struct{} { return s.open().done }
+
+func (s *Source) open() *channel {
+	if c := s.channel.Load(); c != nil {
+		return c
+	}
+	if s.links != nil {
+		s.channel.CompareAndSwap(nil, s.links.channel(s))
+	} else {
+		c := new(channel)
+		c.std, c.cancel = context.WithCancelCause(s.base)
+		c.done = c.std.Done()
+		if !s.channel.CompareAndSwap(nil, c) {
+			c.cancel(nil)
+		} else if ended := s.signal.Listen(&c.listener, c); ended != nil {
+			c.Fire(ended)
+		}
+	}
+	if ended := s.Ended(); ended != nil {
+		s.closeChannel(ended)
+	}
+	return s.channel.Load()
+}
+
+// AfterFunc is the method by which package context attaches a derived context without a
+// goroutine.
+func (s *Source) AfterFunc(f func()) (stop func() bool) {
+	c := s.open()
+	if c.link == nil {
+		return context.AfterFunc(c.std, f)
+	}
+	a := &afterFunc{f: f, channel: c}
+	if c.link.fired.Listen(&a.listener, a) != nil {
+		go f()
+	}
+	return a.stop
+}
+
+type afterFunc struct {
+	f        func()
+	channel  *channel // which must not be forgotten before f has run
+	listener Listener
+}
+
+func (a *afterFunc) Fire(context.Context) { a.f() }
+func (a *afterFunc) stop() bool           { return a.channel.link.fired.Forget(&a.listener) }
+
+// Value answers the one key by which package context finds the cause of a cancellation. For
+// any other, ok is false.
+func (s *Source) Value(key any) (v any, ok bool) {
+	if canceled.Value(key) == nil {
+		return nil, false
+	}
+	if ended := s.Ended(); ended != nil {
+		return ended.Value(key), true
+	}
+	if c := s.channel.Load(); c != nil && c.std != nil {
+		return c.std.Value(key), true
+	}
+	return nil, true
+}
+
+// IsClosed reports whether done, which may be nil, is closed.
+func IsClosed(done <-chan struct{}) bool {
+	if done == nil {
+		return false
+	}
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,338 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/workpool/workpool/internal/cancel"
+	"github.com/workpool/workpool/internal/list"
+	"github.com/workpool/workpool/internal/quota"
+)
+
+// A Batch is a scope that counts its jobs, and knows those that are queued. When it ends they
+// leave at once, wherever they wait. Groups, streams and futures are built on it.
+type Batch[T any] struct {
+	Scope[T]
+	node   *node[T]
+	key    *node[T] // which it has pinned, or nil
+	owner  *Job[T]  // the task whose context it was made with, or nil
+	shared bool     // see shared.go
+	notify func()   // see Options
+
+	signal    cancel.Signal
+	outer     *cancel.Signal
+	listeners *[3]cancel.Listener // at outer, and at its pool's signals
+	stopAfter func() bool
+
+	queued list.List[entry[T]] // under the engine's lock
+
+	// Submitters write these,
+	_       linePad
+	mu      sync.Mutex // taken after the engine's lock
+	added   uint64
+	last    *Job[T] // that went into the root's queue; the others follow by prev
+	swept   bool
+	closed  bool
+	kept    bool
+	waiters WaitList[T]
+
+	// and workers these.
+	_        linePad
+	finished atomic.Uint64
+	target   atomic.Uint64 // the count at which b may be empty, if anyone cares
+}
+
+// Options describe a batch.
+type Options struct {
+	// Limit, if not 0, is a strict limit on its jobs. As many more may be queued.
+	Limit int
+
+	// Values gives its jobs the values of the batch's context, where their own has none.
+	Values bool
+
+	// Notify, if set, is called without any lock when the batch has ended or its pool closes.
+	Notify func()
+}
+
+// ErrBatchClosed is returned by [Batch.Add] after [Batch.Wait].
+var ErrBatchClosed = errors.New("workpool: batch is closed")
+
+// Begin readies b for jobs on p, which end when ctx does. The caller must Wait for it.
+func (b *Batch[T]) Begin(ctx context.Context, p *Pool[T], opts Options) {
+	e, n, parent := p.engine, p.pin(), jobOf[T](ctx)
+	if p.IsKey() {
+		b.key = n
+	}
+	if opts.Limit > 0 {
+		limited := &node[T]{strict: true}
+		limited.init(n, opts.Limit, opts.Limit)
+		n = limited
+	}
+	b.owner, b.notify = e.callerOf(parent), opts.Notify
+	b.target.Store(math.MaxUint64)
+	b.init(e, n)
+	if opts.Values && ctx != context.Background() {
+		if c := n.pool.labelsOf(ctx); c != nil {
+			b.labels = c.values
+		}
+		if b.values = ctx; parent != nil {
+			b.values, b.memo = valuesOf(ctx, parent, nil), new(sync.Map)
+		}
+	}
+	b.watch(n, originOf(ctx, parent, n.pool))
+}
+
+func (b *Batch[T]) open(e *engine[T], n *node[T], o origin) {
+	b.init(e, n)
+	b.watch(n, o)
+}
+
+// watch has b swept when o ends. Stop needs no such help, since it drops every task itself.
+func (b *Batch[T]) watch(n *node[T], o origin) {
+	b.batch, b.node, b.outer, b.signal.Parent = b, n, o.outer, b.pool.stop
+	switch {
+	case !b.shared:
+		b.source.Init(o.base, o.done, &b.signal, nil)
+	case o.outer != nil: // its contexts may outlive it, and must not keep it
+		b.source.Init(o.base, o.done, &cancel.Signal{Parent: b.pool.stop}, b.engine.links)
+	default:
+		b.source.Init(o.base, o.done, b.pool.stop, b.engine.links)
+	}
+	if o.done != nil {
+		b.stopAfter = context.AfterFunc(o.base, b.sweep)
+	}
+	if o.outer != nil || b.notify != nil {
+		b.listeners = new([3]cancel.Listener)
+	}
+	if o.outer != nil {
+		if ended := o.outer.Listen(&b.listeners[0], b); ended != nil {
+			b.Fire(ended)
+		}
+	}
+	if b.notify != nil {
+		notify := cancel.Func(func(context.Context) { b.notify() })
+		b.pool.stop.Listen(&b.listeners[1], notify)
+		b.pool.closing.Listen(&b.listeners[2], notify)
+	}
+}
+
+func (b *Batch[T]) unwatch() {
+	if b.stopAfter != nil {
+		b.stopAfter()
+	}
+	if b.outer != nil {
+		b.outer.Forget(&b.listeners[0])
+	}
+	if b.notify != nil {
+		b.pool.stop.Forget(&b.listeners[1])
+		b.pool.closing.Forget(&b.listeners[2])
+	}
+	if b.shared {
+		b.pool.recent.CompareAndSwap(b, nil)
+	}
+}
+
+// Fire ends b as the task that it came from has been stopped.
+func (b *Batch[T]) Fire(ended context.Context) {
+	b.source.Signal().Fire(ended)
+	b.sweep()
+}
+
+// Cancel ends the contexts of b's jobs with cause, which may be nil, and drops those that are
+// queued.
+func (b *Batch[T]) Cancel(cause error) {
+	b.source.Cancel(cause)
+	b.sweep()
+}
+
+// sweep drops the queued jobs of b, which has ended.
+func (b *Batch[T]) sweep() {
+	e, o := b.engine, skipped(b.Err())
+	e.lock()
+	b.mu.Lock()
+	j := b.last
+	b.last, b.swept = nil, true
+	b.mu.Unlock()
+	if j != nil {
+		e.freezeQueue()
+	}
+	for j != nil && j.position >= e.head {
+		this := j
+		if j = j.prev; e.erase(this) {
+			this.prev = nil
+			e.root.quota.Drop(quota.Skipped)
+			e.conclude(this, o)
+		}
+	}
+	for b.queued.Len() > 0 {
+		e.drop(b.queued.Front(), o)
+	}
+	e.unlock()
+	if b.shared {
+		b.letGo()
+	} else if b.notify != nil {
+		b.notify()
+	}
+}
+
+// A Request says how to add a job to a batch.
+type Request struct {
+	Ctx    context.Context // has the job's values, and bounds the wait for room
+	NoWait bool
+	Until  <-chan struct{} // if set, bounds the wait in place of Ctx
+}
+
+// Add counts a job in b and submits it. The job comes from newJob, which is called under b's
+// mutex and is told whether the job is nested. After any error but [ErrBatchClosed], b counts
+// the job until the caller calls Leave.
+func (b *Batch[T]) Add(r Request, newJob func(nested bool) (*Job[T], Work[T])) error {
+	e, ctx := b.engine, r.Ctx
+	var parent *Job[T]
+	var err error
+	if ctx != context.Background() {
+		parent, err = jobOf[T](ctx), ContextError(ctx)
+	}
+	caller := e.callerOf(parent)
+
+	b.mu.Lock()
+	if b.closed {
+		b.mu.Unlock()
+		return ErrBatchClosed
+	}
+	b.added++
+	j, work := newJob(parent != nil)
+	j.init(ctx, parent, &b.Scope, work)
+	pushed := err == nil && caller == nil && b.owner == nil && b.node == e.root && b.pushLocked(j)
+	switch b.mu.Unlock(); {
+	case pushed:
+		e.pushed()
+		return nil
+	case err != nil:
+		return err
+	case b.Over():
+		return b.Err()
+	}
+	slow := request[T]{slot: slot[T]{job: j}, caller: caller, waiter: b.owner}
+	if !r.NoWait {
+		slow.ctx, slow.done, slow.alsoEnds = ctx, r.Until, &b.source
+	}
+	return b.engine.submitRequest(ctx, b.node, &slow)
+}
+
+func (b *Batch[T]) pushLocked(j *Job[T]) bool {
+	if b.swept {
+		return false
+	}
+	j.prev = b.last
+	position, ok := b.engine.queue.Push(slot[T]{job: j})
+	if ok {
+		j.position, b.last = position, j
+	} else {
+		j.prev = nil
+	}
+	return ok
+}
+
+// Enter counts something that is not a job in b, until Leave, unless b is closed.
+func (b *Batch[T]) Enter() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.closed {
+		b.added++
+	}
+	return !b.closed
+}
+
+// Leave takes one off the count of b.
+func (b *Batch[T]) Leave() {
+	wakeups, closed := b.countEnd()
+	if b.Wake(wakeups); closed {
+		b.unwatch()
+	}
+}
+
+// countEnd takes one off the count of b. If that closes b, the caller calls unwatch.
+func (b *Batch[T]) countEnd() (wakeups Wakeups[T], closed bool) {
+	if b.finished.Add(1) < b.target.Load() {
+		return wakeups, false
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.settleLocked()
+}
+
+// settleLocked does what is due if b is empty.
+func (b *Batch[T]) settleLocked() (wakeups Wakeups[T], closed bool) {
+	if !b.shared && b.waiters.Empty() {
+		b.target.Store(math.MaxUint64)
+	} else if b.emptyLocked() {
+		b.waiters.Take(&wakeups)
+		closed = b.shared && !b.kept && !b.closed
+		b.last, b.closed = nil, b.closed || closed
+	}
+	return wakeups, closed
+}
+
+// emptyLocked reports whether b counts nothing. If not, whoever ends its last job will look.
+func (b *Batch[T]) emptyLocked() bool {
+	b.target.Store(b.added)
+	return b.finished.Load() == b.added
+}
+
+// Wait returns when b counts nothing, and lends the permit of lender meanwhile. Then it closes b,
+// which ends the contexts of its jobs and leaves nothing of it anywhere.
+func (b *Batch[T]) Wait(lender *Job[T]) {
+	b.mu.Lock()
+	for !b.emptyLocked() {
+		b.Sleep(&b.waiters, &b.mu, lender, nil)
+	}
+	key := b.key
+	b.closed, b.last, b.key = true, nil, nil
+	b.mu.Unlock()
+
+	b.unwatch()
+	if b.source.Cancel(nil); key != nil {
+		b.engine.lock()
+		b.engine.unpin(key)
+		b.engine.unlock()
+	}
+}
+
+// Owner returns the task whose context b was made with, or nil.
+func (b *Batch[T]) Owner() *Job[T] { return b.owner }
+
+// Retries reports whether failed jobs of b may run again.
+func (b *Batch[T]) Retries() bool { return b.pool.retry != nil }
+
+// Changes returns a number that changes when a job that runs many items should stop, so that a
+// pause or a lower limit takes effect.
+func (b *Batch[T]) Changes() uint32 { return b.engine.changes.Load() }
+
+// A View is the state of a batch's pool at one moment.
+type View struct {
+	Now              time.Duration
+	Limit, QueueSize int
+	Changes          uint32
+	Restrained       bool // a running task could not simply be followed by another
+	Closed           bool
+	Refuses          bool // it is closed even to the batch's owner
+}
+
+// View returns the state of b's pool.
+func (b *Batch[T]) View() View {
+	e, n := b.engine, b.node
+	e.lock()
+	defer e.unlock()
+	v := View{Now: e.now(), Limit: n.quota.Limit(), QueueSize: n.quota.QueueSize(), Changes: e.changes.Load()}
+	if v.Closed = n.closed(); v.Closed {
+		v.Refuses = e.refusal(n, e.running(b.owner)) != nil
+	}
+	for ; n != nil; n = n.parent {
+		v.Restrained = v.Restrained || n.restrained()
+	}
+	return v
+}

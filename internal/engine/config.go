@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/workpool/workpool/internal/cancel"
+	"github.com/workpool/workpool/internal/fault"
+	"github.com/workpool/workpool/internal/retry"
+)
+
+// The errors of admission. The public package documents them.
+var (
+	ErrFull   = errors.New("workpool: pool is full")
+	ErrClosed = errors.New("workpool: pool is closed")
+
+	errSelfWait = errors.New("workpool: a task cannot wait for its own pool, which waits for the task")
+)
+
+// A Config describes a pool or a child pool.
+type Config struct {
+	Name     string
+	Limit    int
+	Queue    int
+	Priority int
+	Strict   bool
+	Log      Logger
+
+	// Each may be nil.
+	Limiter  Limiter
+	Retry    *retry.Policy // a child that has none follows its parent
+	Tuner    Tuner
+	Reporter Sampler
+}
+
+// A RootConfig describes what a pool shares with its children.
+type RootConfig[T any] struct {
+	Handle  func(T) // or else:
+	Factory func(id int) (Worker[T], error)
+
+	IdleTimeout time.Duration
+	MinWorkers  int
+	Stopwatch   Stopwatch // or nil
+	Catch       fault.Catcher
+}
+
+// A Worker handles tasks on one goroutine. It is closed if it is an io.Closer.
+type Worker[T any] interface {
+	Do(ctx context.Context, task T) error
+}
+
+// A Limiter paces the starts of tasks.
+type Limiter interface {
+	Wait(ctx context.Context) error
+}
+
+// A Logger takes what a pool has to say. Its methods are called without the lock, and return
+// whatever users' code does.
+type Logger interface {
+	// Report takes an error that has no waiter.
+	Report(err error)
+
+	WantsDebug() bool
+	Debug(msg string, attrs ...slog.Attr)
+}
+
+// New returns a pool with no parent.
+func New[T any](c *Config, rc *RootConfig[T]) Pool[T] {
+	e := &engine[T]{
+		handle: rc.Handle, catch: rc.Catch, stopwatch: rc.Stopwatch,
+		epoch: time.Now(), links: new(cancel.Links), spares: new(spares[T]),
+	}
+	if rc.Factory != nil {
+		e.factory = &factory[T]{create: rc.Factory, backOff: make(map[int]time.Duration)}
+	}
+	e.queue.Init()
+	e.workers.keep, e.workers.timeout = rc.MinWorkers, rc.IdleTimeout
+	e.needsWake.Store(true)
+	e.debug.Store(c.Log.WantsDebug())
+	e.root = e.newPoolNode(nil, c)
+	e.eager = e.root.observer != nil
+	return Pool[T]{engine: e, node: e.root, state: e.root.pool, isRoot: true}
+}

@@ -1,0 +1,74 @@
+package engine
+
+// Erasing.
+//
+// A job in the root's queue may be cancelled, or be needed at once by a task that waits for it.
+// It leaves a tombstone in its cell, marked so that only a worker under the lock can take it.
+// The counts stay exact, and the other tasks stay where they are.
+
+// minCompaction is the fewest tombstones that are worth moving tasks for.
+const minCompaction = 64
+
+// notePush records, under the lock, that j is going into the root's queue at position.
+func (j *Job[T]) notePush(position uint64) {
+	b := j.scope.batch
+	if b == nil {
+		j.position = position
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	j.position, j.prev, b.last = position, b.last, j
+}
+
+// freezeQueue stops the head of the root's queue until unlock.
+func (e *engine[T]) freezeQueue() {
+	e.queue.SetGate(true)
+	e.syncCounts()
+}
+
+// erase takes an accepted job out of the root's queue, which must be frozen, and reports
+// whether it was there. It still counts as queued.
+func (e *engine[T]) erase(j *Job[T]) bool {
+	switch {
+	case j.entry.Load() != nil || j.position < e.head:
+		return false
+	case j.position > e.head:
+		e.queue.Replace(j.position, slot[T]{job: &e.tombstone})
+		e.erased++
+	default:
+		reader := e.queue.NewReader()
+		e.queue.Take(&reader)
+		reader.Release()
+		e.head++
+	}
+	return true
+}
+
+// compact clears the tombstones away once they outnumber the tasks, so that memory follows what
+// is queued. Those tasks become entries, at a cost that the cancellations have paid for.
+func (e *engine[T]) compact() {
+	tasks := int(e.tail-e.head) - e.erased
+	if tasks > 0 && e.erased <= max(tasks, minCompaction) {
+		return
+	}
+	e.drainQueue(func(position uint64, s slot[T]) {
+		en := e.agedEntry(e.root, s, queueAge(position))
+		if en.sample = e.sampling.take(position); s.isJob() {
+			s.job.prev = nil
+		}
+		e.schedule(en, true)
+	})
+}
+
+// drainQueue empties the root's queue into f. The tasks still count as queued.
+func (e *engine[T]) drainQueue(f func(position uint64, s slot[T])) {
+	e.seal()
+	e.freezeQueue()
+	e.queue.Drain(func(position uint64, s slot[T]) {
+		if s.job != &e.tombstone {
+			f(position, s)
+		}
+	})
+	e.head, e.erased, e.sampling.queued = e.tail, 0, nil
+}

@@ -1,0 +1,140 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/workpool/workpool/internal/list"
+)
+
+const (
+	firstBackOff = 10 * time.Millisecond
+	maxBackOff   = time.Second
+)
+
+func nextBackOff(last time.Duration) time.Duration {
+	return min(max(2*last, firstBackOff), maxBackOff)
+}
+
+// A factory makes users' Workers.
+type factory[T any] struct {
+	create func(id int) (Worker[T], error)
+
+	// Under the lock.
+	backOff   map[int]time.Duration // of the ids whose last call failed
+	resting   list.List[waiter[T]]
+	alive     int     // Workers made and not yet closed
+	broken    error   // the failure that has ended the draining
+	closeErrs []error // for Shutdown
+}
+
+// open calls the factory. After a failure it rests and returns false; the next try is a new
+// worker's, and is made only if a task still needs it.
+func (w *worker[T]) open() bool {
+	e, f := w.engine, w.engine.factory
+	e.lock()
+	e.workers.move(w, opening)
+	e.unlock()
+
+	e.catch.Guard(func() {
+		switch user, err := f.create(w.id); {
+		case err != nil:
+			w.rest(err)
+		case user == nil:
+			w.rest(errors.New("it returned a nil Worker and no error"))
+		default:
+			w.user = user
+		}
+	}, w.rest)
+	if w.user == nil {
+		return false
+	}
+
+	e.lock()
+	defer e.unlock()
+	f.alive++
+	f.broken = nil
+	delete(f.backOff, w.id)
+	return true
+}
+
+// rest reports a factory's failure and waits out the back-off. It is cut short by closing, for
+// a prompt last try, and when a closed pool has no task left.
+func (w *worker[T]) rest(err error) {
+	e, f := w.engine, w.engine.factory
+	err = fmt.Errorf("workpool: factory of worker %d: %w", w.id, err)
+	e.lock()
+	last := e.root.closed()
+	e.unlock()
+	e.root.pool.log.Report(err)
+
+	e.lock()
+	defer e.unlock()
+	switch {
+	case e.root.quota.Queued() == 0 && e.root.closed():
+	case last && f.alive == 0:
+		f.broken = err
+		e.wakeResting()
+	case last == e.root.closed():
+		f.backOff[w.id] = nextBackOff(f.backOff[w.id])
+		ctx, cancel := context.WithTimeout(context.Background(), f.backOff[w.id])
+		defer cancel()
+		f.resting.PushBack(&w.parked.inList, &w.parked)
+		e.sleep(&w.parked, ctx.Done(), nil)
+		f.resting.Remove(&w.parked.inList)
+	}
+}
+
+func (e *engine[T]) wakeResting() {
+	for w := range e.factory.resting.All() {
+		e.signal(w)
+	}
+}
+
+// close closes the worker's Worker, if it has one that can be closed.
+func (w *worker[T]) close() {
+	if closer, ok := w.user.(io.Closer); ok {
+		w.engine.catch.Guard(func() { w.closed(closer.Close()) }, w.closed)
+	}
+}
+
+// closed keeps an error from Close for Shutdown if the pool is closed, and reports it if no
+// Shutdown is waiting.
+func (w *worker[T]) closed(err error) {
+	if err == nil {
+		return
+	}
+	e, f := w.engine, w.engine.factory
+	err = fmt.Errorf("workpool: closing worker %d: %w", w.id, err)
+	e.lock()
+	if e.root.closed() {
+		f.closeErrs = append(f.closeErrs, err)
+	}
+	awaited := e.root.more().watchers[exited].Len() > 0
+	e.unlock()
+	if !awaited {
+		e.root.pool.log.Report(err)
+	}
+}
+
+func (e *engine[T]) dismissUser(w *worker[T]) {
+	if w.user != nil {
+		e.factory.alive--
+	}
+	if e.failure() != nil {
+		for _, n := range e.root.inUse() {
+			e.update(n)
+		}
+	}
+}
+
+// failure returns the error with which a factory has ended the draining, or nil.
+func (e *engine[T]) failure() error {
+	if e.factory == nil || e.workers.size > 0 {
+		return nil
+	}
+	return e.factory.broken
+}

@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"context"
+	"runtime/pprof"
+)
+
+// Every task runs with the pprof labels of its submitter's context, and its pool's name. They
+// are set before each task, since the one before may have left others.
+
+// labelKey is the context key under which package pprof keeps labels.
+var labelKey = func() any {
+	spy := &keySpy{Context: context.Background()}
+	pprof.Label(spy, "")
+	return spy.key
+}()
+
+// A keySpy notes the key that it is asked for.
+type keySpy struct {
+	context.Context
+	key any
+}
+
+func (s *keySpy) Value(key any) any {
+	s.key = key
+	return nil
+}
+
+func poolLabels(name string) context.Context { return withName(context.Background(), name) }
+
+func withName(ctx context.Context, name string) context.Context {
+	if name == "" {
+		return ctx
+	}
+	return pprof.WithLabels(ctx, pprof.Labels("workpool", name))
+}
+
+// labelsOf returns the labels for a plain task that comes with ctx, or nil if ctx has none. They
+// travel as a Job that has no work, so that a slot needs no third field.
+func (p *poolState[T]) labelsOf(ctx context.Context) *Job[T] {
+	if labels := ctx.Value(labelKey); labels != nil {
+		return p.carrier(labels)
+	}
+	return nil
+}
+
+// A carrier is such a Job, with the labels that it was made from.
+type carrier[T any] struct {
+	Job[T]
+	labels any
+}
+
+// carrier keeps nothing of the submitter's context but its labels, and reuses the last result.
+func (p *poolState[T]) carrier(labels any) *Job[T] {
+	c := p.labelled.Load()
+	if c == nil || c.labels != labels {
+		c = &carrier[T]{labels: labels}
+		c.values = withName(context.WithValue(context.Background(), labelKey, labels), p.name)
+		p.labelled.Store(c)
+	}
+	return &c.Job
+}
+
+// labels returns a context with the labels for j.
+func (j *Job[T]) labels() context.Context {
+	if c := j.scope.pool.labelsOf(j.values); c != nil {
+		return c.values
+	}
+	return j.scope.labels
+}

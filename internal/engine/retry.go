@@ -1,0 +1,88 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/workpool/workpool/internal/sched"
+)
+
+// attempt returns the number of the attempt that en is about to make.
+func (en *entry[T]) attempt() int {
+	if en.rare == nil {
+		return 1
+	}
+	return en.rare.attempts + 1
+}
+
+// delayRetry has the task in hand tried again later. If it has been cancelled or stopped since
+// it failed, that failure is final, and delayRetry gives up the lock to announce it.
+func (w *worker[T]) delayRetry() bool {
+	e, en := w.engine, w.entry
+	if en == nil && w.isJob() {
+		en = e.running(w.job)
+	}
+	n := e.root
+	if en != nil {
+		n = en.node
+	}
+	if n.stopped() || w.isJob() && w.job.scope.source.Over() {
+		e.unlock()
+		w.announceFailure()
+		e.lock()
+		return false
+	}
+	if en == nil {
+		en = e.agedEntry(n, w.slot, sched.Age{})
+	}
+	if en.item.Age == (sched.Age{}) { // it is older than all that is queued
+		e.serial++
+		en.item.Age.Minor = e.serial
+	}
+	e.delay(en, w.outcome, w.delay)
+	return true
+}
+
+// delay takes the permit of en, whose attempt has failed, and queues it again after d. Meanwhile
+// it keeps its room, and its turn under a key.
+func (e *engine[T]) delay(en *entry[T], o Outcome, d time.Duration) {
+	r, n := en.more(), en.node
+	e.leaveSeats(en)
+	n.quota.Retry(o.Result)
+	n.addDelayed(1)
+	if r.attempts++; en.isJob() {
+		en.job.retries.Add(1)
+	}
+	en.state, r.lastErr = delayed, o.Err
+	en.joinBatch()
+	n.more().aside.PushBack(&r.inAside, en)
+
+	var timer *time.Timer
+	timer = time.AfterFunc(d, func() {
+		e.lock()
+		defer e.unlock()
+		if r.timer != timer { // it has been dropped
+			return
+		}
+		if e.unschedule(en); e.sampled() {
+			en.sample.weight, en.sample.accepted = 1, e.now()
+		}
+		e.schedule(en, false)
+		e.update(n)
+	})
+	r.timer = timer
+	e.update(n)
+}
+
+func (en *entry[T]) endDelay() {
+	en.rare.timer.Stop()
+	en.rare.timer = nil
+	en.node.addDelayed(-1)
+}
+
+func (n *node[T]) addDelayed(delta int) {
+	for ; n != nil; n = n.parent {
+		if n.delayed += delta; n.key != nil {
+			n.quota.AddSeats(delta)
+		}
+	}
+}

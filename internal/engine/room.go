@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"errors"
+
+	"github.com/workpool/workpool/internal/cancel"
+)
+
+// Submitters that find no room join a wait queue, first come first served. Each is owed one
+// place. They are woken one at a time, and each wakes the next if there is still room, so in a
+// busy pool a sleep is rare: whoever wakes finds room for many tasks.
+//
+// That fails when the wait queue is longer than the room. All room is then owed, and each
+// submitter wakes to add one task and sleep again. So a worker that runs out of tasks takes
+// those of the waiting submitters: a hand-off, which dissolves the wait queue.
+
+// errHandedOff ends the wait of a submitter whose task has been accepted meanwhile.
+var errHandedOff = errors.New("workpool: task was handed off")
+
+// A submitter is the part of a waiter that waits for room.
+type submitter[T any] struct {
+	target *node[T] // where its task is going
+	at     *node[T] // in whose wait queue it is; it has reserved room in those below
+
+	offered, handedOff bool
+	slot               slot[T]
+	withdrawn          <-chan struct{} // its context's
+}
+
+// submitterAsleep reports whether submitters wait for the room of n, with none on its way.
+func (n *node[T]) submitterAsleep() bool {
+	w := n.submitters.Front()
+	return w != nil && !w.signalled
+}
+
+// waitForRoom takes room in each node from n upward. A submitter that its own node holds back
+// therefore takes nothing from the nodes that it shares.
+func (e *engine[T]) waitForRoom(n *node[T], r *request[T]) (err error) {
+	w := e.newWaiter()
+	w.target = n
+	if !r.isJob() && r.acquirer == nil {
+		w.offered, w.slot, w.withdrawn = true, r.slot, r.done
+	}
+	n.quota.AddWaiting(1)
+	n.more().inbound.PushBack(&w.inNode, w)
+	for w.at = n; w.at != nil; w.at = w.at.parent {
+		if w.at.quota.SpareRoom() <= 0 {
+			if err = e.waitInQueue(w, r); err != nil {
+				break
+			}
+		}
+		w.at.quota.AddReserved(1)
+	}
+	if !w.handedOff {
+		w.stopWaiting()
+	}
+	w.submitter = submitter[T]{}
+	e.freeWaiter(w)
+	return err
+}
+
+// waitInQueue waits for the room of w.at. The waiter stays in the wait queue until it is awake,
+// since it is still owed its room.
+func (e *engine[T]) waitInQueue(w *waiter[T], r *request[T]) error {
+	w.at.submitters.PushBack(&w.inList, w)
+	if w.at.quota.AddOwed(1); w.target != e.root {
+		e.update(w.target)
+	}
+	for {
+		e.sleep(w, r.done, r.alsoDone)
+		if w.handedOff {
+			return errHandedOff
+		}
+		w.signalled = false
+		e.seal()
+		switch {
+		case w.target.closed():
+			return ErrClosed
+		case cancel.IsClosed(r.done) || cancel.IsClosed(r.alsoDone):
+			return errGaveUp
+		case w.at.quota.FreeRoom() > 0:
+			w.leaveQueue()
+			return nil
+		}
+	}
+}
+
+func (w *waiter[T]) leaveQueue() {
+	w.at.submitters.Remove(&w.inList)
+	w.at.quota.AddOwed(-1)
+}
+
+// stopWaiting frees all that a submitter holds.
+func (w *waiter[T]) stopWaiting() {
+	if w.inList.Linked() {
+		w.leaveQueue()
+	}
+	for n := w.target; n != w.at; n = n.parent {
+		n.quota.AddReserved(-1)
+	}
+	w.target.quota.AddWaiting(-1)
+	w.target.rare.inbound.Remove(&w.inNode)
+}
+
+// handOff accepts the tasks of the root's waiting submitters, in turn and as far as there is
+// room, and reports whether it took any. A lone submitter is on its way already, and is left to
+// come.
+func (e *engine[T]) handOff() (some bool) {
+	r := e.root
+	if r.submitters.Len() < 2 || r.quota.Queued() > 0 {
+		return false
+	}
+	for w := range r.submitters.All() {
+		if e.seal(); !w.offered || r.quota.FreeRoom() <= 0 || w.target.closed() || cancel.IsClosed(w.withdrawn) {
+			break
+		}
+		w.stopWaiting()
+		if e.accept(w.target, nil, &request[T]{slot: w.slot}); w.target != r {
+			e.update(w.target)
+		}
+		w.slot, w.handedOff, some = slot[T]{}, true, true
+		e.signal(w)
+	}
+	return some
+}

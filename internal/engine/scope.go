@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"context"
+	"sync"
+
+	"github.com/workpool/workpool/internal/cancel"
+)
+
+// A Scope is what jobs that end together have in common.
+type Scope[T any] struct {
+	engine *engine[T]
+	pool   *poolState[T]
+	source cancel.Source
+	labels context.Context // for a job whose submitter has none
+	batch  *Batch[T]       // which it is part of, or nil if nobody need count its jobs
+
+	// values, if set, serves jobs whose submitter has no value under a key. In nested work both
+	// usually lead to the same outer task, so memo keeps a lookup from doubling in cost with
+	// each level.
+	values context.Context
+	memo   *sync.Map
+}
+
+func (s *Scope[T]) init(e *engine[T], n *node[T]) {
+	s.engine, s.pool, s.labels = e, n.pool, n.pool.labels
+}
+
+// An origin is where the cancellation of some work comes from, apart from its own pool.
+type origin struct {
+	base  context.Context
+	done  <-chan struct{}
+	outer *cancel.Signal // of the running task that submitted it, if that can fire alone
+}
+
+// originOf returns the origin of work for p that comes with ctx, whose nearest job is parent. If
+// ctx ends just when that task's context does, the origin is the task's own. So a context that
+// has passed through many tasks and pools costs no more than a fresh one.
+func originOf[T any](ctx context.Context, parent *Job[T], p *poolState[T]) (o origin) {
+	if parent == nil || ctx != context.Context(parent) && (ctx.Done() == nil || ctx.Done() != parent.Done()) {
+		return origin{base: ctx, done: ctx.Done()}
+	}
+	o.base, o.outer = parent.scope.source.Inherit()
+	if o.done = o.base.Done(); p.stop.Follows(o.outer) || parent.hasEnded() {
+		o.outer = nil
+	}
+	return o
+}
+
+// Over reports whether jobs of s may no longer start. It runs no code of a user's.
+func (s *Scope[T]) Over() bool { return s.source.Over() }
+
+// Err returns why s has ended, or nil.
+func (s *Scope[T]) Err() error {
+	if ended := s.source.Ended(); ended != nil {
+		return ContextError(ended)
+	}
+	return nil
+}
+
+// BaseDone returns the channel of the context that s came from. A caller who has submitted a job
+// with [Pool.Call] cancels it when this is closed.
+func (s *Scope[T]) BaseDone() <-chan struct{} {
+	_, done := s.source.Base()
+	return done
+}
+
+// Caller returns the running task of s's engine that ctx came through, or nil.
+func (s *Scope[T]) Caller(ctx context.Context) *Job[T] { return s.engine.caller(ctx) }
+
+// Report sends err to the pool's error handler.
+func (s *Scope[T]) Report(err error) { s.pool.log.Report(err) }
+
+// Guard calls f, and then caught if f panics or calls Goexit.
+func (s *Scope[T]) Guard(f func(), caught func(error)) { s.engine.catch.Guard(f, caught) }
+
+func (s *Scope[T]) value(key any) any {
+	switch {
+	case s.values == nil:
+		return nil
+	case s.memo == nil:
+		return s.values.Value(key)
+	}
+	v, ok := s.memo.Load(key)
+	if !ok {
+		v = s.values.Value(key)
+		s.memo.Store(key, v)
+	}
+	return v
+}
+
+// BaseEnded reports whether the context that s came from has ended.
+func (s *Scope[T]) BaseEnded() bool { return cancel.IsClosed(s.BaseDone()) }

@@ -1,0 +1,227 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/workpool/workpool/internal/cancel"
+)
+
+// Submit hands p a plain task, and waits for room if there is none.
+func (p *Pool[T]) Submit(ctx context.Context, task T) error {
+	s := slot[T]{task: task}
+	var caller *Job[T]
+	if ctx != context.Background() {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		caller, s.job = p.engine.caller(ctx), p.state.labelsOf(ctx)
+	}
+	if caller == nil && p.isRoot {
+		if _, ok := p.engine.queue.Push(s); ok {
+			p.engine.pushed()
+			return nil
+		}
+	}
+	return p.submitPlain(ctx, caller, s)
+}
+
+// TrySubmit is Submit that never waits.
+func (p *Pool[T]) TrySubmit(task T) error {
+	s := slot[T]{task: task}
+	if p.isRoot {
+		if _, ok := p.engine.queue.Push(s); ok {
+			p.engine.pushed()
+			return nil
+		}
+	}
+	return p.submitPlain(nil, nil, s) //nolint:staticcheck // it does not wait, so it has no context
+}
+
+// SubmitAll is Submit for each of tasks, up to the first error.
+func (p *Pool[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) {
+	e := p.engine
+	inBulk := p.isRoot && e.caller(ctx) == nil
+	labels := p.state.labelsOf(ctx)
+	for err = ctx.Err(); err == nil && n < len(tasks); {
+		pushed := 0
+		if inBulk {
+			pushed = e.pushAll(tasks[n:], labels)
+		}
+		if pushed > 0 {
+			e.pushed()
+			n += pushed
+		} else if err = p.Submit(ctx, tasks[n]); err == nil {
+			n++
+		}
+	}
+	return n, err
+}
+
+// pushAll returns how many of tasks it has pushed without the lock.
+func (e *engine[T]) pushAll(tasks []T, labels *Job[T]) int {
+	run := e.queue.Claim(len(tasks))
+	for i, task := range tasks[:run.Len()] {
+		run.At(i).task = task
+	}
+	if labels != nil {
+		for i := range run.Len() {
+			run.At(i).job = labels
+		}
+	}
+	run.Publish()
+	return run.Len()
+}
+
+// submitPlain submits a task that the root's queue has not taken. With no ctx it never waits.
+func (p *Pool[T]) submitPlain(ctx context.Context, caller *Job[T], s slot[T]) error {
+	if p.key != nil {
+		return p.key.submit(ctx, caller, s)
+	}
+	e := p.engine
+	if caller == nil && p.state.inbox.Load().push(p.node, s) {
+		e.pushed()
+		return nil
+	}
+	r := newRequest(ctx, caller, s)
+	e.lock()
+	err := e.submit(p.node, &r)
+	if err == nil && caller == nil && !p.isRoot {
+		e.openPoolInbox(p.node)
+	}
+	e.unlock()
+	return r.plainError(err)
+}
+
+// A request is a task on its way in.
+type request[T any] struct {
+	slot[T]
+	acquirer *waiter[T] // set if the request is for a permit alone
+	entry    *entry[T]  // of a permit, once accepted
+
+	caller  *Job[T] // the task whose context it came with, if any
+	waiter  *Job[T] // a task that will wait for it, if any
+	inOrder bool    // it keeps its turn even if it is nested
+
+	// What bounds the wait for room. With no ctx there is none.
+	ctx            context.Context
+	alsoEnds       *cancel.Source
+	done, alsoDone <-chan struct{}
+	prepared       bool
+}
+
+func newRequest[T any](ctx context.Context, caller *Job[T], s slot[T]) request[T] {
+	r := request[T]{slot: s, caller: caller, ctx: ctx}
+	if ctx != nil && caller == nil { // or else Done may be dear, and will hardly be needed
+		r.prepare()
+	}
+	return r
+}
+
+// prepare gets the channels that end a wait. It runs users' code, so the lock must be free.
+func (r *request[T]) prepare() {
+	if r.prepared = true; r.done == nil {
+		r.done = r.ctx.Done()
+	}
+	if r.alsoEnds != nil {
+		r.alsoDone = r.alsoEnds.Done()
+	}
+}
+
+// errGaveUp stands, under the lock, for the error of a context that has ended.
+var errGaveUp = errors.New("workpool: context has ended")
+
+func (r *request[T]) plainError(err error) error {
+	if err == errGaveUp { //nolint:errorlint // it is never wrapped
+		return r.ctx.Err()
+	}
+	return err
+}
+
+// submit is the one way in for every task that did not use a standing permission. It may give
+// up the lock for a while.
+func (e *engine[T]) submit(n *node[T], r *request[T]) error {
+	n.pin()
+	parent, err := e.admit(n, r)
+	switch {
+	case err == errHandedOff: //nolint:errorlint // it is never wrapped
+		err = nil
+	case err != nil:
+	case r.isJob() && r.job.scope.source.Over(): // its sweep may have been already
+		err = errGaveUp
+	default:
+		e.accept(n, parent, r)
+	}
+	e.unpin(n)
+	return err
+}
+
+// admit returns a nil error when n may take one more task. If that is nested, parent is the
+// task that asked.
+func (e *engine[T]) admit(n *node[T], r *request[T]) (parent *entry[T], err error) {
+	for {
+		e.seal()
+		if parent = e.running(r.caller); parent == nil {
+			parent = e.running(r.waiter)
+		}
+		switch err := e.refusal(n, parent); {
+		case err != nil:
+			return nil, err
+		case parent != nil || n.quota.Admits() > 0:
+			return parent, nil
+		case r.ctx == nil:
+			n.quota.Reject()
+			return nil, ErrFull
+		case r.prepared:
+			return nil, e.waitForRoom(n, r)
+		}
+		e.unlock()
+		r.prepare()
+		e.lock()
+	}
+}
+
+// refusal returns why n is closed to a task from parent, which may be nil. A draining node
+// still takes the work that its own tasks need to finish.
+func (e *engine[T]) refusal(n *node[T], parent *entry[T]) error {
+	for ; n != nil; n = n.parent {
+		switch {
+		case n.phase == open:
+		case n.rare != nil && n.rare.refusal != nil:
+			return n.rare.refusal
+		case n.phase == stopped || parent == nil || !parent.node.within(n) && !e.needs(n, parent):
+			return ErrClosed
+		}
+	}
+	return nil
+}
+
+// accept queues a task for which admit has found room. The caller updates n.
+func (e *engine[T]) accept(n *node[T], parent *entry[T], r *request[T]) {
+	if n == e.root && parent == nil && r.acquirer == nil {
+		e.pushAndOpen(r.slot)
+		return
+	}
+	en := e.newEntry(n, r.slot)
+	if r.acquirer != nil {
+		en.acquirer, r.entry = r.acquirer, en
+	}
+	if parent != nil && !r.inOrder {
+		en.nestIn(parent, e.running(r.waiter))
+	}
+	e.enqueue(en)
+}
+
+// pushAndOpen puts s in the root's queue, and lets submitters follow it for as long as there
+// is room.
+func (e *engine[T]) pushAndOpen(s slot[T]) {
+	if s.isJob() {
+		s.job.notePush(e.tail)
+	}
+	if more := max(e.root.quota.SpareRoom()-1, 0); e.sampled() {
+		e.pushSampled(s, more)
+	} else {
+		e.queue.Open(s, more, false)
+	}
+	e.syncCounts()
+}

@@ -1,0 +1,328 @@
+package engine
+
+import (
+	"context"
+	"runtime/pprof"
+	"time"
+
+	"github.com/workpool/workpool/internal/list"
+	"github.com/workpool/workpool/internal/queue"
+	"github.com/workpool/workpool/internal/quota"
+	"github.com/workpool/workpool/internal/retry"
+)
+
+// A worker is a goroutine that runs tasks.
+type worker[T any] struct {
+	engine *engine[T]
+	reader queue.Reader[slot[T]]
+
+	// The task in hand, from take until finish.
+	slot[T]
+	pool    *poolState[T] // nil if there is none
+	entry   *entry[T]     // nil if the task came from the root's queue
+	attempt int
+	sample  sample
+	outcome Outcome
+	retry   bool          // it failed, and is to be tried again
+	delay   time.Duration // after this long
+
+	turns uint32 // of the lock
+	id    int
+	user  Worker[T] // in a pool with a factory
+	ask   ask[T]    // while it is asking a limiter
+
+	// Under the lock.
+	state     workerState
+	parked    waiter[T]
+	inIdle    list.Node[worker[T]]
+	idleSince time.Duration
+}
+
+type workerState uint8
+
+const (
+	searching workerState = iota // woken or started for a task, and not there yet
+	opening                      // in the factory, or resting after it failed
+	asking                       // in a limiter
+	working
+	retiring
+)
+
+// live is the worker's goroutine. A panic or Goexit ends it, and dispatch starts another if one
+// is needed.
+func (w *worker[T]) live() {
+	defer w.exit()
+	e := w.engine
+	root := e.root.pool
+	pprof.SetGoroutineLabels(root.labels) // and not those of whoever happened to start it
+	e.debug.Store(root.log.WantsDebug())
+	w.logDebug(root, "workpool: worker started")
+	defer w.logDebug(root, "workpool: worker retired")
+	if e.factory != nil {
+		defer w.close()
+		if !w.open() {
+			return
+		}
+	}
+	e.catch.Guard(w.work, func(err error) {
+		if w.pool == nil {
+			w.ask.failed(e, err)
+			return
+		}
+		w.outcome, w.retry = Outcome{Err: err, Result: quota.Panicked}, false
+		w.announceFailure()
+		w.noteEnd()
+	})
+}
+
+func (w *worker[T]) work() {
+	for w.next() {
+		switch {
+		case w.pool == nil:
+			w.ask.wait(w.engine)
+		case w.entry != nil || w.sample.weight > 0:
+			w.noteStart()
+			w.runOne()
+			w.noteEnd()
+		case w.user != nil:
+			for more := true; more && w.runOne(); {
+				w.slot, more = w.reader.Pop()
+			}
+		default:
+			w.runQueue()
+		}
+	}
+}
+
+// runQueue is where a busy pool spends its time. It stores few pointers in w, since each costs
+// a write barrier while the garbage collector runs.
+func (w *worker[T]) runQueue() {
+	handle, labels := w.engine.handle, w.pool.labels
+	for s, ok := w.release(), true; ok; {
+		switch j := s.job; {
+		case j == nil:
+			pprof.SetGoroutineLabels(labels) // the task before may have changed them
+		case j.work == nil:
+			pprof.SetGoroutineLabels(j.values)
+		default:
+			if w.job = j; !w.runJob() || !j.entry.CompareAndSwap(nil, &w.engine.ended) {
+				return
+			}
+			if s, ok = w.reader.Pop(); ok { // which frees the job's room
+				w.job = nil
+				j.concludeQuickly()
+			}
+			continue
+		}
+		handle(s.task)
+		s, ok = w.reader.Pop()
+	}
+}
+
+// release returns the task in hand, and keeps no reference to it.
+func (w *worker[T]) release() (s slot[T]) {
+	s, w.slot = w.slot, s
+	return s
+}
+
+// runOne runs the task in hand, and reports whether it succeeded.
+func (w *worker[T]) runOne() bool {
+	if w.isJob() {
+		return w.runJob()
+	}
+	labels := w.pool.labels
+	if w.job != nil {
+		labels = w.job.values
+	}
+	if pprof.SetGoroutineLabels(labels); w.user == nil {
+		w.engine.handle(w.task)
+		return true
+	}
+	ctx := w.pool.workerContext(w.job, w.attempt)
+	err := w.user.Do(ctx, w.task)
+	if err != nil {
+		w.fail(ctx, Outcome{Err: err})
+	}
+	return err == nil
+}
+
+// runJob is runOne for a job.
+func (w *worker[T]) runJob() bool {
+	j := w.job
+	if j.prev = nil; j.scope.source.Over() {
+		w.outcome = skipped(j.scope.Err())
+		return false
+	}
+	pprof.SetGoroutineLabels(j.labels())
+	extra, err := j.work.Run()
+	if err == nil && extra == 0 {
+		return true
+	}
+	if w.outcome.Extra = extra; err != nil {
+		w.fail(j, explain(j, Outcome{Err: err, Extra: extra}))
+	}
+	return false
+}
+
+// fail records that the task in hand has returned an error, and decides whether to retry it.
+func (w *worker[T]) fail(ctx context.Context, o Outcome) {
+	var after time.Duration
+	o.Result, after = classify(o.Err)
+	w.outcome = o
+	if p := w.pool.retry; p != nil && w.attempt < p.Attempts && o.Result != quota.Permanent && ctx.Err() == nil {
+		w.retry, w.delay = true, max(p.Delay(w.attempt), after)
+		return
+	}
+	w.announceFailure()
+}
+
+// classify returns what err says of its attempt, and the delay that it asks for.
+func classify(err error) (result quota.Result, after time.Duration) {
+	if err == nil {
+		return quota.Succeeded, 0
+	}
+	result = quota.Failed
+	defer func() { _ = recover() }() // its methods are the user's, and it may be a nil pointer
+	if retry.IsPermanent(err) {
+		return quota.Permanent, 0
+	}
+	if after, ok := retry.IsThrottled(err); ok {
+		return quota.Throttled, after
+	}
+	return result, 0
+}
+
+// announceFailure tells of the final failure of the task in hand, before its permit is free.
+func (w *worker[T]) announceFailure() {
+	if w.isJob() {
+		w.job.work.Failed(w.outcome)
+	} else {
+		w.pool.log.Report(w.outcome.Err)
+	}
+}
+
+// next ends what the worker has in hand and takes more, parking until there is some. It returns
+// false when the worker should retire.
+func (w *worker[T]) next() bool {
+	e := w.engine
+	w.lock()
+	for w.finish(); ; e.lock() {
+		e.workers.move(w, working)
+		if w.take() || e.handOff() && w.take() {
+			room := e.root.quota.FreeRoom()
+			e.unlock()
+			w.reader.KeepDistance(room)
+			return true
+		}
+		w.reader.Release()
+		e.park(w)
+		e.unlock()
+		if <-w.parked.wake; w.state == retiring {
+			return false
+		}
+	}
+}
+
+// lock is engine.lock for a worker that has finished a task. Workers that keep colliding have
+// tasks so quick that one alone is faster, since the engine then stays in its cache. So the
+// loser stands back.
+func (w *worker[T]) lock() {
+	e := w.engine
+	if w.turns++; !e.mu.TryLock() {
+		w.reader.StandBack(w.turns)
+		e.mu.Lock()
+	}
+	e.sync()
+}
+
+func (w *worker[T]) take() bool {
+	e := w.engine
+	for {
+		it := e.next()
+		if it == nil {
+			if e.sortInbox() {
+				continue
+			}
+			return false
+		}
+		n, en := e.root, it.Owner
+		if en != nil {
+			n = en.node
+		}
+		if lacking := n.lackingToken(); lacking != nil {
+			e.workers.move(w, asking)
+			w.ask = e.beginAsk(lacking)
+			return true
+		}
+		if en != nil {
+			w.slot, w.pool, w.entry, w.sample, w.attempt = en.slot, n.pool, en, en.sample, en.attempt()
+			e.start(en)
+			return true
+		}
+		if ok, erased := w.takeFromQueue(); !erased {
+			return ok
+		}
+	}
+}
+
+func (w *worker[T]) takeFromQueue() (ok, erased bool) {
+	e, r := w.engine, w.engine.root
+	s, position, ok := e.queue.Take(&w.reader)
+	if !ok {
+		return false, false
+	}
+	e.head++ // so that syncCounts does not count it: this pop ended no task
+	if s.job == &e.tombstone {
+		e.erased--
+		return false, true
+	}
+	w.slot, w.pool, w.attempt = s, r.pool, 1
+	if len(e.sampling.queued) > 0 {
+		w.sample = e.sampling.take(position)
+	}
+	r.lane.Chose(&e.rival, &e.rival)
+	r.quota.Start()
+	e.useTokens(r)
+	return true, false
+}
+
+// finish ends what the worker has in hand.
+func (w *worker[T]) finish() {
+	e := w.engine
+	if w.pool == nil {
+		if w.state == asking {
+			w.ask.end(e)
+		}
+		return
+	}
+	if w.sample.weight > 0 {
+		e.record(&w.sample, w.outcome)
+	}
+	en := w.entry
+	switch {
+	case w.retry && w.delayRetry():
+	case en != nil:
+		e.finish(en, w.outcome)
+	case !w.isJob():
+		e.root.quota.Finish(w.outcome.Result, 0)
+		e.updateOne(e.root)
+	default:
+		if en = w.job.entry.Load(); en != nil && en != &e.ended {
+			e.finish(en, w.outcome)
+			break
+		}
+		e.root.quota.Finish(w.outcome.Result, w.outcome.Extra)
+		e.conclude(w.job, w.outcome)
+		e.updateOne(e.root)
+	}
+	w.slot, w.pool, w.entry, w.outcome, w.retry = slot[T]{}, nil, nil, Outcome{}, false
+}
+
+func (w *worker[T]) exit() {
+	e := w.engine
+	w.reader.Release()
+	e.lock()
+	defer e.unlock()
+	w.finish()
+	e.dismiss(w)
+}

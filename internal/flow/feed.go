@@ -1,0 +1,121 @@
+package flow
+
+import (
+	"cmp"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/workpool/workpool/internal/engine"
+)
+
+const (
+	slabSize  = 16
+	maxWindow = 1 << 16
+
+	minSlack  = 16
+	maxSlack  = 512
+	quickItem = 2 * time.Microsecond
+)
+
+// resize sets how many items s keeps in flight: twice the limit, so that one slow item does not
+// idle the workers, and some slack. The slack grows while items prove quick, so that they move in
+// batches and few of them pay for a wake-up.
+func (s *stream[T, R]) resize() {
+	v := s.batch.View()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if v.Now-s.resized < time.Duration(s.taken)*quickItem {
+		s.slack = min(2*s.slack, maxSlack)
+	} else {
+		s.slack = max(s.slack/2, minSlack)
+	}
+	s.resized, s.taken = v.Now, 0
+	s.window = min(2*min(v.Limit, maxWindow)+min(v.QueueSize, s.slack), maxWindow)
+	if v.Closed {
+		s.alerts = max(s.alerts, 1)
+	}
+}
+
+// feedAll is the feeder's goroutine.
+func (s *stream[T, R]) feedAll(in iter.Seq2[T, error]) {
+	s.batch.Guard(func() {
+		var err error
+		read(&s.inlet, in, func(v T, inErr error) bool {
+			if err == nil {
+				err = s.feed(v, inErr)
+			}
+			return err == nil
+		})
+		s.endFeed(err, nil)
+	}, func(pe error) { s.endFeed(pe, pe) })
+}
+
+// feed adds one input, and waits until the window has space for another.
+func (s *stream[T, R]) feed(v T, inErr error) error {
+	if s.batch.Over() {
+		return s.batch.Err()
+	}
+	if inErr != nil && errors.Is(inErr, engine.ErrClosed) && s.batch.View().Refuses {
+		return inErr // one last error serves both stages
+	}
+	if len(s.slab) == 0 {
+		s.slab = make([]item[T, R], slabSize)
+	}
+	it := &s.slab[0]
+	s.slab = s.slab[1:]
+	it.stream, it.in, it.err, it.ready = s, v, inErr, inErr != nil
+
+	s.mu.Lock()
+	if s.inFlight++; s.delivery == InputOrder || inErr != nil {
+		s.items.PushBack(&it.node, it)
+	}
+	full := s.inFlight >= s.window
+	s.unlock()
+
+	if inErr == nil {
+		if err := s.batch.Add(engine.Request{Ctx: s.ctx}, func(bool) (*job, work) { return &it.job, it }); err != nil {
+			return s.retract(it, err)
+		}
+	}
+	for full && !s.batch.Over() {
+		full = s.awaitSpace()
+	}
+	return s.batch.Err()
+}
+
+// retract takes back an item that the pool refused, which ends the input.
+func (s *stream[T, R]) retract(it *item[T, R], err error) error {
+	if err == engine.ErrBatchClosed { //nolint:errorlint // it is never wrapped
+		return cmp.Or(s.batch.Err(), err)
+	}
+	defer s.batch.Leave()
+	s.mu.Lock()
+	defer s.unlock()
+	if s.inFlight--; it.node.Linked() {
+		s.items.Remove(&it.node)
+	}
+	s.fed, s.feedErr = true, err
+	return err
+}
+
+// awaitSpace sleeps if the window is full, and reports whether it still is.
+func (s *stream[T, R]) awaitSpace() (full bool) {
+	s.resize()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.inFlight >= s.window && !s.batch.Over() {
+		s.batch.Sleep(&s.feeder, &s.mu, nil, nil)
+	}
+	return s.inFlight >= s.window
+}
+
+// endFeed tells the loop that no more input will come. If the input panicked, pe says so.
+func (s *stream[T, R]) endFeed(err, pe error) {
+	s.mu.Lock()
+	s.fed, s.feedErr, s.feedPanic = true, err, pe
+	unheard := s.ended && pe != nil
+	if s.unlock(); unheard {
+		s.batch.Report(pe)
+	}
+}

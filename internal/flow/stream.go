@@ -1,0 +1,247 @@
+package flow
+
+import (
+	"context"
+	"iter"
+	"sync"
+	"time"
+
+	"github.com/workpool/workpool/internal/engine"
+	"github.com/workpool/workpool/internal/list"
+	"github.com/workpool/workpool/internal/quota"
+)
+
+// A Delivery is what a stream does with its results.
+type Delivery uint8
+
+// The deliveries.
+const (
+	InputOrder Delivery = iota
+	FinishOrder
+	VerdictOnly // no results; the first error cancels the rest
+)
+
+// A stream is one run of a loop over Map or its kin. A feeder goroutine submits the input
+// (feed.go), and the loop's goroutine takes the results.
+type stream[T, R any] struct {
+	ctx      context.Context
+	fn       func(context.Context, T) (R, error)
+	delivery Delivery
+	lender   *job // the task whose loop this is, or nil
+	inlet    inlet
+	trial
+
+	slab []item[T, R] // the feeder's: items are allocated several at a time
+
+	mu        sync.Mutex
+	items     list.List[item[T, R]] // in the order of delivery
+	inFlight  int                   // read, and not yet taken by the loop
+	window    int                   // the bound on that
+	slack     int                   // see resize
+	resized   time.Duration         // when it was last called,
+	taken     int                   // and the results taken since
+	fed       bool                  // the feeder will add no more,
+	feedErr   error                 // for this reason
+	feedPanic error                 // the input's, until the loop has yielded it
+	alerts    int                   // times that the batch has ended or the pool begun to close
+	ended     bool
+
+	feeder, looper waitList
+}
+
+type item[T, R any] struct {
+	job      job
+	stream   *stream[T, R]
+	node     list.Node[item[T, R]]
+	in       T
+	out      R
+	err      error
+	ready    bool // it ended before the stream did
+	panicked bool
+}
+
+func (it *item[T, R]) Run() (extra int, err error) {
+	it.out, err = it.stream.fn(&it.job, it.in)
+	return 0, err
+}
+
+func (it *item[T, R]) Failed(o engine.Outcome) {
+	if it.stream.delivery == VerdictOnly {
+		it.stream.fail(o)
+	}
+}
+
+func (it *item[T, R]) Finish(o engine.Outcome) wakeups {
+	s := it.stream
+	var none T
+	it.in, it.err, it.panicked = none, o.Err, o.Panicked()
+	ready := !s.batch.Over() && (o.Result != quota.Skipped || !o.Echo)
+	if s.delivery == VerdictOnly {
+		s.finish(o)
+	}
+	s.mu.Lock()
+	it.ready = ready
+	switch s.delivery {
+	case VerdictOnly:
+		s.inFlight--
+		s.taken++
+	case FinishOrder:
+		s.items.PushBack(&it.node, it)
+	}
+	wake := s.dueLocked()
+	s.mu.Unlock()
+	return wake
+}
+
+// result returns the item's result and lets go of it: its slab may live on.
+func (it *item[T, R]) result() (out R, err error) {
+	out, it.out = it.out, out
+	err, it.err = it.err, nil
+	return out, err
+}
+
+func (s *stream[T, R]) resultReadyLocked() bool {
+	front := s.items.Front()
+	return front != nil && front.ready
+}
+
+// dueLocked returns the feeder and the loop, if they are asleep and can go on.
+func (s *stream[T, R]) dueLocked() (wake wakeups) {
+	if !s.feeder.Empty() && s.inFlight < s.window {
+		s.feeder.Take(&wake)
+	}
+	if !s.looper.Empty() && (s.resultReadyLocked() || s.inFlight == 0 && (s.fed || s.alerts > 0)) {
+		s.looper.Take(&wake)
+	}
+	return wake
+}
+
+// unlock gives up s.mu, and wakes whoever the holder has let go on.
+func (s *stream[T, R]) unlock() {
+	wake := s.dueLocked()
+	s.mu.Unlock()
+	s.batch.Wake(wake)
+}
+
+// alert wakes the feeder and the loop, to see that the batch has ended or the pool is closing.
+func (s *stream[T, R]) alert() {
+	var wake wakeups
+	s.mu.Lock()
+	s.alerts++
+	s.feeder.Take(&wake)
+	s.looper.Take(&wake)
+	s.mu.Unlock()
+	s.batch.Wake(wake)
+}
+
+// Stream runs fn on p for each value of in, and yields the results. It returns the error that cut
+// the stream short.
+func Stream[T, R any](ctx context.Context, p *pool, in iter.Seq2[T, error], fn func(context.Context, T) (R, error), d Delivery, yield func(R, error) bool) (err error) {
+	s := &stream[T, R]{ctx: ctx, fn: fn, delivery: d}
+	s.batch.Begin(ctx, p, engine.Options{Notify: s.alert})
+	s.lender = s.batch.Owner()
+	s.inlet.owner, s.inlet.count = s.lender, &s.batch
+	s.resize()
+
+	if next := inletOf(yield); next != nil {
+		if !next.attach(func() { s.batch.Cancel(nil) }) {
+			return s.end(nil)
+		}
+		defer next.detach()
+		if s.lender == next.owner { // this loop runs on a feeder, and only the last is the task's
+			s.lender = nil
+		}
+	}
+	var rest []*item[T, R]
+	defer func() { // on a panic in the loop's body too
+		if failure := s.end(rest); failure != nil {
+			err = failure // only ForEach has a verdict
+		}
+	}()
+	go s.feedAll(in)
+	return s.loop(&rest, yield)
+}
+
+// loop yields the results. It leaves in rest those that it has taken and not yielded.
+func (s *stream[T, R]) loop(rest *[]*item[T, R], yield func(R, error) bool) error {
+	for taken := []*item[T, R](nil); ; {
+		clear(taken)
+		if taken = s.take(taken[:0]); len(taken) == 0 {
+			if over, err := s.awaitResult(); over {
+				return err
+			}
+		}
+		for i, it := range taken {
+			if *rest = taken[i:]; s.batch.BaseEnded() {
+				return s.batch.Err()
+			}
+			if *rest = taken[i+1:]; !yield(it.result()) {
+				return nil
+			}
+		}
+	}
+}
+
+// take appends the results that are ready.
+func (s *stream[T, R]) take(taken []*item[T, R]) []*item[T, R] {
+	s.mu.Lock()
+	defer s.unlock()
+	for s.resultReadyLocked() {
+		it := s.items.Front()
+		s.items.Remove(&it.node)
+		s.inFlight--
+		s.taken++
+		taken = append(taken, it)
+	}
+	return taken
+}
+
+// awaitResult returns when a result may be ready, or the stream is over.
+func (s *stream[T, R]) awaitResult() (over bool, err error) {
+	for checked, refused := 0, false; ; refused = s.batch.View().Refuses {
+		s.mu.Lock()
+		switch {
+		case s.resultReadyLocked():
+		case s.inFlight == 0 && s.fed:
+			over, err, s.feedPanic = true, s.feedErr, nil
+		case s.batch.Over():
+			s.mu.Unlock()
+			return true, s.batch.Err()
+		case s.inFlight == 0 && refused:
+			over, err = true, engine.ErrClosed // without waiting for input that could only be refused
+		case s.inFlight == 0 && checked != s.alerts:
+			checked = s.alerts
+			s.mu.Unlock()
+			continue
+		default:
+			s.batch.Sleep(&s.looper, &s.mu, s.lender, nil)
+		}
+		s.mu.Unlock()
+		return over, err
+	}
+}
+
+// end cancels what is left and waits for it. Panics that the loop has not seen, among them those
+// in rest, go to the error handler.
+func (s *stream[T, R]) end(rest []*item[T, R]) error {
+	s.batch.Cancel(nil)
+	s.inlet.close()
+	err := s.conclude(s.lender)
+
+	s.mu.Lock()
+	for it := range s.items.All() {
+		rest = append(rest, it)
+	}
+	feedPanic := s.feedPanic
+	s.ended = true
+	s.mu.Unlock()
+	if feedPanic != nil {
+		s.batch.Report(feedPanic)
+	}
+	for _, it := range rest {
+		if it.panicked {
+			s.batch.Report(it.err)
+		}
+	}
+	return err
+}

@@ -1,0 +1,86 @@
+package observe
+
+import (
+	"time"
+
+	"github.com/workpool/workpool/internal/engine"
+	"github.com/workpool/workpool/internal/tune"
+)
+
+// Tuning is an [engine.Tuner]. It measures, and package tune decides.
+type Tuning struct {
+	tuner      *tune.Tuner
+	floor      int
+	log        *Log
+	onDecision func(d tune.Decision, previous int) // or nil
+	told       tune.Decision
+
+	// The sample under way.
+	began   engine.Snapshot
+	due     time.Duration
+	resumed bool
+}
+
+// NewTuning returns a Tuning that keeps the limit between floor and ceiling.
+func NewTuning(floor, ceiling int, log *Log, onDecision func(d tune.Decision, previous int)) *Tuning {
+	return &Tuning{tuner: tune.New(floor, ceiling), floor: floor, log: log, onDecision: onDecision}
+}
+
+// Setting implements [engine.Tuner].
+func (t *Tuning) Setting() (limit int, pace float64) { return t.tuner.Decision().Limit, 0 }
+
+// SetCeiling implements [engine.Tuner].
+func (t *Tuning) SetCeiling(ceiling int) { t.tuner.SetBounds(t.floor, ceiling) }
+
+func (t *Tuning) begin(s engine.Snapshot, resumed bool) {
+	t.began, t.due, t.resumed = s, s.Now+t.tuner.Decision().Next, resumed
+}
+
+// Resume implements [engine.Sampler].
+func (t *Tuning) Resume(s engine.Snapshot) time.Duration {
+	t.begin(s, true)
+	return t.due - s.Now
+}
+
+// Next implements [engine.Sampler].
+func (t *Tuning) Next(s engine.Snapshot) (time.Duration, bool) {
+	return t.due - s.Now, s.Unfinished() > 0
+}
+
+// attempts returns how many have ended well, and how many badly.
+func attempts(s engine.Snapshot) (succeeded, failed uint64) {
+	return s.Completed - s.Failed - s.Panicked, s.Failed + s.Panicked + s.Retried
+}
+
+// Sample implements [engine.Sampler].
+func (t *Tuning) Sample(s engine.Snapshot) func() {
+	if s.Now < t.due {
+		return nil
+	}
+	succeededBefore, failedBefore := attempts(t.began)
+	succeeded, failed := attempts(s)
+	elapsed := s.Now - t.began.Now
+	d := t.tuner.Step(tune.Sample{
+		Elapsed: elapsed, Resumed: t.resumed,
+		Succeeded: succeeded - succeededBefore, Failed: failed - failedBefore,
+		MeanRunning: (s.RunningTime - t.began.RunningTime) / float64(elapsed), Bound: s.BoundTime - t.began.BoundTime,
+		Running: s.Running, Queued: s.Queued - s.Delayed + s.Waiting,
+	})
+	t.begin(s, false)
+	return t.tell(d)
+}
+
+func (t *Tuning) tell(d tune.Decision) func() {
+	if d.Limit == t.told.Limit && d.Reason == t.told.Reason {
+		return nil
+	}
+	previous := t.told.Limit
+	t.told = d
+	return func() {
+		t.log.Named().Debug("workpool: limit chosen", "limit", d.Limit,
+			"previous", previous, "reason", string(d.Reason), "throughput", d.Throughput)
+		if t.onDecision != nil {
+			t.onDecision(d, previous)
+		}
+	}
+}
