@@ -40,6 +40,58 @@ var runners = map[string]runner{
 	},
 }
 
+func hasEnded(ctx context.Context) bool {
+	synctest.Wait()
+	select {
+	case <-ctx.Done():
+		return true
+	default:
+		return false
+	}
+}
+
+// A result may be bound to the function's context, as a response's body or sql.Rows is.
+func TestFuturesContextOutlivesAGracefulClose(t *testing.T) {
+	for closed, pick := range map[string]func(root, child *workpool.Pool) (runs, closes *workpool.Pool){
+		"the pool":   func(root, _ *workpool.Pool) (_, _ *workpool.Pool) { return root, root },
+		"the child":  func(_, child *workpool.Pool) (_, _ *workpool.Pool) { return child, child },
+		"the parent": func(root, child *workpool.Pool) (_, _ *workpool.Pool) { return child, root },
+	} {
+		for use, bind := range contextBindings {
+			bubble(t, closed+"/"+use, func(t *testing.T) {
+				root := newPool(t, 4)
+				runs, closes := pick(root, must(root.Child(2)))
+				request, cancel := context.WithCancelCause(bg)
+				defer cancel(nil)
+				bound := must(workpool.Go(request, runs, func(ctx context.Context) (context.Context, error) {
+					return bind(t, ctx), nil
+				}).Wait(request))
+
+				time.Sleep(time.Hour) // the workers retire
+				ok(t, closes.Close())
+				equal(t, "ended by Close", hasEnded(bound), false)
+				ok(t, bound.Err())
+
+				cancel(errBoom)
+				equal(t, "ended by its submitter", hasEnded(bound), true)
+				is(t, bound.Err(), context.Canceled)
+				is(t, context.Cause(bound), errBoom)
+			})
+		}
+	}
+}
+
+func TestFuturesContextFromOneThatNeverEndsOutlivesAGracefulClose(t *testing.T) {
+	for use, bind := range contextBindings {
+		bubble(t, use, func(t *testing.T) {
+			p := newPool(t, 1)
+			bound := must(workpool.Go(bg, p, func(ctx context.Context) (context.Context, error) { return bind(t, ctx), nil }).Wait(bg))
+			ok(t, p.Close())
+			equal(t, "ended by Close", hasEnded(bound), false)
+		})
+	}
+}
+
 // contextBindings are the ways for a function to hold on to its context.
 var contextBindings = map[string]func(*testing.T, context.Context) context.Context{
 	"kept":    func(_ *testing.T, ctx context.Context) context.Context { return ctx },
@@ -154,10 +206,70 @@ func TestChildsStopLeavesOthersOnTheSameContext(t *testing.T) {
 	}
 }
 
+// A meddler is a context whose every method calls a pool. It hides the context that it
+// wraps from package context, which must then call those methods.
+type meddler struct {
+	inner  context.Context
+	meddle func()
+}
+
+func (m meddler) Deadline() (time.Time, bool) { m.meddle(); return m.inner.Deadline() }
+func (m meddler) Done() <-chan struct{}       { m.meddle(); return m.inner.Done() }
+func (m meddler) Err() error                  { m.meddle(); return m.inner.Err() }
+func (m meddler) Value(any) any               { m.meddle(); return nil }
+
+func (m meddler) AfterFunc(f func()) func() bool {
+	m.meddle()
+	stop := context.AfterFunc(m.inner, f)
+	return func() bool { m.meddle(); return stop() }
+}
+
 // takeLock makes calls that need the lock of p, which has a limit of 1, and change nothing.
 func takeLock(p *workpool.Pool) {
 	p.Stats()
 	_ = p.Resize(1) // it may have closed
+}
+
+// A bubble does not count a wait for a mutex as a deadlock, so a failure here is a hang.
+func TestContextsMethodsMayCallThePool(t *testing.T) {
+	for name, run := range runners {
+		for _, end := range []string{"finish", "cancel", "Stop"} {
+			bubble(t, name+"/"+end, func(t *testing.T) {
+				p := newPool(t, 1, workpool.WithQueue(1))
+				inner, cancel := context.WithCancel(bg)
+				defer cancel()
+				ctx := meddler{inner, func() { takeLock(p) }}
+				g := newGate(t)
+				nested := func(ctx context.Context) error {
+					select {
+					case <-g.ch:
+						return nil
+					case <-ctx.Done():
+						return context.Cause(ctx)
+					}
+				}
+				var calls []pending
+				for range 3 { // one runs, one is queued and one waits for room
+					calls = append(calls, start(func() error {
+						return run(ctx, p, func(ctx context.Context) error { return workpool.Do(ctx, p, nested) })
+					}))
+				}
+				calls = append(calls, start(func() error { return p.Submit(ctx, noop) }))
+				switch end {
+				case "finish":
+					g.open()
+					allReturned(t, calls, nil)
+					ok(t, errors.Join(p.Wait(ctx), second(p.Pause(ctx)), p.Shutdown(ctx)))
+				case "cancel":
+					cancel()
+					allReturned(t, calls[:3], context.Canceled)
+				case "Stop":
+					p.Stop()
+					allReturned(t, calls, workpool.ErrClosed)
+				}
+			})
+		}
+	}
 }
 
 // A meddlingHook is a Limiter, a log's writer and an error, all of which call a pool.

@@ -4,9 +4,43 @@ import (
 	"context"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/workpool/workpool"
 )
+
+func takeAMoment(context.Context) error {
+	time.Sleep(time.Millisecond)
+	return nil
+}
+
+// holding returns a task that holds something, as a transaction holds a connection, while
+// it waits for subtasks on p.
+func holding(held *gauge, p *workpool.Pool, nest runner) func(context.Context) error {
+	return func(ctx context.Context) error {
+		held.enter()
+		defer held.leave()
+		return nest(ctx, p, func(ctx context.Context) error { return viaFuture(ctx, p, takeAMoment) })
+	}
+}
+
+func TestGroupLimitBoundsWhatItsTasksHold(t *testing.T) {
+	for name, nest := range nestings {
+		for size, limit := range map[string]int{"a wide pool": 64, "a pool of one": 1} {
+			bubble(t, name+"/"+size, func(t *testing.T) {
+				p := newPool(t, limit)
+				var held gauge
+				g := workpool.NewGroup(bg, p, workpool.WithGroupLimit(4))
+				for range 30 {
+					g.Go(bg, holding(&held, p, nest))
+				}
+				ok(t, g.Wait())
+				held.atMost(t, 4)
+				equal(t, "tasks run", held.total.Load(), 30)
+			})
+		}
+	}
+}
 
 func TestPoolsOwnLimitIsLentToAnyTask(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -2,10 +2,30 @@ package workpool_test
 
 import (
 	"context"
+	"runtime"
 	"testing"
+	"testing/synctest"
 
 	"github.com/workpool/workpool"
 )
+
+// These tests count bytes and stack frames. The growth rows in bench measure time.
+
+func bytesAllocatedBy(f func()) int {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	f()
+	runtime.ReadMemStats(&after)
+	return int(after.TotalAlloc - before.TotalAlloc)
+}
+
+// staysFlat fails if cost at ten times the size is over twice that at the size.
+func staysFlat(t *testing.T, what string, size int, cost func(size int) int) {
+	t.Helper()
+	if small, large := cost(size), cost(10*size); large > 2*small {
+		t.Errorf("%s: %d at size %d, and %d at size %d", what, small, size, large, 10*size)
+	}
+}
 
 // hopThrough has each task submit the next to the next of pools, and end. It returns
 // what last does with the context that has been through them all.
@@ -59,6 +79,32 @@ func eachJourney(t *testing.T, f func(*testing.T, journey)) {
 	}
 }
 
+func TestBytesForAStepDoNotGrowWithTheJourney(t *testing.T) {
+	eachJourney(t, func(t *testing.T, travel journey) {
+		staysFlat(t, "bytes a step", 50, func(n int) int {
+			return bytesAllocatedBy(func() { travel(t.Context(), n, func(context.Context) int { return 0 }) }) / n
+		})
+	})
+}
+
+// A depthProbe is a context whose one value is the depth of the stack that asks for it.
+type depthProbe struct{ context.Context }
+
+func (p depthProbe) Value(k any) any {
+	if k == key("depth") {
+		return runtime.Callers(0, make([]uintptr, 10_000))
+	}
+	return p.Context.Value(k)
+}
+
+func TestStackForAValueDoesNotGrowWithTheJourney(t *testing.T) {
+	eachJourney(t, func(t *testing.T, travel journey) {
+		staysFlat(t, "frames", 50, func(n int) int {
+			return travel(depthProbe{t.Context()}, n, func(ctx context.Context) int { return ctx.Value(key("depth")).(int) })
+		})
+	})
+}
+
 func TestCancellationReachesTheEndOfAJourney(t *testing.T) {
 	eachJourney(t, func(t *testing.T, travel journey) {
 		ctx, cancel := context.WithCancelCause(bg)
@@ -73,4 +119,29 @@ func TestCancellationReachesTheEndOfAJourney(t *testing.T) {
 		cancel(errBoom)
 		seen.returned(t, errBoom)
 	})
+}
+
+func TestCancellationLeavesABacklogAlone(t *testing.T) {
+	for name, run := range runners {
+		for _, state := range []string{"running", "queued"} {
+			bubble(t, name+"/"+state, func(t *testing.T) {
+				const backlog = 20_000
+				p := newPool(t, 1, workpool.WithQueue(workpool.Unbounded))
+				g := newGate(t)
+				if state == "queued" {
+					ok(t, p.Submit(bg, g.pass))
+				}
+				ctx, cancel := context.WithCancel(bg)
+				defer cancel()
+				start(func() error { return run(ctx, p, job(g.pass)) })
+				for range backlog {
+					ok(t, p.TrySubmit(noop))
+				}
+				if n := bytesAllocatedBy(func() { cancel(); synctest.Wait() }); n > 4*backlog {
+					t.Errorf("one cancellation allocated %d bytes beside %d queued tasks", n, backlog)
+				}
+				equal(t, "handed back", len(p.Stop()), backlog)
+			})
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package docs_test
 
 import (
+	"context"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -40,4 +41,54 @@ func TestPoolStartsNoMoreThanTheRate(t *testing.T) {
 			t.Errorf("%d starts in a second, want the burst of 5 and 100 more", n)
 		}
 	})
+}
+
+// An oversleeper wakes on a whole millisecond, as a real timer tends to.
+type oversleeper struct{ *rate.Limiter }
+
+func (o oversleeper) Wait(ctx context.Context) error {
+	asked := time.Now()
+	err := o.Limiter.Wait(ctx)
+	if now := time.Now(); now.After(asked) {
+		time.Sleep(now.Truncate(time.Millisecond).Add(time.Millisecond).Sub(now))
+	}
+	return err
+}
+
+func TestHighRateSurvivesTimersThatOversleep(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		started := pacedBacklog(t, oversleeper{rate.NewLimiter(5000, 1)}, 6000)
+		time.Sleep(time.Second)
+		if n := started.Load(); n < 4500 || n > 5001 {
+			t.Errorf("%d starts in a second, want nearly 5,000", n)
+		}
+		time.Sleep(time.Minute) // no call is left oversleeping
+	})
+}
+
+func TestPoolGoesOnWhenItsLimiterIsRaisedFromZero(t *testing.T) {
+	for name, set := range map[string]func(*rate.Limiter, int){
+		"rate":  func(l *rate.Limiter, n int) { l.SetLimit(rate.Limit(n)) },
+		"burst": (*rate.Limiter).SetBurst,
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				limiter := rate.NewLimiter(100, 1)
+				started := pacedBacklog(t, limiter, 500)
+				time.Sleep(100 * time.Millisecond)
+				set(limiter, 0)
+				time.Sleep(time.Second) // for the tokens already promised
+				before := started.Load()
+				time.Sleep(time.Minute)
+				if n := started.Load() - before; n > 0 {
+					t.Errorf("%d tasks started at zero", n)
+				}
+				set(limiter, 1000)
+				time.Sleep(time.Minute)
+				if n := started.Load(); n != 500 {
+					t.Errorf("%d tasks of 500 have started", n)
+				}
+			})
+		})
+	}
 }
