@@ -51,6 +51,8 @@ var (
 	rillLib       = contender{"rill", roleLibrary, boundsAll}
 
 	// On the service rows only.
+	semaphoreChan  = contender{"semaphore", roleOther, boundsRunning}
+	weightedLib    = contender{"weighted", roleLibrary, boundsRunning}
 	semaphoreGo    = contender{"semaphore-go", roleOther, boundsRunning}
 	hashedChannels = contender{"hashed-channels", roleOther, boundsAll}
 	errgroupFree   = contender{"errgroup", roleLibrary, boundsNothing}

@@ -65,6 +65,11 @@ var (
 
 // The line-ups of the service rows.
 var (
+	permitServers = []server{
+		{subject, serveWorkpoolPermit},
+		{semaphoreChan, serveSemaphore},
+		{weightedLib, serveWeighted},
+	}
 	doServers = []server{
 		{subject, serveWorkpoolDo},
 		{pondLib, servePond},

@@ -31,6 +31,7 @@ func requestRows() []row {
 		}
 	}
 	return slices.Concat(
+		forCallers("acquire", serving(permitServers, requests{tasks: 1}), ahead(named(semaphoreChan)), keepsUp(named(weightedLib))),
 		forCallers("do", serving(doServers, requests{tasks: 1}),
 			faster(named(pondLib), 3), takesAtMost(1.25, named(semaphoreGo)), allocsAtMost(freshAllocs+3)),
 		forCallers("do-timeout", serving(doServers, requests{tasks: 1, timeout: true}), faster(named(pondLib), 1.5)),
