@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	rounds  = 20
-	clients = 16
+	rounds      = 20
+	clients     = 16
+	connections = 100
 
 	// What a later round may exceed the first quarter's highest by.
 	heapSlack      = 512 << 10
@@ -39,6 +40,13 @@ func soak(duration time.Duration) error {
 	// One context outlives everything, as a server's does.
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
+	// So does one for each connection.
+	contexts := []context.Context{ctx}
+	for range connections {
+		connection, hangUp := context.WithCancel(ctx)
+		defer hangUp()
+		contexts = append(contexts, connection)
+	}
 	m, err := newMix()
 	if err != nil {
 		return err
@@ -47,7 +55,7 @@ func soak(duration time.Duration) error {
 	var early usage
 	fmt.Printf("%5s %12s %10s %11s\n", "round", "tasks", "heap, kB", "goroutines")
 	for round := range rounds {
-		if err := m.round(ctx, round, duration/rounds); err != nil {
+		if err := m.round(contexts, round, duration/rounds); err != nil {
 			return err
 		}
 		now := measure()
@@ -63,7 +71,7 @@ func soak(duration time.Duration) error {
 }
 
 // round runs the clients for d, and then checks the pool at rest.
-func (m *mix) round(ctx context.Context, round int, d time.Duration) error {
+func (m *mix) round(contexts []context.Context, round int, d time.Duration) error {
 	errs := make([]error, clients)
 	deadline := time.Now().Add(d)
 	var wg sync.WaitGroup
@@ -71,7 +79,7 @@ func (m *mix) round(ctx context.Context, round int, d time.Duration) error {
 		wg.Go(func() {
 			rng := rand.New(rand.NewPCG(uint64(round), uint64(i)))
 			for errs[i] == nil && time.Now().Before(deadline) {
-				errs[i] = m.step(ctx, rng)
+				errs[i] = m.step(contexts[rng.IntN(len(contexts))], rng)
 			}
 		})
 	}
@@ -79,7 +87,7 @@ func (m *mix) round(ctx context.Context, round int, d time.Duration) error {
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	return m.audit(ctx)
+	return m.audit(contexts[0])
 }
 
 type usage struct {

@@ -28,6 +28,7 @@ type mix struct {
 	bare                *workpool.Pool // with no option that keeps tasks off the fast paths
 	keyed               *workpool.Keyed[uint32, func()]
 	workers             *workpool.Of[func()]
+	service             *service
 
 	owed     atomic.Int64 // plain tasks accepted, less those run or handed back
 	faults   atomic.Int64 // plain tasks that did not return, less the reports of them
@@ -58,7 +59,7 @@ func newMix() (m *mix, err error) {
 	if err != nil {
 		return nil, err
 	}
-	var errs [5]error
+	var errs [6]error
 	m.bare, errs[4] = workpool.New(bareLimit, common...)
 	m.urgent, errs[0] = m.pool.Child(4, workpool.WithPriority(1), workpool.WithQueue(8))
 	m.paced, errs[1] = m.pool.Child(2, workpool.WithRateLimit(yielder{}), workpool.WithQueue(8))
@@ -67,6 +68,7 @@ func newMix() (m *mix, err error) {
 		m.open.Add(1)
 		return worker{m}, nil
 	}, common...)
+	m.service, errs[5] = newService(m)
 	return m, errors.Join(errs[:]...)
 }
 
@@ -97,14 +99,23 @@ func (m *mix) accepted(err error) error {
 	return err
 }
 
-// step does one random thing, sometimes under a context that ends at any moment.
+// step does one random thing, under ctx itself, under a fresh context that ends with the
+// step, or under one that ends at any moment.
 func (m *mix) step(ctx context.Context, rng *rand.Rand) error {
-	if rng.IntN(4) == 0 {
-		var cancel context.CancelFunc
+	var cancel context.CancelFunc
+	switch rng.IntN(4) {
+	case 0:
 		ctx, cancel = context.WithTimeout(ctx, time.Duration(rng.IntN(200_000)))
 		defer cancel()
+	case 1:
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
 	}
-	err := m.act(ctx, rng, []*workpool.Pool{m.bare, m.bare, m.pool, m.pool, m.urgent, m.paced}[rng.IntN(6)])
+	act := m.act
+	if rng.IntN(2) == 0 {
+		act = m.service.serve
+	}
+	err := act(ctx, rng, []*workpool.Pool{m.bare, m.bare, m.pool, m.pool, m.urgent, m.paced}[rng.IntN(6)])
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, workpool.ErrFull) || errors.Is(err, errPlanned) {
 		return nil
 	}
@@ -188,7 +199,7 @@ func (m *mix) briefChild(ctx context.Context, p *workpool.Pool) error {
 
 // audit waits for the pools to empty, and checks the ledger against them.
 func (m *mix) audit(ctx context.Context) error {
-	for _, p := range []*workpool.Pool{m.bare, m.pool, m.urgent, m.paced, m.workers} {
+	for _, p := range append([]*workpool.Pool{m.bare, m.pool, m.urgent, m.paced, m.workers, m.service.strict}, m.service.hosts[:]...) {
 		if err := p.Wait(ctx); err != nil {
 			return err
 		}
