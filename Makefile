@@ -1,7 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 MODULES = $(shell go list -m -f '{{.Dir}}')
-ENGINE := . ./internal/queue ./internal/sched ./internal/list ./internal/histogram
+ENGINE := . ./internal/cancel ./internal/queue ./internal/quota ./internal/sched ./internal/list ./internal/histogram
 
 .PHONY: test test-386 flakes lint bench explore spin linear bugs soak api test-install cross archives
 

@@ -31,6 +31,9 @@ func eachStrictPool(t *testing.T, limit, queue int, f func(t *testing.T, strict,
 func TestStrictLimitBoundsWhatTasksHold(t *testing.T) {
 	for name, nest := range nestings {
 		for _, where := range []string{"itself", "around", "a child", "another pool"} {
+			if name == "TryGo with a limit" && where == "another pool" {
+				continue // there its tasks are not nested, and need room
+			}
 			t.Run(name+"/"+where, func(t *testing.T) {
 				eachStrictPool(t, 4, 100, func(t *testing.T, strict, around *workpool.Pool) {
 					target := map[string]*workpool.Pool{

@@ -3,55 +3,76 @@ package main
 // A bug is a plausible slip in the pool's concurrent code.
 type bug struct{ name, file, right, wrong string }
 
+const (
+	inEngine = "internal/engine/"
+	inFlow   = "internal/flow/"
+	inQueue  = "internal/queue/"
+	inQuota  = "internal/quota/"
+)
+
 var bugs = []bug{
 	{
-		"no second look at the queue after storing hungry", "engine.go",
-		"e.catchUp() // a push just before the store did not see it", "",
+		"no second look at the queue after storing needsWake", inEngine + "engine.go",
+		"e.syncCounts() // a push just before the store did not see it", "",
 	},
 	{
-		"no second look at the room after shutting the gate", "engine.go",
-		"e.catchUp() // a pop just before the gate shut has freed room", "",
+		"no second look at the room after shutting the gate", inEngine + "engine.go",
+		"e.syncCounts() // a pop just before the gate shut has freed room", "",
+	},
+	{"a waiting submitter leaves the gate open", inEngine + "engine.go", "SetGate(r.submitterAsleep() || ", "SetGate("},
+	{"a lower limit leaves the gate open", inEngine + "node.go", "n.quota.FreePermits() < 0 || ", ""},
+	{"a pause leaves the gate open", inEngine + "node.go", " || n.paused() || n.strict", " || n.strict"},
+	{"a batch wakes no worker", inEngine + "submit.go", "e.pushed()\n\t\t\tn += pushed", "n += pushed"},
+	{
+		"the queue is opened for one push too many", inEngine + "submit.go",
+		"max(e.root.quota.SpareRoom()-1, 0)", "max(e.root.quota.SpareRoom(), 0)",
+	},
+	{"closing leaves the queue open", inEngine + "closing.go", "e.seal()\n\tif e.barFromInbox", "if e.barFromInbox"},
+	{"newcomers take the room that waiters are owed", inQuota + "quota.go", "q.FreeRoom() - q.owed", "q.FreeRoom()"},
+	{"a hand-off takes more tasks than there is room for", inEngine + "room.go", " || r.quota.FreeRoom() <= 0", ""},
+	{"a hand-off takes tasks for a closed pool", inEngine + "room.go", " || w.target.closed() ||", " ||"},
+	{"a hand-off takes the task of a submitter that gave up", inEngine + "room.go", " || cancel.IsClosed(w.withdrawn)", ""},
+	{
+		"a submitter reports an error for a task that was handed off", inEngine + "room.go",
+		"if w.handedOff {\n", "if w.handedOff && cancel.IsClosed(r.done) {\nreturn errGaveUp\n} else if w.handedOff {\n",
 	},
 	{
-		"a waiting submitter leaves the gate open", "engine.go",
-		"SetGate(r.submitterAsleep() || ", "SetGate(",
-	},
-	{"a lower limit leaves the gate open", "engine.go", "r.running > r.limit || ", ""},
-	{"a pause leaves the gate open", "engine.go", " || r.paused() ||", " ||"},
-	{"a batch wakes no worker", "submit.go", "e.pushed()\n\t\t\tn += pushed", "n += pushed"},
-	{"the queue is opened for one push too many", "submit.go", "max(l.spare()-1, 0)", "max(l.spare(), 0)"},
-	{"closing leaves the queue open", "closing.go", "e.seal()\n\ttop.phase = p", "top.phase = p"},
-	{"newcomers take the room that waiters are owed", "room.go", "l.free() - l.submitters.Len()", "l.free()"},
-	{"a worker collects more tasks than there is room for", "line.go", " || r.free() <= 0", ""},
-	{"a worker collects tasks for a closed pool", "line.go", " || r.phase != open", ""},
-	{"a worker collects the task of a submitter that gave up", "line.go", " || isClosed(w.offer.withdrawn)", ""},
-	{
-		"a submitter reports an error for a collected task", "line.go",
-		"if w.offer.state == collected {", "if w.offer.state == collected && r.err() == nil {",
+		"a cell is published before it is written", inQueue + "queue.go",
+		"c.value = v\n\tc.ready.Store(position<<posShift | 1)", "c.ready.Store(position<<posShift | 1)\n\tc.value = v",
 	},
 	{
-		"a cell is published before it is written", "internal/queue/queue.go",
-		"c.value = v\n\tc.ready.Store((s.base.Load()+i)<<posShift | 1)",
-		"c.ready.Store((s.base.Load()+i)<<posShift | 1)\n\tc.value = v",
-	},
-	{
-		"a segment is reused while a reader is in it", "internal/queue/segment.go",
+		"a segment is reused while a reader is in it", inQueue + "segment.go",
 		"uint64(s.freed.Load()) == s.size()", "uint64(s.freed.Load()) <= s.size()",
 	},
-	{"a reader follows a segment that has been reused", "internal/queue/reader.go", " || s != r.q.first.Load()", ""},
-	{"Stop does not wait for a push under way", "internal/queue/queue.go", "runtime.Gosched()", "runtime.Gosched()\nreturn"},
+	{"a reader follows a segment that has been reused", inQueue + "reader.go", " || s != r.q.first.Load()", ""},
+	{"Stop does not wait for a push under way", inQueue + "queue.go", "runtime.Gosched()", "runtime.Gosched()\nreturn"},
+	{"a job is pushed after its batch's sweep", inEngine + "batch.go", "if b.swept {", "if false {"},
+	{"a job is erased while workers pop", inEngine + "erase.go", "e.queue.SetGate(true)\n", ""},
 	{
-		"a job pushed just after its scope's sweep stays", "job.go",
-		"if c.scope.ended() { // the sweep may have come before the push", "if false {",
+		"a future reads its audience before it publishes", inFlow + "future.go",
+		"\tf.ended.Store(true)\n", "\tdefer f.ended.Store(true)\n",
 	},
 	{
-		"a future reads its waiters before it publishes", "future.go",
-		"f.ended.Store(true)\n\treturn f.awaited.Load()", "defer f.ended.Store(true)\n\treturn f.awaited.Load()",
+		"a result is visible before its room is free", inEngine + "worker.go",
+		"if s, ok = w.reader.Pop(); ok {", "w.job = nil\nj.concludeQuickly()\nif s, ok = w.reader.Pop(); false {",
 	},
 	{
-		"a result is visible before its room is free", "worker.go",
-		"if s, ok = w.reader.Pop(); ok {", "w.call = nil\ne.concludeQuickly(c)\nif s, ok = w.reader.Pop(); false {",
+		"a batch's waiter counts before it says so", inEngine + "batch.go",
+		"b.target.Store(b.added)\n\treturn", "defer b.target.Store(b.added)\n\treturn",
 	},
-	{"a task joins a group's round that has just ended", "group.go", "g.current.Load() == b {", "true {"},
-	{"a waiting task goes on without its place", "nest.go", "if en.waits > 1 {", "if en.waits > 0 {"},
+	{"a waiting task goes on without its permit", inEngine + "lend.go", "case en.rare.waits > 1:", "case en.rare.waits > 0:"},
+
+	// Permits.
+	{"spare permits stay on offer under the lock", inQuota + "spares.go", "s.word.Swap(0)", "s.word.Load()"},
+	{"spare permits are offered past waiting tasks", inEngine + "permit.go", "e.root.quota.Queued()+", ""},
+	{"spare permits are offered while someone waits for them to end", inEngine + "permit.go", " || at.watched()", ""},
+	{"a caller gives up a permit that it has been granted", inEngine + "permit.go", "!w.met && !w.signalled", "!w.signalled"},
+
+	// The inbox, keys and seats.
+	{"a push into a key's inbox wakes no worker", inEngine + "keys.go", "keeps its turn\n\t\te.pushed()", "keeps its turn"},
+	{"the inbox is opened for one push too many", inEngine + "inbox.go", "current.allow(room)", "current.allow(room + 1)"},
+	{"a closed child keeps the inbox", inEngine + "closing.go", "if e.barFromInbox(top); top.key", "if top.key"},
+	{"a key is forgotten while it is pinned", inEngine + "node.go", " || n.refs > 0", ""},
+	{"a seat is lent twice", inEngine + "strict.go", "s.borrower == nil && ", ""},
+	{"a seat is lent to work that its task only submitted", inEngine + "strict.go", "e.above(en, n, false)", "e.above(en, n, true)"},
 }

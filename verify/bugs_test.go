@@ -17,7 +17,7 @@ func TestEveryEditStillFitsTheSource(t *testing.T) {
 	if err := o.step(); err != nil {
 		t.Error(err)
 	}
-	if !strings.Contains(o["engine.go"], "stepper/atomic") {
+	if !strings.Contains(o[inEngine+"engine.go"], "stepper/atomic") {
 		t.Error("the engine is not under the stepper")
 	}
 	if (overlay{}).edit("engine.go", "no such text", "") == nil {

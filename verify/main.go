@@ -24,7 +24,7 @@ func main() {
 }
 
 func run(args []string) error {
-	if _, err := os.Stat("engine.go"); err != nil {
+	if _, err := os.Stat("go.work"); err != nil {
 		return fmt.Errorf("run this from the repository's root: %w", err)
 	}
 	switch {

@@ -34,12 +34,18 @@ func (o overlay) read(path string) (string, error) {
 	return strings.ReplaceAll(string(source), "\r\n", "\n"), err
 }
 
+// steppedFiles are all those that take a lock or use an atomic on a task's way through the pool.
+var steppedFiles = []string{
+	"*.go", "internal/cancel/*.go", "internal/engine/*.go", "internal/flow/*.go", "internal/observe/*.go",
+	"internal/queue/*.go", "internal/quota/*.go",
+}
+
 // step puts the pool under the stepper, and makes its segments so short that a few tasks
-// link, unlink and reuse them. A group of any size uses slabs.
+// link, unlink and reuse them. A few tasks earn the inbox, and a few tombstones a compaction.
 func (o overlay) step() error {
 	const stepper = "github.com/workpool/workpool/verify/stepper"
 	standIns := strings.NewReplacer(`"sync"`, `"`+stepper+`/sync"`, `"sync/atomic"`, `"`+stepper+`/atomic"`)
-	for _, pattern := range []string{"*.go", "internal/queue/*.go"} {
+	for _, pattern := range steppedFiles {
 		paths, err := filepath.Glob(pattern)
 		if err != nil {
 			return err
@@ -58,7 +64,9 @@ func (o overlay) step() error {
 	return errors.Join(
 		o.edit("internal/queue/segment.go", "minCells = 16", "minCells = 3"),
 		o.edit("internal/queue/segment.go", "maxCells = 1024", "maxCells = 3"),
-		o.edit("round.go", "smallRound   = 32", "smallRound   = 0"),
+		o.edit("internal/engine/inbox.go", "inboxStreak = 8", "inboxStreak = 1"),
+		o.edit("internal/engine/inbox.go", "maxFruitless = 64", "maxFruitless = 2"),
+		o.edit("internal/engine/erase.go", "minCompaction = 64", "minCompaction = 1"),
 	)
 }
 

@@ -50,7 +50,7 @@ func (ls *Links) channel(s *Source) *channel {
 		defer displaced.link.weaken()
 	}
 	if s.baseDone != nil {
-		unwatch := context.AfterFunc(s.base, l.end)
+		unwatch := context.AfterFunc(Bare(s.base), l.end)
 		l.mu.Lock()
 		l.unwatch = unwatch
 		l.mu.Unlock()

@@ -152,7 +152,7 @@ func (a *afterFunc) stop() bool           { return a.channel.link.fired.Forget(&
 // Value answers the one key by which package context finds the cause of a cancellation. For
 // any other, ok is false.
 func (s *Source) Value(key any) (v any, ok bool) {
-	if canceled.Value(key) == nil {
+	if key != causeKey {
 		return nil, false
 	}
 	if ended := s.Ended(); ended != nil {

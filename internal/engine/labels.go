@@ -3,28 +3,15 @@ package engine
 import (
 	"context"
 	"runtime/pprof"
+
+	"github.com/workpool/workpool/internal/cancel"
 )
 
 // Every task runs with the pprof labels of its submitter's context, and its pool's name. They
 // are set before each task, since the one before may have left others.
 
 // labelKey is the context key under which package pprof keeps labels.
-var labelKey = func() any {
-	spy := &keySpy{Context: context.Background()}
-	pprof.Label(spy, "")
-	return spy.key
-}()
-
-// A keySpy notes the key that it is asked for.
-type keySpy struct {
-	context.Context
-	key any
-}
-
-func (s *keySpy) Value(key any) any {
-	s.key = key
-	return nil
-}
+var labelKey = cancel.KeyOf(func(ctx context.Context) { pprof.Label(ctx, "") })
 
 func poolLabels(name string) context.Context { return withName(context.Background(), name) }
 

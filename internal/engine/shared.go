@@ -1,5 +1,7 @@
 package engine
 
+import "github.com/workpool/workpool/internal/cancel"
+
 // Shared batches.
 //
 // A queued future must leave when its context ends, though nobody may be waiting for it. Watching
@@ -26,6 +28,7 @@ func (p *poolState[T]) recentFor(o origin) *Batch[T] {
 }
 
 func (e *engine[T]) newRecentBatch(n *node[T], o origin) *Batch[T] {
+	o.base = cancel.Bare(o.base)
 	b := e.newSharedBatch(n, o)
 	b.mu.Lock()
 	b.kept = n == e.root && o.outer == nil && !b.swept

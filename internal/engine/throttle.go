@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/workpool/workpool/internal/cancel"
 	"github.com/workpool/workpool/internal/sched"
 )
 
@@ -148,21 +149,13 @@ type ask[T any] struct {
 	granted bool
 }
 
-// farDeadline is a context with a deadline that never comes. A limiter that is set to a rate of 0
-// refuses such a wait, and is asked again. Without it, it would sleep for ever, whatever its rate
-// became.
-type farDeadline struct {
-	context.Context
-	deadline time.Time
-}
-
-func (c *farDeadline) Deadline() (time.Time, bool) { return c.deadline, true }
-
 func (e *engine[T]) beginAsk(n *node[T]) ask[T] {
 	t := n.throttle
 	if t.asks++; t.cancel == nil {
 		t.ctx, t.cancel = context.WithCancel(context.Background())
-		t.ctx = &farDeadline{t.ctx, e.epoch.AddDate(100, 0, 0)}
+		// A limiter that is set to a rate of 0 refuses a wait with a deadline, and is asked again.
+		// With none it would sleep for ever, whatever its rate became.
+		t.ctx = cancel.WithDeadline(t.ctx, e.epoch.AddDate(100, 0, 0))
 	}
 	e.update(n)
 	return ask[T]{node: n, limiter: t.limiter, log: n.pool.log, ctx: t.ctx}

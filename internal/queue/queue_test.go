@@ -131,8 +131,8 @@ func TestGateAndMarkStopPopButNotTake(t *testing.T) {
 		if v, ok := r.Pop(); ok {
 			t.Errorf("mark %v: popped %d", mark, v)
 		}
-		if v, marked, _ := q.Take(&r); v != 2 || marked != mark {
-			t.Errorf("mark %v: took %d, marked %v", mark, v, marked)
+		if v, position, _ := q.Take(&r); v != 2 || position != 1 {
+			t.Errorf("mark %v: took %d at %d", mark, v, position)
 		}
 		q.SetGate(false)
 		if v, _ := r.Pop(); v != 3 {

@@ -16,7 +16,9 @@ var cases = map[string]func(*world){
 	"flow": flow, "meeting": meeting, "freed room": freedRoom, "exact room": exactRoom, "crowd": crowd,
 	"resize": resize, "pause": pause, "stop": stop, "shutdown": shutdown,
 	"futures": futures, "cancel": cancel, "group": group, "nested": nested, "stream": stream,
-	"mixed line": mixedLine, "laps": laps,
+	"mixed line": mixedLine, "laps": laps, "erase": erase, "retry": retry, "seats": seats,
+	"permits": permits, "permits at rest": permitsAtRest, "nested permit": nestedPermit,
+	"keys": keys, "inbox room": inboxRoom, "close child": closeChild,
 }
 
 func flow(w *world) {

@@ -10,6 +10,9 @@ type Bool = value[bool]
 // Pointer stands in for atomic.Pointer.
 type Pointer[T any] = value[*T]
 
+// Int32 stands in for atomic.Int32.
+type Int32 = number[int32]
+
 // Int64 stands in for atomic.Int64.
 type Int64 = number[int64]
 
@@ -46,7 +49,7 @@ func (x *value[V]) CompareAndSwap(old, v V) bool {
 	})
 }
 
-type number[N int64 | uint32 | uint64] struct{ value[N] }
+type number[N int32 | int64 | uint32 | uint64] struct{ value[N] }
 
 func (x *number[N]) Add(n N) N { return x.update(func(old N) N { return old + n }) + n }
 func (x *number[N]) And(n N) N { return x.update(func(old N) N { return old & n }) }

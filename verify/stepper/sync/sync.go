@@ -23,6 +23,13 @@ func (m *Mutex) Lock() {
 	m.held = true
 }
 
+// TryLock takes m if it is free.
+func (m *Mutex) TryLock() (ok bool) {
+	stepper.Point(nil)
+	ok, m.held = !m.held, true
+	return ok
+}
+
 // Unlock releases m.
 func (m *Mutex) Unlock() {
 	if !m.held {

@@ -1,0 +1,52 @@
+package cancel
+
+import (
+	"context"
+	"time"
+)
+
+// KeyOf returns the context key that lookUp asks a context for. Packages of the standard library
+// keep their keys private, but a context that stands in for theirs has to know them.
+func KeyOf(lookUp func(context.Context)) any {
+	spy := &keySpy{Context: canceled}
+	lookUp(spy)
+	return spy.key
+}
+
+type keySpy struct {
+	context.Context
+	key any
+}
+
+func (s *keySpy) Value(key any) any {
+	s.key = key
+	return nil
+}
+
+// causeKey is the key under which a standard context finds the one that cancels it.
+var causeKey = KeyOf(func(ctx context.Context) { _ = context.Cause(ctx) })
+
+// Bare returns a context that ends as ctx does, without the values that were added after its
+// cancellation. Whatever outlives a call holds that, and so keeps nothing of the call.
+func Bare(ctx context.Context) context.Context {
+	inner, ok := ctx.Value(causeKey).(context.Context)
+	if !ok || inner.Done() != ctx.Done() {
+		return ctx
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		return WithDeadline(inner, deadline)
+	}
+	return inner
+}
+
+// WithDeadline returns ctx with another answer from its Deadline method. It sets no timer.
+func WithDeadline(ctx context.Context, deadline time.Time) context.Context {
+	return &statedDeadline{ctx, deadline}
+}
+
+type statedDeadline struct {
+	context.Context
+	deadline time.Time
+}
+
+func (c *statedDeadline) Deadline() (time.Time, bool) { return c.deadline, true }
