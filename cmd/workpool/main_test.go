@@ -15,7 +15,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/workpool/workpool/cmd/workpool/internal/result"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/workpool/workpool/sweep"
 )
 
 // TestMain lets the tests run this binary as the command.
@@ -50,9 +52,9 @@ func workpool(t *testing.T, dir string, wantCode int, args ...string) (stdout, s
 	return out.String(), errOut.String()
 }
 
-func parse(t *testing.T, saved string) *result.Result {
+func parse(t *testing.T, saved string) *sweep.Result {
 	t.Helper()
-	r, err := result.Read(strings.NewReader(saved))
+	r, err := sweep.Read(strings.NewReader(saved))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,7 +72,7 @@ func contents(t *testing.T, dir, name string) string {
 
 func TestTheDemoNeedsNoSetUpAndLeavesNothingBehind(t *testing.T) {
 	dir := t.TempDir()
-	saved, text := workpool(t, dir, 0, "sweep", "--max-workers=2", "--tasks=4", "--rounds=2", "--tune-time=200ms", "--timeout=1m", "--json=-")
+	saved, text := workpool(t, dir, 0, "sweep", "--max-workers=2", "--tasks=4", "--rounds=2", "--tune-time=200ms", "--hold=200ms", "--timeout=1m", "--json=-")
 	r := parse(t, saved)
 	if len(r.Sizes) != 2 || r.Sizes[1].Succeeded != 8 || r.Tuned.Succeeded != 8 || !strings.HasSuffix(text, "\n"+r.Answer.Sentence+"\n") {
 		t.Errorf("got\n%s", text)
@@ -91,7 +93,7 @@ func TestASweepIsSavedWithoutSecretsAndCanBeDrawnAgain(t *testing.T) {
 
 	dir := t.TempDir()
 	text, progress := workpool(t, dir, 0, "sweep", strings.Replace(server.URL, "//", "//me:hunter2@", 1)+"/?q=hunter4",
-		"-H", "X-Key: hunter3", "-w", "4,2", "-n", "20", "-r", "3", "--tune-time=0",
+		"-H", "X-Key: hunter3", "-w", "4,2", "-n", "20", "-r", "3", "--tune-time=0", "--hold=0",
 		"--json=r.json", "--csv=r.csv", "--html=r.html", "--log=r.log")
 	for _, name := range []string{"r.json", "r.csv", "r.html", "r.log"} {
 		if all := text + progress + contents(t, dir, name); strings.Contains(all, "hunter") {
@@ -115,6 +117,23 @@ func TestASweepIsSavedWithoutSecretsAndCanBeDrawnAgain(t *testing.T) {
 	}
 }
 
+func TestAResultOfVersion1IsDrawnHoweverItWasSaved(t *testing.T) {
+	saved := contents(t, "../../sweep/testdata", "v1.json")
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(saved)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, text := range []string{saved, "\uFEFF" + saved, wide} {
+		dir := t.TempDir()
+		if err := os.WriteFile(filepath.Join(dir, "r.json"), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got, _ := workpool(t, dir, 0, "report", "r.json", "--html=r.html"); !strings.HasSuffix(got, parse(t, saved).Answer.Sentence+"\n") {
+			t.Errorf("got\n%s", got)
+		}
+	}
+}
+
 func TestAMistakeGetsOneLineAndLosesNoFile(t *testing.T) {
 	dir := t.TempDir()
 	files := map[string]string{"old.json": "old", "p.txt": "a", "data.db": "SQLite format 3\x00"}
@@ -125,6 +144,12 @@ func TestAMistakeGetsOneLineAndLosesNoFile(t *testing.T) {
 	}
 	for args, want := range map[string]string{
 		"sweep --workers 8,0":                           "--workers must be from 1 to 100000, not 0",
+		"sweep --hold 25h":                              "--hold must be from 100ms to 24h",
+		"sweep --p99 0s":                                "--p99 must be from",
+		"sweep --query a --query-file p.txt":            "not both",
+		"sweep --query-file p.txt --csv p.txt":          "would be overwritten",
+		"sweep --query SELECT{{rand(1,2)}}":             "{{rand(1,2)}} is not one of",
+		"sweep --query SELECT(1;COMMIT":                 "--query: a bracket",
 		"sweep --rate NaN":                              "--rate must be from",
 		"sweep --rounds postgres://me:hunter2@h":        `--rounds takes a whole number, not "postgres://me:xxxxx@h"`,
 		"sweep --workers 1-8":                           "--workers takes whole numbers with commas between",

@@ -21,9 +21,9 @@ import (
 	library "github.com/workpool/workpool"
 	"github.com/workpool/workpool/cluster"
 	"github.com/workpool/workpool/cluster/embedded"
-	"github.com/workpool/workpool/cmd/workpool/internal/result"
 	"github.com/workpool/workpool/cmd/workpool/internal/target"
 	"github.com/workpool/workpool/cmd/workpool/internal/weather"
+	"github.com/workpool/workpool/sweep"
 )
 
 // TestSurface finds each thing in the command that a script can depend on, and gives
@@ -42,7 +42,7 @@ func TestSurface(t *testing.T) {
 	for field := range reflect.TypeFor[weather.Reading]().Fields() {
 		s.add("demo %s.%s %s", target.DemoName, field.Tag.Get("bson"), field.Type)
 	}
-	s.jsonType("sweep --json ", reflect.TypeFor[result.Result]())
+	s.jsonType("sweep --json ", reflect.TypeFor[sweep.Result]())
 	s.sweepOutputs()
 	s.queueOutputs()
 }

@@ -13,17 +13,18 @@ import (
 const command = root + "/cmd/workpool"
 
 // enumerations are the fields of the command's output that hold one of a type's constants.
-var enumerations = []struct{ field, pkg, typeName string }{
-	{"sweep --json .answer.kind", "result", "Kind"},
-	{"sweep --json .climb_end?", "result", "ClimbEnd"},
-	{"sweep --log .phase", "sweep", "Phase"},
+var enumerations = []struct{ field, typeName string }{
+	{"sweep --json .answer.kind", "Kind"},
+	{"sweep --json .climb_end?", "ClimbEnd"},
+	{"sweep --log .phase", "Phase"},
+	{"sweep --json .holds?[].verdict?", "Verdict"},
 }
 
 // The command's own tests pin its exit statuses and its arguments.
 func TestTheCommandMatchesItsRecord(t *testing.T) {
 	lines := surface(t)
+	pkg := load(t, packages.NeedTypes, root+"/sweep")[0].Types
 	for _, e := range enumerations {
-		pkg := load(t, packages.NeedTypes, command+"/internal/"+e.pkg)[0].Types
 		for _, name := range pkg.Scope().Names() {
 			if c, ok := pkg.Scope().Lookup(name).(*types.Const); ok && c.Type().String() == pkg.Path()+"."+e.typeName {
 				lines = append(lines, fmt.Sprintf("output %s may be %s", e.field, c.Val()))

@@ -1,5 +1,5 @@
-// Package params reads per-task parameters from a file, and binds them to the
-// {{name}} placeholders of a query, URL, body or argument.
+// Package params reads per-task parameters from a file or generates them, and binds them to
+// the {{name}} placeholders of a query, URL, body or argument.
 package params
 
 import (
@@ -23,6 +23,9 @@ type Table struct {
 	Source  string   // for messages
 	Columns []string // in lower case
 	Rows    []Row
+
+	// The last columns may be generated. Rows has a sample of each, for checks.
+	generators []generator
 }
 
 // A Row is one task's parameters.
@@ -36,10 +39,51 @@ func None() *Table {
 	return &Table{Rows: []Row{{}}}
 }
 
+// New returns the table for the placeholders in texts. Those that are not generated are read from
+// the file at path, which is empty if there is none.
+func New(path string, texts ...string) (t *Table, err error) {
+	names := Names(texts...)
+	switch columns := slices.DeleteFunc(slices.Clone(names), isGenerated); {
+	case len(columns) == 0 && path == "":
+		t = None()
+	case len(columns) == 0:
+		return nil, errors.New("--params is given, but the task has no placeholder such as {{line}} or {{column}}")
+	case path == "":
+		return nil, fmt.Errorf("{{%s}} needs values: give --params FILE, or generate them with %s", columns[0], generators)
+	default:
+		if t, err = Read(path, columns); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range names {
+		if !isGenerated(name) {
+			continue
+		}
+		generate, err := newGenerator(name)
+		if err != nil {
+			return nil, fmt.Errorf("{{%s}} %w", name, err)
+		}
+		t.Columns, t.generators = append(t.Columns, name), append(t.generators, generate)
+		sample := generate(0)
+		for i := range t.Rows {
+			t.Rows[i].Values = append(t.Rows[i].Values, sample)
+		}
+	}
+	return t, nil
+}
+
 // Row returns the parameters of the nth task. The rows are used in turn, again and
 // again.
 func (t *Table) Row(n int) Row {
-	return t.Rows[n%len(t.Rows)]
+	row := t.Rows[n%len(t.Rows)]
+	if len(t.generators) > 0 {
+		row.Values = slices.Clone(row.Values)
+		generated := row.Values[len(row.Values)-len(t.generators):]
+		for i, generate := range t.generators {
+			generated[i] = generate(n)
+		}
+	}
+	return row
 }
 
 // Where returns the prefix for a message about row, which is empty unless the row
@@ -54,7 +98,7 @@ func (t *Table) Where(row Row) string {
 // Read reads the named columns from a file with a header row. If the only name is
 // "line" and the file is not a .csv or .tsv, each line is a value.
 func Read(path string, names []string) (*Table, error) {
-	text, err := readText(path)
+	text, err := ReadText(path)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,8 @@ import (
 	"strings"
 )
 
-var placeholder = regexp.MustCompile(`\{\{ *[\pL_][\pL\pN_ .-]*\}\}`)
+// placeholder matches the name of a column, or anything that looks like a generated value.
+var placeholder = regexp.MustCompile(`\{\{ *(?:[\pL_][\pL\pN_ .-]*|[A-Za-z_]+\([\w ,.+()-]*)\}\}`)
 
 // Names returns the distinct names of the placeholders in texts, in lower case.
 func Names(texts ...string) []string {
@@ -26,7 +27,12 @@ func Names(texts ...string) []string {
 }
 
 func nameOf(found string) string {
-	return strings.ToLower(strings.Trim(found, "{ }"))
+	name := strings.ToLower(strings.Trim(found, "{ }"))
+	if isGenerated(name) { // spaces make no difference
+		name = strings.Join(strings.Fields(name), " ")
+		return strings.NewReplacer("( ", "(", " , ", ",", " ,", ",", ", ", ",", " )", ")").Replace(name)
+	}
+	return name
 }
 
 // A Template is text with places for a row's values. Each value is encoded for its

@@ -1,7 +1,9 @@
 package params
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -39,16 +41,54 @@ func TestValuesStayValues(t *testing.T) {
 	}
 }
 
-func TestSQLBindsPlaceholders(t *testing.T) {
-	table := &Table{Columns: []string{"a", "b"}, Rows: []Row{{1, []string{"x", "y"}}}}
-	s, err := table.SQL("SELECT 'it''s', {{b}} -- don't {{a}}\n, {{a}}, {{b}}")
-	if want := "SELECT 'it''s', $1 -- don't {{a}}\n, $2, $3"; err != nil || s.SQL != want {
-		t.Errorf("got %q, %v; want %q", s.SQL, err, want)
+// Whatever the text and the value, a template that compiles keeps the value in its place.
+func FuzzPlaceholders(f *testing.F) {
+	for _, text := range []string{
+		`{"a": "{{v}}", "b": [{{seq()}}, "{{uuid()}}"]}`, `{"a\\": {{v}}}`, `["\"{{v}}"]`, `[{{{v}}}]`, "/a/{{v}}?q={{ V }}#x", "/{{v}}{{v}}/x",
+		"{{random(-5, 5) as x}}", "{{random(1,}}", "?{{v}}={{v}}&b", "/%{{v}}",
+	} {
+		for _, value := range []string{"1", `a/"b\" &c=?#`, ".", "2e"} {
+			f.Add(text, value)
+		}
 	}
-	if got := fmt.Sprint(s.Args(table.Row(0))); got != "[y x y]" {
-		t.Errorf("got arguments %s", got)
-	}
-	if _, err := table.SQL("SELECT '%{{a}}%'"); err == nil || !strings.Contains(err.Error(), "inside quotes") {
-		t.Errorf("a quoted placeholder got %v", err)
-	}
+	f.Fuzz(func(t *testing.T, text, value string) {
+		table, err := New("", strings.Join(slices.DeleteFunc(placeholder.FindAllString(text, -1), func(s string) bool { return !isGenerated(s) }), ""))
+		if err != nil {
+			return
+		}
+		benign := table.Row(0)
+		row := Row{Values: slices.Clone(benign.Values)}
+		for _, name := range slices.DeleteFunc(Names(text), isGenerated) {
+			table.Columns = append(table.Columns, name)
+			row.Values, benign.Values = append(row.Values, value), append(benign.Values, "1")
+		}
+		table.Rows, table.generators = []Row{row}, nil
+
+		if template, err := table.JSON(text); err == nil {
+			if got := template.Fill(row); !json.Valid([]byte(got)) || jsonShape(got) != jsonShape(template.Fill(benign)) {
+				t.Errorf("the JSON is %s", got)
+			}
+		}
+		if template, err := table.URL("http://host" + text); err == nil && value != "" {
+			if got := template.Fill(row); urlShape(got) != urlShape(template.Fill(benign)) {
+				t.Errorf("the URL is %s", got)
+			}
+		}
+	})
+}
+
+func only(marks, text string) string {
+	return strings.Map(func(r rune) rune {
+		if strings.ContainsRune(marks, r) {
+			return r
+		}
+		return -1
+	}, text)
+}
+
+func jsonShape(text string) string { return only("{}[],:", jsonString.ReplaceAllString(text, "")) }
+
+func urlShape(text string) string {
+	path, query, _ := strings.Cut(text, "?")
+	return fmt.Sprint(only("/#", path), only("&=#", query))
 }

@@ -45,8 +45,8 @@ func readFile(path string) ([]byte, error) {
 	return data, err
 }
 
-// readText returns a UTF-8 or UTF-16 file as UTF-8 whose lines end in "\n".
-func readText(path string) (string, error) {
+// ReadText returns a UTF-8 or UTF-16 file as UTF-8 whose lines end in "\n".
+func ReadText(path string) (string, error) {
 	data, err := readFile(path)
 	if err != nil {
 		return "", err

@@ -1,43 +1,6 @@
 package plain
 
-import (
-	"math"
-	"strconv"
-
-	"github.com/dustin/go-humanize"
-)
-
-// Number returns x to three significant digits, or to its units if that is more.
-func Number(x float64) string {
-	if x >= 99.95 || x <= 0 {
-		return humanize.Commaf(math.Round(x))
-	}
-	return strconv.FormatFloat(x, 'f', min(2-int(math.Floor(math.Log10(x))), 6), 64)
-}
-
-// Percent returns a fraction as a percentage, with a decimal only under 10%.
-func Percent(fraction float64) string {
-	if fraction >= 0.1 {
-		return strconv.FormatFloat(100*fraction, 'f', 0, 64) + "%"
-	}
-	return strconv.FormatFloat(math.Round(1000*fraction)/10, 'f', -1, 64) + "%"
-}
-
-// Seconds returns a time in the unit that suits it.
-func Seconds(s float64) string {
-	switch {
-	case s >= 0.9995:
-		return Number(s) + " s"
-	case s >= 0.9995e-3:
-		return Number(s*1e3) + " ms"
-	}
-	return Number(s*1e6) + " µs"
-}
+import "github.com/workpool/workpool/internal/words"
 
 // Count returns n with a noun whose plural ends in "s".
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
-}
+func Count(n int, noun string) string { return words.Count(n, noun) }

@@ -22,6 +22,8 @@ func TestRedactorHidesSecrets(t *testing.T) {
 		{"postgres://db/x?sslmode=disable&password=hunter2"},
 		{"http://h/?api_key=hunter2"},
 		{"host=db password=hunter2"},
+		{"host=db password = hunter2 user=me"},
+		{"Server=db;Password = hunter2"},
 		{"me:hunter2@tcp(db)/x"},
 		{"-H", "X-Thing:hunter2"},
 		{"-HX-Thing:hunter2"},
@@ -50,18 +52,5 @@ func TestRedactorHidesAShortSecretWithoutGarblingTheRest(t *testing.T) {
 	got := NewRedactor([]string{"postgres://me:1@db"}).Error(errors.New("postgres://me:1@db: 127.0.0.1 refused"))
 	if want := "postgres://me:xxxxx@db: 127.0.0.1 refused"; got.Error() != want {
 		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-func TestNumbers(t *testing.T) {
-	for _, c := range [][2]string{
-		{Number(0), "0"}, {Number(0.01234), "0.0123"}, {Number(7.891), "7.89"}, {Number(99.96), "100"}, {Number(12345.6), "12,346"},
-		{Percent(0.05), "5%"}, {Percent(0.0123), "1.2%"}, {Percent(0.987), "99%"},
-		{Seconds(0.000123), "123 µs"}, {Seconds(0.0456), "45.6 ms"}, {Seconds(7), "7.00 s"},
-		{Count(1, "task"), "1 task"}, {Count(2000, "task"), "2,000 tasks"},
-	} {
-		if c[0] != c[1] {
-			t.Errorf("got %q, want %q", c[0], c[1])
-		}
 	}
 }

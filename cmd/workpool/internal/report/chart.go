@@ -30,7 +30,7 @@ type chart struct {
 	Title, XLabel  string
 	XTicks, YTicks []mark
 	Lines          []line
-	Verticals      []mark
+	Bands          []band
 
 	logX             bool
 	left, right, top float64 // in the data's units
@@ -40,6 +40,12 @@ type chart struct {
 type mark struct {
 	At    float64
 	Label string
+}
+
+// A band is a labelled stretch of the x axis, which may be as thin as a line.
+type band struct {
+	mark        // at its middle
+	Left, Width float64
 }
 
 // A line is a series in the view box's units.
@@ -86,9 +92,10 @@ func newChart(title, xLabel string, logX bool, xTicks []float64, all ...series) 
 	return c
 }
 
-// markX draws a labelled vertical line.
-func (c *chart) markX(x float64, label string) {
-	c.Verticals = append(c.Verticals, mark{c.x(x), label})
+// markX draws a band, as much of it as is on the axis.
+func (c *chart) markX(from, to float64, label string) {
+	left, right := c.x(min(max(from, c.left), c.right)), c.x(min(max(to, c.left), c.right))
+	c.Bands = append(c.Bands, band{mark{(left + right) / 2, label}, left, max(right-left, 0.01)})
 }
 
 func (c *chart) x(x float64) float64 {

@@ -6,12 +6,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/workpool/workpool/cmd/workpool/internal/result"
+	"github.com/workpool/workpool/sweep"
 )
 
 // CSV writes a row for each size, and one for the self-tuning pool. It has no text
 // from the user or the target, so a spreadsheet finds no formula in it.
-func CSV(w io.Writer, r *result.Result) error {
+func CSV(w io.Writer, r *sweep.Result) error {
 	rows := [][]string{{
 		"workers", "knee", "rounds", "throughput", "throughput_stddev", "p50_ms", "p99_ms", "wait_p99_ms",
 		"succeeded", "failed", "peak_running", "peak_queued", "mean_seconds", "round_seconds",

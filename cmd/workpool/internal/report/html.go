@@ -8,31 +8,35 @@ import (
 	"time"
 
 	"github.com/workpool/workpool/cmd/workpool/internal/plain"
-	"github.com/workpool/workpool/cmd/workpool/internal/result"
+	"github.com/workpool/workpool/internal/words"
+	"github.com/workpool/workpool/sweep"
 )
 
 //go:embed report.html
 var pageSource string
 
 // HTML writes a web page that needs no other file, and has no script.
-func HTML(w io.Writer, r *result.Result) error {
+func HTML(w io.Writer, r *sweep.Result) error {
 	t, err := template.New("report").Parse(pageSource)
 	if err != nil {
 		return err
 	}
 	page := struct {
-		Answer, Started          string
-		Header, Remarks, Tuning  []Fact
-		Figures, Durations       Table
-		SizeCharts, TuningCharts []*chart
+		Answer, Started           string
+		Header, Remarks, Tuning   []Fact
+		Figures, Durations, Holds Table
+		HoldSections              []holdSection
+		SizeCharts, TuningCharts  []*chart
 	}{
-		Answer:     plain.Line(r.Answer.Sentence),
-		Started:    r.Started.UTC().Format(time.DateTime) + " UTC",
-		Header:     header(r),
-		Remarks:    remarks(r),
-		Figures:    figures(r),
-		Durations:  durations(r),
-		SizeCharts: sizeCharts(r),
+		Answer:       plain.Line(r.Answer.Sentence),
+		Started:      r.Started.UTC().Format(time.DateTime) + " UTC",
+		Header:       header(r),
+		Remarks:      remarks(r),
+		Figures:      figures(r),
+		Durations:    durations(r),
+		SizeCharts:   sizeCharts(r),
+		Holds:        holds(r),
+		HoldSections: holdSections(r),
 	}
 	if r.Tuned != nil {
 		page.Tuning, page.TuningCharts = tuning(r), tuningCharts(r)
@@ -40,7 +44,7 @@ func HTML(w io.Writer, r *result.Result) error {
 	return t.Execute(w, page)
 }
 
-func sizeCharts(r *result.Result) []*chart {
+func sizeCharts(r *sweep.Result) []*chart {
 	if len(r.Sizes) == 0 {
 		return nil
 	}
@@ -58,23 +62,25 @@ func sizeCharts(r *result.Result) []*chart {
 		}
 	}
 	throughput := []series{{"one round", "scatter", rounds}, {"mean", "first", mean}}
-	if sizes := r.Candidates(); len(sizes) > 0 {
-		const enough = 1 - result.Tolerance
-		throughput = append(throughput, level(plain.Percent(enough)+" of the best", enough*result.Best(sizes).Throughput, workers))
+	if best, ok := r.Best(); ok {
+		const enough = 1 - sweep.Tolerance
+		throughput = append(throughput, level(words.Percent(enough)+" of the best", enough*best.Throughput, workers))
 	}
 	charts := []*chart{
 		newChart("Throughput, tasks/s", "workers", true, workers, throughput...),
-		newChart("Latency, ms", "workers", true, workers, series{"p50", "first", p50}, series{"p99", "second", p99}),
+		newChart("Latency, ms", "workers", true, workers, withGoal(r, []series{{"p50", "first", p50}, {"p99", "second", p99}}, workers)...),
 	}
-	if knee := r.Answer.Workers; knee > 0 {
-		for _, c := range charts {
-			c.markX(float64(knee), fmt.Sprint("knee: ", knee))
+	for _, c := range charts {
+		if a := r.Answer; a.Workers > 0 {
+			c.markX(float64(a.Workers), float64(a.Workers), fmt.Sprint("knee: ", a.Workers))
+		} else if a.Low > 0 && a.High >= a.Low {
+			c.markX(float64(a.Low), float64(a.High), fmt.Sprintf("knee: %d to %d", a.Low, a.High))
 		}
 	}
 	return charts
 }
 
-func tuningCharts(r *result.Result) []*chart {
+func tuningCharts(r *sweep.Result) []*chart {
 	path := r.Tuned.Path
 	if len(path) == 0 {
 		return nil
@@ -88,13 +94,20 @@ func tuningCharts(r *result.Result) []*chart {
 	if knee := r.Answer.Workers; knee > 0 {
 		limit = append(limit, level("knee", float64(knee), seconds))
 	}
-	if sizes := r.Candidates(); len(sizes) > 0 && r.Plan.Tasks == 0 {
-		speed = append(speed, level("best fixed size", result.Best(sizes).Throughput, seconds))
+	if best, ok := r.Best(); ok && r.Plan.Tasks == 0 {
+		speed = append(speed, level("best fixed size", best.Throughput, seconds))
 	}
 	return []*chart{
 		newChart("Limit from a cold start", "seconds", false, seconds, limit...),
 		newChart("Its throughput, tasks/s", "seconds", false, seconds, speed...),
 	}
+}
+
+func withGoal(r *sweep.Result, latencies []series, xs []float64) []series {
+	if r.Plan.P99Goal > 0 {
+		return append(latencies, level("goal", r.Plan.P99Goal, xs))
+	}
+	return latencies
 }
 
 // level returns a horizontal line across xs.

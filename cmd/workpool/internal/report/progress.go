@@ -5,33 +5,32 @@ import (
 	"io"
 	"strings"
 
-	"github.com/workpool/workpool/cmd/workpool/internal/plain"
-	"github.com/workpool/workpool/cmd/workpool/internal/result"
-	"github.com/workpool/workpool/cmd/workpool/internal/sweep"
+	"github.com/workpool/workpool/internal/words"
+	"github.com/workpool/workpool/sweep"
 )
 
 // Progress follows a sweep: on one line that it keeps rewriting if it has a
-// terminal, and otherwise with a line for each round.
+// terminal, and otherwise with a line for each round, and for each minute of a hold.
 type Progress struct {
-	w     io.Writer
-	width int // of the terminal; 0 if there is none
+	w      io.Writer
+	width  int // of the terminal; 0 if there is none
+	minute int // of the latest line
 }
 
 // NewProgress returns a Progress that writes to w.
 func NewProgress(w io.Writer) *Progress {
-	return &Progress{w, terminalWidth(w)}
+	return &Progress{w: w, width: terminalWidth(w)}
 }
 
-// Running implements [sweep.Observer].
-func (p *Progress) Running(step sweep.Step, round result.Round) {
-	if p.width > 0 {
-		p.Finished(step, round)
+// Show is for [sweep.WithProgress].
+func (p *Progress) Show(step sweep.Progress) {
+	round := step.SoFar
+	minute := int(round.Seconds / 60)
+	due := p.width > 0 || step.Done || minute > p.minute
+	if p.minute = minute; !due {
+		return
 	}
-}
-
-// Finished implements [sweep.Observer].
-func (p *Progress) Finished(step sweep.Step, round result.Round) {
-	phase, pool := string(step.Phase), plain.Count(step.Workers, "worker")
+	phase, pool := string(step.Phase), words.Count(step.Workers, "worker")
 	if step.Round > 0 {
 		phase += fmt.Sprint(" ", step.Round)
 	}
@@ -39,9 +38,9 @@ func (p *Progress) Finished(step sweep.Step, round result.Round) {
 		pool = "self-tuning"
 	}
 	line := fmt.Sprintf("%s, %s: %s in %s, %s/s", phase, pool,
-		plain.Count(round.Succeeded, "task"), plain.Seconds(round.Seconds), plain.Number(round.Throughput()))
+		words.Count(round.Succeeded, "task"), words.Seconds(round.Seconds), words.Number(round.Throughput()))
 	if round.Failed > 0 {
-		line += ", " + plain.Count(round.Failed, "error")
+		line += ", " + words.Count(round.Failed, "error")
 	}
 	if p.width == 0 {
 		fmt.Fprintln(p.w, line)

@@ -2,45 +2,62 @@ package report
 
 import (
 	"io"
+	"math"
 	"strings"
 	"testing"
 
-	"github.com/workpool/workpool/cmd/workpool/internal/result"
+	"github.com/workpool/workpool/sweep"
 )
 
 // figuresOf returns two rounds of 100 tasks.
-func figuresOf(first, second float64) result.Figures {
-	counts := result.Counts{Succeeded: 100, PeakRunning: 2, PeakQueued: 98}
-	f := result.Figures{
-		Rounds:  []result.Round{{Seconds: first, Counts: counts}, {Seconds: second, Counts: counts}},
-		Latency: result.Latency{P50: 0.5, P99: 12},
+func figuresOf(first, second float64) sweep.Figures {
+	counts := sweep.Counts{Succeeded: 100, PeakRunning: 2, PeakQueued: 98}
+	return sweep.Figures{
+		Rounds:      []sweep.Round{{Seconds: first, Counts: counts}, {Seconds: second, Counts: counts}},
+		MeanSeconds: (first + second) / 2,
+		Throughput:  (100/first + 100/second) / 2,
+		Spread:      (100/first - 100/second) / math.Sqrt2,
+		Latency:     sweep.Latency{P50: 0.5, P99: 12},
+		Counts:      sweep.Counts{Succeeded: 200, PeakRunning: 2, PeakQueued: 98, Rows: 500},
 	}
-	f.Summarize(f.Rounds)
-	return f
 }
 
-func example() *result.Result {
-	r := &result.Result{
-		Plan: result.Plan{Rounds: 2, Tasks: 100},
-		Sizes: []result.Size{
+// holdOf returns a hold of two seconds, in the second of which some tasks may fail.
+func holdOf(workers, failed int, verdict sweep.Verdict) sweep.Hold {
+	second := func(end float64, failed int) sweep.Interval {
+		return sweep.Interval{End: end, Round: sweep.Round{Seconds: 1, Counts: sweep.Counts{Succeeded: 400 - failed, Failed: failed}}, Latency: sweep.Latency{P50: 1, P99: 4 * end}}
+	}
+	return sweep.Hold{
+		Workers: workers, Verdict: verdict, Sustained: float64(400 - failed),
+		Round:     sweep.Round{Seconds: 2, Counts: sweep.Counts{Succeeded: 800 - failed, Failed: failed}},
+		Latency:   sweep.Latency{P50: 1, P99: 7},
+		Intervals: []sweep.Interval{second(1, 0), second(2, failed)},
+	}
+}
+
+func example() *sweep.Result {
+	return &sweep.Result{
+		Plan: sweep.Plan{Rounds: 2, Tasks: 100},
+		Sizes: []sweep.Size{
 			{Workers: 1, Figures: figuresOf(0.4, 0.5)},
 			{Workers: 2, Figures: figuresOf(0.2, 0.25)},
-			{Workers: 4, Figures: result.Figures{Counts: result.Counts{Failed: 7, FirstError: "busy"}}},
+			{Workers: 4, WarmUps: []sweep.Round{{}}, Figures: sweep.Figures{Counts: sweep.Counts{Failed: 7, FirstError: "busy"}}},
 		},
-		ClimbEnd: result.AtErrors,
-		Tuned: &result.Tuned{
+		ClimbEnd: sweep.AtErrors,
+		Tuned: &sweep.Tuned{
 			Figures: figuresOf(0.25, 0.3125),
 			Limits:  []int{2, 3},
-			Path:    []result.Sample{{Seconds: 1, Limit: 4, Throughput: 10}, {Seconds: 2, Limit: 2, Throughput: 400}},
+			Path:    []sweep.Sample{{Seconds: 1, Limit: 4, Throughput: 10}, {Seconds: 2, Limit: 2, Throughput: 400}},
 		},
+		Holds:      []sweep.Hold{holdOf(4, 300, sweep.Failed), holdOf(2, 0, sweep.Held)},
+		CountsRows: true,
+		Answer:     sweep.Answer{Kind: sweep.Knee, Workers: 2, Low: 2, High: 2, Sentence: "Use 2 workers: 450 tasks/s, the best measured."},
 	}
-	r.Answer = r.Conclude()
-	return r
 }
 
-func plainText(w io.Writer, r *result.Result) error { return Text(w, r, false) }
+func plainText(w io.Writer, r *sweep.Result) error { return Text(w, r, false) }
 
-func render(t *testing.T, write func(io.Writer, *result.Result) error, r *result.Result, wants ...string) string {
+func render(t *testing.T, write func(io.Writer, *sweep.Result) error, r *sweep.Result, wants ...string) string {
 	t.Helper()
 	var b strings.Builder
 	if err := write(&b, r); err != nil {
@@ -63,6 +80,9 @@ func TestTextShowsEachFigure(t *testing.T) {
 		"      1  "+strings.Repeat("█", 24)+" 225\n",
 		"█ 450 ← knee\n",
 		"stopped at 4: tasks began to fail",
+		"2.50 a task",
+		"      4  2.00 s      250         100  1.00 ms  7.00 ms     300  tasks failed\n",
+		"p99 at 2       ▅█ 4.00 ms to 8.00 ms\n",
 		"began at 4 workers with: busy",
 		"80% ±2.2% of the best fixed size's throughput, at a limit of 2 to 3",
 		"\nUse 2 workers: 450 tasks/s, the best measured.\n")
@@ -79,12 +99,38 @@ func TestHTMLMarksTheKneeAndDrawsThePath(t *testing.T) {
 		"<title>limit: 4 at 1</title>")
 }
 
+func TestHTMLDrawsEachHold(t *testing.T) {
+	render(t, HTML, example(), "<h3>4 workers, tasks failed</h3>", "<h3>2 workers, held</h3>",
+		"<title>tasks/s: 100 at 2</title>", "<title>errors/s: 300 at 2</title>", "<title>p99: 8 at 2</title>")
+}
+
+func TestARangeIsMarked(t *testing.T) {
+	r := example()
+	r.Answer = sweep.Answer{Kind: sweep.Noise, Low: 2, High: 64}
+	render(t, plainText, r, " 225\n", " 450 ← in the range\n")
+	render(t, HTML, r, `<rect x="262" width="190"`, "knee: 2 to 64")
+}
+
+func TestTimedRoundsHaveNoTableOfDurations(t *testing.T) {
+	r := example()
+	r.Plan.Tasks, r.Plan.RoundSeconds = 0, 0.2
+	if got := render(t, plainText, r) + render(t, HTML, r); strings.Contains(got, "round 1") {
+		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestAQueryThatMatchesNothingIsPointedOut(t *testing.T) {
+	r := example()
+	r.Sizes[0].Rows, r.Sizes[1].Rows = 0, 0
+	render(t, plainText, r, "no task read or wrote a row")
+}
+
 func TestTextFromASavedResultStaysText(t *testing.T) {
 	const hostile = "=1+1<script>\x1b[2J\n"
 	r := example()
-	r.Target, r.Machine.OS = result.Target{Name: hostile, Task: hostile}, hostile
+	r.Target, r.Machine.OS = sweep.Target{Name: hostile, Task: hostile}, hostile
 	r.Sizes[2].FirstError, r.Answer.Sentence = hostile, hostile
-	for bad, write := range map[string]func(io.Writer, *result.Result) error{"\x1b": plainText, "<script": HTML, "=": CSV} {
+	for bad, write := range map[string]func(io.Writer, *sweep.Result) error{"\x1b": plainText, "<script": HTML, "=": CSV} {
 		if got := render(t, write, r); strings.Contains(got, bad) {
 			t.Errorf("%q is in\n%s", bad, got)
 		}
@@ -92,14 +138,16 @@ func TestTextFromASavedResultStaysText(t *testing.T) {
 }
 
 func TestASweepCutShortAtAnyPointCanBeDrawn(t *testing.T) {
-	for _, r := range []*result.Result{
+	for _, r := range []*sweep.Result{
 		{},
-		{Sizes: []result.Size{{Workers: 1}}},
-		{Sizes: []result.Size{{Workers: 1}}, Tuned: &result.Tuned{}},
-		{Tuned: &result.Tuned{Path: []result.Sample{{}}}},
+		{Sizes: []sweep.Size{{Workers: 1}}},
+		{Sizes: []sweep.Size{{Workers: 1}}, Tuned: &sweep.Tuned{}},
+		{Tuned: &sweep.Tuned{Path: []sweep.Sample{{}}}},
+		{Holds: []sweep.Hold{{}}},
+		{Holds: []sweep.Hold{{Intervals: []sweep.Interval{{}}}}},
 	} {
 		r.Incomplete = true
-		r.Answer = r.Conclude()
+		r.Answer = sweep.Answer{Kind: sweep.Incomplete, Sentence: "cut short"}
 		if got := render(t, plainText, r, "cut short") + render(t, HTML, r, "cut short"); strings.Contains(got, "NaN") {
 			t.Errorf("got\n%s", got)
 		}

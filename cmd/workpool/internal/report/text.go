@@ -9,16 +9,17 @@ import (
 	"unicode/utf8"
 
 	"github.com/workpool/workpool/cmd/workpool/internal/plain"
-	"github.com/workpool/workpool/cmd/workpool/internal/result"
+	"github.com/workpool/workpool/internal/words"
+	"github.com/workpool/workpool/sweep"
 )
 
 const (
-	barWidth  = 48
-	pathWidth = 40
+	barWidth   = 48
+	sparkWidth = 40
 )
 
 // Text writes the tables, a chart and, as the last line, the answer.
-func Text(w io.Writer, r *result.Result, colour bool) error {
+func Text(w io.Writer, r *sweep.Result, colour bool) error {
 	p := &page{colour: colour}
 	p.facts(header(r))
 	p.table(durations(r))
@@ -27,9 +28,14 @@ func Text(w io.Writer, r *result.Result, colour bool) error {
 	p.facts(remarks(r))
 	if r.Tuned != nil {
 		p.line("Self-tuning pool", false)
-		p.facts(slices.Insert(tuning(r), 1, sparkline(r.Tuned.Path)...))
+		p.facts(slices.Insert(tuning(r), 1, limitSparkline(r.Tuned.Path)...))
 	}
-	p.line(plain.Line(r.Answer.Sentence), r.Answer.Kind == result.Knee)
+	if len(r.Holds) > 0 {
+		p.line("Sustained load", false)
+		p.table(holds(r))
+		p.facts(holdSparklines(r))
+	}
+	p.line(plain.Line(r.Answer.Sentence), r.Answer.Kind == sweep.Knee)
 	_, err := io.WriteString(w, p.String())
 	return err
 }
@@ -83,7 +89,7 @@ func (p *page) table(t Table) {
 	p.line("", false)
 }
 
-func (p *page) bars(r *result.Result) {
+func (p *page) bars(r *sweep.Result) {
 	if len(r.Sizes) == 0 {
 		return
 	}
@@ -95,36 +101,47 @@ func (p *page) bars(r *result.Result) {
 	for _, s := range entries(r) {
 		eighths := scale(s.Throughput, top, 8*barWidth)
 		bar := strings.Repeat("█", eighths/8) + []string{"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"}[eighths%8]
-		line := fmt.Sprintf("%7s  %s %s", s.label, bar, plain.Number(s.Throughput))
+		line := fmt.Sprintf("%7s  %s %s", s.label, bar, words.Number(s.Throughput))
 		if s.knee {
 			line += " ← knee"
+		} else if s.inRange {
+			line += " ← in the range"
 		}
 		p.line(line, s.knee)
 	}
 	p.line("", false)
 }
 
-// sparkline draws the limit over time.
-func sparkline(path []result.Sample) []Fact {
+// limitSparkline draws the limit over time.
+func limitSparkline(path []sweep.Sample) []Fact {
 	if len(path) == 0 {
 		return nil
 	}
-	top := 0
-	for _, s := range path {
-		top = max(top, s.Limit)
+	limits := make([]float64, len(path))
+	for i, s := range path {
+		limits[i] = float64(s.Limit)
 	}
-	levels := []rune("▁▂▃▄▅▆▇█")
-	line := make([]rune, min(len(path), pathWidth))
+	return []Fact{{"", fmt.Sprintf("%s limit: peak %.0f, last %d", sparkline(limits), slices.Max(limits), path[len(path)-1].Limit)}}
+}
+
+// sparkline draws values from a height of 0. Each mark is the mean of those that fall on it.
+func sparkline(values []float64) string {
+	levels, top := []rune("▁▂▃▄▅▆▇█"), slices.Max(values)
+	line := make([]rune, min(len(values), sparkWidth))
 	for i := range line {
-		line[i] = levels[scale(float64(path[i*len(path)/len(line)].Limit), float64(top), len(levels)-1)]
+		part, mean := values[i*len(values)/len(line):(i+1)*len(values)/len(line)], 0.0
+		for _, v := range part {
+			mean += v / float64(len(part))
+		}
+		line[i] = levels[scale(mean, top, len(levels)-1)]
 	}
-	return []Fact{{"", fmt.Sprintf("%s limit: peak %d, last %d", string(line), top, path[len(path)-1].Limit)}}
+	return string(line)
 }
 
 // scale maps 0 through top onto 0 through n.
 func scale(x, top float64, n int) int {
-	if x <= 0 {
-		return 0
+	if share := x / top; x > 0 && share > 0 { // which NaN is not
+		return int(math.Round(min(share, 1) * float64(n)))
 	}
-	return int(math.Round(x / top * float64(n)))
+	return 0
 }

@@ -5,13 +5,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/workpool/workpool/cmd/workpool/internal/plain"
 	"github.com/workpool/workpool/cmd/workpool/internal/target"
+	"github.com/workpool/workpool/internal/words"
 )
 
 // LoadDemo returns the command "load-demo".
 func LoadDemo() *cobra.Command {
-	return &cobra.Command{
+	var spec target.Spec
+	cmd := &cobra.Command{
 		Use:   "load-demo URL",
 		Short: "Put the sweep's demo data in MongoDB or PostgreSQL",
 		Long: `Load-demo creates the collection or table ` + target.DemoName + `, and fills it with
@@ -22,12 +23,15 @@ If something of that name exists, it is left alone and the command fails.`,
 		Args:              oneArg("a mongodb:// or postgres:// URL"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			n, err := target.LoadDemo(cmd.Context(), args[0])
+			spec.Address = args[0]
+			n, err := target.LoadDemo(cmd.Context(), spec)
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Loaded %s into %s.\n", plain.Count(n, "reading"), target.DemoName)
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Loaded %s into %s.\n", words.Count(n, "reading"), target.DemoName)
 			return err
 		},
 	}
+	addTLSCA(cmd, &spec)
+	return cmd
 }

@@ -10,9 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/workpool/workpool/cmd/workpool/internal/result"
-	"github.com/workpool/workpool/cmd/workpool/internal/sweep"
 	"github.com/workpool/workpool/cmd/workpool/internal/target"
+	"github.com/workpool/workpool/sweep"
 )
 
 // searchCeiling is the default of --max-workers.
@@ -30,26 +29,37 @@ const (
 
 // options are the flags and arguments of "sweep".
 type options struct {
-	config      sweep.Config
-	spec        target.Spec
-	outputs     outputs
-	timePerSize time.Duration
+	plan    plan
+	spec    target.Spec
+	outputs outputs
+}
+
+// A plan is the flags that say how to sweep. Zero stands for one that was not given, except where
+// it is a value of its own.
+type plan struct {
+	Workers                                   []int
+	MaxWorkers, Rounds, Tasks, Queue          int
+	Rate                                      float64
+	TimePerSize, P99, Timeout, TuneTime, Hold time.Duration
 }
 
 func (o *options) register(cmd *cobra.Command) {
-	f, c, s := cmd.Flags(), &o.config, &o.spec
+	f, c, s := cmd.Flags(), &o.plan, &o.spec
 	f.SortFlags = false
 	f.IntSliceVarP(&c.Workers, "workers", "w", nil, "the `sizes`, or worker counts, to try, as in 8,24,64 (default: search for the knee)")
 	f.IntVar(&c.MaxWorkers, "max-workers", 0, "the most workers for the search and the self-tuning pool (default: 256, or the largest of --workers)")
 	f.IntVarP(&c.Rounds, "rounds", "r", 5, "rounds at each size")
 	f.IntVarP(&c.Tasks, "tasks", "n", 0, "tasks in a round (default: as many as fit in its time)")
-	f.DurationVar(&o.timePerSize, "time-per-size", 0, "time for all the rounds of a size, instead of --tasks (default: 0.2s to 3s a round)")
+	f.DurationVar(&c.TimePerSize, "time-per-size", 0, "time for all the rounds of a size, instead of --tasks (default: 0.2s to 3s a round)")
 	f.IntVar(&c.Queue, "queue", 1024, "the most tasks that may wait for a worker")
 	f.Float64Var(&c.Rate, "rate", 0, "steady arrivals, in tasks a second (default: a burst)")
+	f.DurationVar(&c.P99, "p99", 0, "a latency goal: find the most throughput with p99 under this time")
+	f.DurationVar(&c.Hold, "hold", 0, "time for which the answer must last under sustained load, up to 24h; 0 skips that (default: 15 rounds, 5s to 45s)")
 	f.DurationVar(&c.Timeout, "timeout", 10*time.Second, "time after which a task has failed")
 	f.DurationVar(&c.TuneTime, "tune-time", 8*time.Second, "time for the self-tuning pool to settle before its rounds; 0 leaves it out")
 
-	f.StringVar(&s.Query, "query", "", "PostgreSQL, SQLite: the `SQL` to run (default: the demo's)")
+	f.StringVar(&s.Query, "query", "", "PostgreSQL, SQLite: the `SQL` to run; several statements are one transaction (default: the demo's)")
+	f.StringVar(&s.QueryFile, "query-file", "", "PostgreSQL, SQLite: a `file` that holds the SQL")
 	f.StringVar(&s.Collection, "collection", "", "MongoDB: the collection's `name` (default: the demo's)")
 	f.StringVar(&s.Filter, "filter", "", "MongoDB: the filter, in extended `JSON` (default: the demo's)")
 	f.StringVarP(&s.Method, "method", "X", "", "HTTP: the method (default: GET, or POST with a body)")
@@ -57,13 +67,18 @@ func (o *options) register(cmd *cobra.Command) {
 	f.StringVar(&s.Body, "body", "", "HTTP: the request's body")
 	f.StringVar(&s.BodyFile, "body-file", "", "HTTP: a `file` that holds the body")
 	f.StringVar(&s.Params, "params", "", "a CSV or text `file` of values for {{placeholders}}")
+	addTLSCA(cmd, s)
 
-	o.outputs.add(cmd, &o.outputs.json, "json", "the result as JSON", func(w io.Writer, r *result.Result) error { return r.Write(w) })
+	o.outputs.add(cmd, &o.outputs.json, "json", "the result as JSON", func(w io.Writer, r *sweep.Result) error { return r.Write(w) })
 	o.outputs.addDrawings(cmd)
 	o.outputs.add(cmd, &o.outputs.log, "log", "a line of JSON for each task", nil)
 }
 
-// resolve checks the flags, and completes config and spec from them and args.
+func addTLSCA(cmd *cobra.Command, spec *target.Spec) {
+	cmd.Flags().StringVar(&spec.TLSCA, "tls-ca", "", "connect with TLS, and trust only the certificate authorities in this PEM `file`")
+}
+
+// resolve checks the flags, and completes the plan and the spec from them and args.
 func (o *options) resolve(cmd *cobra.Command, args []string) error {
 	switch dash := cmd.ArgsLenAtDash(); {
 	case dash == 0 && len(args) == 0:
@@ -78,8 +93,8 @@ func (o *options) resolve(cmd *cobra.Command, args []string) error {
 		o.spec.Address = args[0]
 	}
 
-	c, given := &o.config, cmd.Flags().Changed
-	for _, pair := range [][2]string{{"tasks", "time-per-size"}, {"body", "body-file"}} {
+	c, given := &o.plan, cmd.Flags().Changed
+	for _, pair := range [][2]string{{"tasks", "time-per-size"}, {"body", "body-file"}, {"query", "query-file"}} {
 		if given(pair[0]) && given(pair[1]) {
 			return fmt.Errorf("give --%s or --%s, not both", pair[0], pair[1])
 		}
@@ -88,14 +103,11 @@ func (o *options) resolve(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
-	c.RoundTime = o.timePerSize / time.Duration(c.Rounds)
-	if c.Rate > 0 && c.RoundTime > 0 && c.Rate*c.RoundTime.Seconds() < 2 {
-		return fmt.Errorf("at --rate %v, a round of %v has too few arrivals; raise --time-per-size", c.Rate, c.RoundTime)
+	if round := c.roundTime(); c.Rate > 0 && round > 0 && c.Rate*round.Seconds() < 2 {
+		return fmt.Errorf("at --rate %v, a round of %v has too few arrivals; raise --time-per-size", c.Rate, round)
 	}
 	largest := 0
 	if c.Workers != nil {
-		slices.Sort(c.Workers)
-		c.Workers = slices.Compact(c.Workers)
 		largest = slices.Max(c.Workers)
 	}
 	c.MaxWorkers = cmp.Or(c.MaxWorkers, largest, searchCeiling)
@@ -103,8 +115,37 @@ func (o *options) resolve(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
+func (p *plan) roundTime() time.Duration {
+	return p.TimePerSize / time.Duration(p.Rounds)
+}
+
+// options returns the plan as package sweep takes it.
+func (p *plan) options(given func(flag string) bool) []sweep.Option {
+	opts := []sweep.Option{
+		sweep.WithMaxWorkers(p.MaxWorkers), sweep.WithRounds(p.Rounds), sweep.WithQueue(p.Queue),
+		sweep.WithTimeout(p.Timeout), sweep.WithTuneTime(p.TuneTime),
+	}
+	for flag, option := range map[string]sweep.Option{
+		"workers":       sweep.WithWorkers(p.Workers...),
+		"tasks":         sweep.WithTasks(p.Tasks),
+		"time-per-size": sweep.WithRoundTime(p.roundTime()),
+		"p99":           sweep.WithLatencyGoal(p.P99),
+		"hold":          sweep.WithHold(p.Hold),
+	} {
+		if given(flag) {
+			opts = append(opts, option)
+		}
+	}
+	if p.Rate != 0 {
+		opts = append(opts, sweep.WithRate(p.Rate))
+	}
+	return opts
+}
+
+// checkRanges names the flag, where package sweep would name its option, and does so before the
+// target is opened.
 func (o *options) checkRanges(given func(flag string) bool) error {
-	c := &o.config
+	c := &o.plan
 	if len(c.Workers) > maxSizes {
 		return fmt.Errorf("--workers takes up to %d sizes, not %d", maxSizes, len(c.Workers))
 	}
@@ -123,7 +164,13 @@ func (o *options) checkRanges(given func(flag string) bool) error {
 		checks = append(checks, within("tasks", c.Tasks, 1, maxTasks))
 	}
 	if given("time-per-size") {
-		checks = append(checks, within("time-per-size", o.timePerSize, 10*time.Millisecond, maxTime))
+		checks = append(checks, within("time-per-size", c.TimePerSize, 10*time.Millisecond, maxTime))
+	}
+	if given("p99") {
+		checks = append(checks, within("p99", c.P99, time.Microsecond, maxTime))
+	}
+	if c.Hold != 0 {
+		checks = append(checks, within("hold", c.Hold, 100*time.Millisecond, maxTime))
 	}
 	if c.Rate != 0 {
 		checks = append(checks, within("rate", c.Rate, 0.01, 100_000))

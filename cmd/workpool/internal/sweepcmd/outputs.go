@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/workpool/workpool/cmd/workpool/internal/report"
-	"github.com/workpool/workpool/cmd/workpool/internal/result"
 	"github.com/workpool/workpool/cmd/workpool/internal/target"
+	"github.com/workpool/workpool/sweep"
 )
 
 // stdout is the path that stands for standard output.
@@ -23,7 +23,7 @@ const stdout = "-"
 // bad path wastes no measuring, and keeps its old contents until there are new ones.
 type output struct {
 	flag, path string
-	render     func(io.Writer, *result.Result) error // the log's only flushes it
+	render     func(io.Writer, *sweep.Result) error // the log's only flushes it
 
 	w                io.Writer
 	file             *os.File
@@ -42,7 +42,7 @@ func (o *outputs) addDrawings(cmd *cobra.Command) {
 	o.add(cmd, &o.html, "html", "a web page with charts", report.HTML)
 }
 
-func (o *outputs) add(cmd *cobra.Command, out *output, flag, what string, render func(io.Writer, *result.Result) error) {
+func (o *outputs) add(cmd *cobra.Command, out *output, flag, what string, render func(io.Writer, *sweep.Result) error) {
 	out.flag, out.render = flag, render
 	cmd.Flags().StringVar(&out.path, flag, "", "write "+what+" to this `file`, or - for stdout")
 	o.all = append(o.all, out)
@@ -115,7 +115,7 @@ func (out *output) Write(p []byte) (int, error) {
 	return out.w.Write(p)
 }
 
-func (out *output) write(r *result.Result) error {
+func (out *output) write(r *sweep.Result) error {
 	if err := out.render(out, r); err != nil {
 		return fmt.Errorf("--%s: %w", out.flag, err)
 	}
@@ -127,7 +127,7 @@ func (out *output) write(r *result.Result) error {
 //
 // Files come first. Ctrl-C also ends a program that reads stdout, and a write to its
 // pipe then ends this one.
-func (o *outputs) write(cmd *cobra.Command, r *result.Result) error {
+func (o *outputs) write(cmd *cobra.Command, r *sweep.Result) error {
 	var errs []error
 	var piped *output
 	for _, out := range o.all {

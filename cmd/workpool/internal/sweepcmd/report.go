@@ -6,8 +6,10 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
-	"github.com/workpool/workpool/cmd/workpool/internal/result"
+	"github.com/workpool/workpool/sweep"
 )
 
 // Report returns the command "report".
@@ -25,7 +27,8 @@ func Report() *cobra.Command {
 				return err
 			}
 			defer saved.Close()
-			r, err := result.Read(saved)
+			// Windows PowerShell saves redirected output as UTF-16.
+			r, err := sweep.Read(transform.NewReader(saved, unicode.BOMOverride(transform.Nop)))
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}

@@ -5,6 +5,7 @@ package sweepcmd
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"io"
 	"log/slog"
 	"slices"
@@ -13,19 +14,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/workpool/workpool/cmd/workpool/internal/report"
-	"github.com/workpool/workpool/cmd/workpool/internal/result"
-	"github.com/workpool/workpool/cmd/workpool/internal/sweep"
 	"github.com/workpool/workpool/cmd/workpool/internal/target"
+	"github.com/workpool/workpool/sweep"
 )
 
 const sweepHelp = `Sweep runs the same work at several worker counts and on the self-tuning pool,
-in shuffled rounds after a warm-up. Its last line names the knee, the fewest
-workers within 5% of the best throughput, or says why it cannot.
+in shuffled rounds after a warm-up. It looks for the knee, the fewest workers
+within 5% of the best throughput, and then holds that under sustained load. Its
+last line gives the size that held, or a range, or says why it cannot.
 
 TARGET is one of:
   (none)            an embedded SQLite database of generated weather readings
   mongodb://...     a find, with --collection and --filter
-  postgres://...    a --query
+  postgres://...    a --query; 'host=db dbname=shop' works too
   FILE              a --query on a SQLite file
   http(s)://...     a request, with --method, --header and --body
   -- COMMAND ARGS   a program, run without a shell
@@ -35,7 +36,8 @@ TARGET is one of:
 With no query or filter, a server is swept on the data of "workpool load-demo".
 
 With --params, {{name}} stands for the column of that name in a CSV file, and
-{{line}} for a line of a text file. Each task takes the next row.
+{{line}} for a line of a text file. Each task takes the next row. These need no
+file: {{seq()}}, {{seq(FIRST)}}, {{random(LOW, HIGH)}} and {{uuid()}}.
 
 The work is real, and runs thousands of times: a query that writes will write.`
 
@@ -44,6 +46,8 @@ const sweepExamples = `  workpool sweep
   workpool sweep postgres://localhost/shop --params ids.csv \
       --query 'SELECT * FROM orders WHERE customer_id = {{id}}' --html sweep.html
   workpool sweep 'http://localhost:8080/search?q={{line}}' --params words.txt --rate 500
+  workpool sweep postgres://localhost/shop --p99 20ms --hold 1h \
+      --query 'INSERT INTO visits VALUES ({{uuid()}}, {{random(1, 5000)}})'
   workpool sweep --params files.txt -- gzip -t -- '{{line}}'`
 
 // Sweep returns the command "sweep".
@@ -58,7 +62,7 @@ func Sweep() *cobra.Command {
 			if err := o.resolve(cmd, args); err != nil {
 				return err
 			}
-			if err := o.outputs.open(cmd, o.spec.Address, o.spec.Params, o.spec.BodyFile); err != nil {
+			if err := o.outputs.open(cmd, o.spec.Address, o.spec.Params, o.spec.BodyFile, o.spec.QueryFile, o.spec.TLSCA); err != nil {
 				return err
 			}
 			defer o.outputs.close()
@@ -75,25 +79,25 @@ func Sweep() *cobra.Command {
 }
 
 // measure runs the sweep, and returns as [sweep.Run] does.
-func (o *options) measure(cmd *cobra.Command) (*result.Result, error) {
+func (o *options) measure(cmd *cobra.Command) (*sweep.Result, error) {
 	t, err := target.Open(cmd.Context(), o.spec)
 	if err != nil {
 		return nil, err
 	}
 	defer t.Close()
-	if t.SpareConns > 0 && o.config.Workers == nil && !cmd.Flags().Changed("max-workers") {
-		o.config.MaxWorkers = min(o.config.MaxWorkers, t.SpareConns)
-	}
-
-	if o.outputs.log.path != "" {
-		log := bufio.NewWriter(&o.outputs.log)
-		o.config.Log = slog.New(slog.NewJSONHandler(log, nil))
-		o.outputs.log.render = func(io.Writer, *result.Result) error { return log.Flush() }
+	if t.SpareConns > 0 && o.plan.Workers == nil && !cmd.Flags().Changed("max-workers") {
+		o.plan.MaxWorkers = min(o.plan.MaxWorkers, t.SpareConns)
 	}
 
 	progress := report.NewProgress(cmd.ErrOrStderr())
-	o.config.Observer = progress
-	r, err := sweep.Run(cmd.Context(), o.config, t.Do)
+	opts := append(o.plan.options(cmd.Flags().Changed), sweep.WithProgress(progress.Show))
+	if o.outputs.log.path != "" {
+		log := bufio.NewWriter(&o.outputs.log)
+		opts = append(opts, sweep.WithTaskLog(slog.New(slog.NewJSONHandler(log, nil))))
+		o.outputs.log.render = func(io.Writer, *sweep.Result) error { return log.Flush() }
+	}
+
+	r, err := sweep.Run(cmd.Context(), func(ctx context.Context) error { return t.Do(ctx, sweep.TaskNumber(ctx)) }, opts...)
 	progress.Clear()
 	if r != nil {
 		r.Target = t.Description

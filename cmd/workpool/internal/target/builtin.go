@@ -16,7 +16,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/workpool/workpool/cmd/workpool/internal/params"
-	"github.com/workpool/workpool/cmd/workpool/internal/result"
+	"github.com/workpool/workpool/sweep"
 )
 
 // Builtins are the names of the tasks that need no server.
@@ -49,7 +49,7 @@ func openBuiltin(_ context.Context, spec Spec) (*Target, error) {
 }
 
 func builtin(task string, do func(context.Context, params.Row) error) *Target {
-	return &Target{Description: result.Target{Name: "built in", Task: task}, params: params.None(), do: do}
+	return &Target{Description: sweep.Target{Name: "built in", Task: task}, params: params.None(), do: do}
 }
 
 func openSleep(amount string) (*Target, error) {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/workpool/workpool/cmd/workpool/internal/params"
-	"github.com/workpool/workpool/cmd/workpool/internal/plain"
-	"github.com/workpool/workpool/cmd/workpool/internal/result"
+	"github.com/workpool/workpool/internal/words"
+	"github.com/workpool/workpool/sweep"
 )
 
 func openCommand(_ context.Context, spec Spec) (*Target, error) {
@@ -23,7 +23,7 @@ func openCommand(_ context.Context, spec Spec) (*Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	table, err := spec.table(args...)
+	table, err := params.New(spec.Params, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func openCommand(_ context.Context, spec Spec) (*Target, error) {
 
 	return &Target{
 		// Any argument might be a password, so none is shown.
-		Description: result.Target{Name: "command", Task: filepath.Base(program) + " with " + plain.Count(len(args), "argument")},
+		Description: sweep.Target{Name: "command", Task: filepath.Base(program) + " with " + words.Count(len(args), "argument")},
 		params:      table,
 		do: func(ctx context.Context, row params.Row) error {
 			cmd := exec.CommandContext(ctx, path)

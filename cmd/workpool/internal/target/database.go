@@ -3,35 +3,84 @@ package target
 import (
 	"context"
 	"errors"
-	"net"
+	"fmt"
+	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5/pgconn"
-	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
-
 	"github.com/workpool/workpool/cmd/workpool/internal/params"
+	"github.com/workpool/workpool/sweep"
 )
 
 // This file has what the databases share.
 
-// statement returns a target that lacks only its database, and the SQL to run there.
-func (s Spec) statement() (*Target, params.Statement, error) {
+// script returns a target that lacks only its database, and the SQL to run there.
+func (s Spec) script(dialect params.Dialect) (_ *Target, script params.Script, err error) {
+	source := "--query"
+	if s.QueryFile != "" {
+		source = s.QueryFile
+		if s.Query, err = params.ReadText(s.QueryFile); err != nil {
+			return nil, script, fmt.Errorf("--query-file: %w", err)
+		}
+		if s.Query = strings.TrimRight(s.Query, " \t\n"); s.Query == "" {
+			return nil, script, fmt.Errorf("--query-file: %s is empty", s.QueryFile)
+		}
+	}
 	query, table, err := s.orDemo(s.Query, demoQuery)
 	if err != nil {
-		return nil, params.Statement{}, err
+		return nil, script, err
 	}
-	t := &Target{params: table}
-	t.Description.Task = query
-	statement, err := table.SQL(query)
-	return t, statement, err
+	if script, err = table.SQL(query, dialect); err != nil {
+		return nil, script, fmt.Errorf("%s: %w", source, err)
+	}
+	return &Target{Description: sweep.Target{Task: query}, params: table}, script, nil
 }
 
-// drain reads every row of a query's result.
-func drain(next func() bool, err func() error) error {
-	for more := true; more; {
-		more = next()
+func (s Spec) hasQuery() bool { return s.Query != "" || s.QueryFile != "" }
+
+// An executor runs a statement on one connection, and returns how many rows it read or wrote.
+type executor func(context.Context, params.Statement, params.Row) (rows int, err error)
+
+// runScript runs a task's statements, all or none.
+func runScript(ctx context.Context, script params.Script, row params.Row, execute executor) (err error) {
+	control := func(ctx context.Context, sql string) error {
+		_, err := execute(ctx, params.Statement{SQL: sql}, row)
+		return err
 	}
-	return err()
+	if script.Begin != "" {
+		defer func() {
+			if err != nil { // ctx may have ended, and the connection must not keep its locks
+				ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), connectTimeout)
+				defer cancel()
+				_ = control(ctx, "ROLLBACK") // it fails if the transaction or the connection has gone
+			}
+		}()
+		if err := control(ctx, script.Begin); err != nil {
+			return err
+		}
+	}
+	total := 0
+	for i, statement := range script.Statements {
+		rows, err := execute(ctx, statement, row)
+		if err != nil && len(script.Statements) > 1 {
+			return fmt.Errorf("statement %d: %w", i+1, err)
+		} else if err != nil {
+			return err
+		}
+		total += rows
+	}
+	sweep.AddRows(ctx, total)
+	if script.End != "" {
+		return control(ctx, script.End)
+	}
+	return nil
+}
+
+// drain reads every row of a query's result, and counts them.
+func drain(next func() bool, err func() error) (rows int, _ error) {
+	for next() {
+		rows++
+	}
+	return rows, err()
 }
 
 // publicURL returns a database URL without its user, password and options. It
@@ -48,28 +97,13 @@ func publicURL(address string) (string, error) {
 	return scheme + "://" + rest[at+1:], nil
 }
 
-// connectCause picks the reason out of a driver's report on every server and
-// protocol that it tried.
-func connectCause(err error) error {
-	var (
-		selection topology.ServerSelectionError
-		refusal   *pgconn.PgError
-		network   *net.OpError
-	)
-	if errors.As(err, &selection) {
-		for _, server := range selection.Desc.Servers {
-			if server.LastError != nil {
-				return connectCause(server.LastError)
-			}
+// cannotConnect reports what each host said, once.
+func cannotConnect(name string, causes []string) error {
+	var distinct []string
+	for _, cause := range causes {
+		if !slices.Contains(distinct, cause) {
+			distinct = append(distinct, cause)
 		}
 	}
-	switch {
-	case errors.As(err, &refusal):
-		return refusal
-	case errors.As(err, &network):
-		return network
-	case errors.Is(err, context.DeadlineExceeded):
-		return errors.New("no suitable server answered in time")
-	}
-	return err
+	return fmt.Errorf("cannot connect to %s: %s", name, strings.Join(distinct, "; "))
 }

@@ -3,10 +3,8 @@ package target
 import (
 	"context"
 	"crypto/rand"
-	"database/sql"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -80,7 +78,7 @@ func freshMongo(t *testing.T) (*url.URL, *mongo.Database) {
 func testDemo(t *testing.T, address string, remove func(), count func() int) {
 	t.Helper()
 	wantError(t, firstError(t, Spec{Address: address}), `run "workpool load-demo" first`)
-	n, err := LoadDemo(t.Context(), address)
+	n, err := LoadDemo(t.Context(), Spec{Address: address})
 	check(t, err)
 	if got := count(); n != 20000 || got != n {
 		t.Errorf("loaded %d readings, and found %d", n, got)
@@ -88,7 +86,7 @@ func testDemo(t *testing.T, address string, remove func(), count func() int) {
 	together(t, open(t, Spec{Address: address, Conns: 4}), 4)
 
 	remove()
-	_, err = LoadDemo(t.Context(), address)
+	_, err = LoadDemo(t.Context(), Spec{Address: address})
 	wantError(t, err, "already exists")
 	if got := count(); got != 19800 {
 		t.Errorf("after a second load there are %d readings, want 19800", got)
@@ -150,12 +148,7 @@ func TestPostgresBindsParameters(t *testing.T) {
 }
 
 func TestSQLiteBindsParameters(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "50% #1.db")
-	db, err := sql.Open("sqlite", sqliteURI(path, "rwc"))
-	check(t, err)
-	defer db.Close()
-	_, err = db.Exec(createSeen)
-	check(t, err)
+	path, db := freshSQLite(t, createSeen)
 	testBinding(t, path, func(query string, n *int, s *string) error { return db.QueryRow(query).Scan(n, s) })
 }
 
@@ -189,13 +182,13 @@ func TestALeastPoolSizeInTheURLIsOverridden(t *testing.T) {
 	t.Run("MongoDB", func(t *testing.T) {
 		address, _ := freshMongo(t)
 		address.RawQuery = "minPoolSize=5"
-		_, err := LoadDemo(t.Context(), address.String())
+		_, err := LoadDemo(t.Context(), Spec{Address: address.String()})
 		check(t, err)
 	})
 	t.Run("PostgreSQL", func(t *testing.T) {
 		address, _ := freshPostgres(t)
 		address.RawQuery = "pool_min_conns=5"
-		_, err := LoadDemo(t.Context(), address.String())
+		_, err := LoadDemo(t.Context(), Spec{Address: address.String()})
 		check(t, err)
 	})
 }
@@ -210,8 +203,8 @@ func TestPostgresHasAConnectionForEachWorker(t *testing.T) {
 	_, err := conn.Exec(t.Context(), "SELECT pg_advisory_lock(1)")
 	check(t, err)
 	target := open(t, Spec{Address: address.String(), Query: "SELECT pg_advisory_xact_lock_shared(1)", Conns: workers})
-	if target.SpareConns < 50 || target.SpareConns > 90 {
-		t.Errorf("a server of 100 connections has %d to spare", target.SpareConns)
+	if target.SpareConns < 50 || target.SpareConns > 180 {
+		t.Errorf("a server of 200 connections has %d to spare", target.SpareConns)
 	}
 	whileHeld(t, target, workers, func() (held int) {
 		check(t, conn.QueryRow(t.Context(), "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted").Scan(&held))

@@ -33,13 +33,14 @@ var (
 
 // LoadDemo puts the demo data in a MongoDB or PostgreSQL database, all of it or
 // none, and returns the number of readings. It fails if [DemoName] exists.
-func LoadDemo(ctx context.Context, address string) (int, error) {
-	load := schemes[schemeOf(address)].loadDemo
-	if load == nil {
+func LoadDemo(ctx context.Context, spec Spec) (int, error) {
+	spec.Address, spec.Conns = withLowerScheme(spec.Address), 1
+	k, _ := spec.kind() // an unknown one loads nothing either
+	if k.loadDemo == nil {
 		return 0, errors.New("the demo data goes into a mongodb:// or postgres:// database")
 	}
-	spec, readings := Spec{Address: address, Conns: 1}, weather.Readings()
-	if err := load(ctx, spec, readings); err != nil {
+	readings := weather.Readings()
+	if err := k.loadDemo(ctx, spec, readings); err != nil {
 		return 0, cmp.Or(ctx.Err(), spec.redactor().Error(err))
 	}
 	return len(readings), nil
@@ -62,7 +63,7 @@ func (s Spec) orDemo(text, demo string) (string, *params.Table, error) {
 			return text, regions, nil
 		}
 	}
-	table, err := s.table(text)
+	table, err := params.New(s.Params, text)
 	return text, table, err
 }
 

@@ -3,16 +3,22 @@ package target
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
+	"strconv"
 	"strings"
+	"sync/atomic"
+	"time"
 
+	"github.com/workpool/workpool"
 	"github.com/workpool/workpool/cmd/workpool/internal/params"
-	"github.com/workpool/workpool/cmd/workpool/internal/result"
+	"github.com/workpool/workpool/sweep"
 )
 
 const formType = "application/x-www-form-urlencoded"
@@ -21,7 +27,7 @@ const formType = "application/x-www-form-urlencoded"
 type request struct {
 	method    string
 	url, body params.Template
-	header    http.Header
+	header    header
 }
 
 func openHTTP(_ context.Context, spec Spec) (_ *Target, err error) {
@@ -30,7 +36,7 @@ func openHTTP(_ context.Context, spec Spec) (_ *Target, err error) {
 			return nil, fmt.Errorf("--body-file: %w", err)
 		}
 	}
-	table, err := spec.table(spec.Address, spec.Body)
+	table, err := params.New(spec.Params, spec.Address, spec.Body)
 	if err != nil {
 		return nil, err
 	}
@@ -53,12 +59,21 @@ func openHTTP(_ context.Context, spec Spec) (_ *Target, err error) {
 		// The parser's error might quote part of a password.
 		return nil, errors.New("the URL is not valid: check its host and port, and percent-encode any password")
 	}
+	if spec.TLSCA != "" && u.Scheme != "https" {
+		return nil, errors.New("--tls-ca needs an https:// URL")
+	}
+	authorities, err := spec.authorities()
+	if err != nil {
+		return nil, err
+	}
 
 	// With no proxy and no redirects, the load goes to the named server alone.
 	transport := &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSHandshakeTimeout: connectTimeout,
+		TLSClientConfig:     &tls.Config{RootCAs: authorities},
 		ForceAttemptHTTP2:   true,
+		DisableCompression:  r.header.has("Accept-Encoding") || r.header.has("Range"),
 		MaxIdleConnsPerHost: spec.Conns,
 	}
 	client := &http.Client{
@@ -66,32 +81,17 @@ func openHTTP(_ context.Context, spec Spec) (_ *Target, err error) {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	return &Target{
-		Description: result.Target{Name: u.Scheme + "://" + u.Host, Task: r.method + " " + cmp.Or(u.Path, "/")},
+		Description: sweep.Target{Name: u.Scheme + "://" + u.Host, Task: r.method + " " + cmp.Or(u.Path, "/")},
 		params:      table,
 		do:          func(ctx context.Context, row params.Row) error { return r.send(ctx, client, row) },
 		close:       transport.CloseIdleConnections,
 	}, nil
 }
 
-func parseHeaders(lines []string) (http.Header, error) {
-	header := http.Header{}
-	for i, line := range lines {
-		name, value, ok := strings.Cut(line, ":")
-		if !ok || name == "" || strings.ContainsAny(name, " \t") {
-			return nil, fmt.Errorf(`--header number %d is not of the form "Name: value"`, i+1)
-		}
-		if len(params.Names(line)) > 0 {
-			return nil, fmt.Errorf("--header number %d has a placeholder; only the URL and the body take them", i+1)
-		}
-		header.Add(name, strings.TrimSpace(value))
-	}
-	return header, nil
-}
-
 // compileBody escapes parameters as the kind of body needs, and labels JSON as such.
-func compileBody(table *params.Table, body string, header http.Header) (params.Template, error) {
-	contentType := strings.ToLower(header.Get("Content-Type"))
-	if strings.HasPrefix(contentType, formType) {
+func compileBody(table *params.Table, body string, h header) (params.Template, error) {
+	contentType, labelled := h.get("Content-Type")
+	if strings.HasPrefix(strings.ToLower(contentType), formType) {
 		return table.Form(body)
 	}
 	if !params.IsJSON(body) {
@@ -101,20 +101,21 @@ func compileBody(table *params.Table, body string, header http.Header) (params.T
 		}
 		return template, err
 	}
-	if contentType == "" {
-		header.Set("Content-Type", "application/json")
+	if !labelled {
+		h["Content-Type"] = []string{"application/json"}
 	}
 	return table.JSON(body)
 }
 
 // send succeeds on a status of 2xx or 304, once it has read the whole response.
 func (r request) send(ctx context.Context, client *http.Client, row params.Row) error {
+	ctx, cancel := withoutRetry(ctx)
+	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, r.method, r.url.Fill(row), strings.NewReader(r.body.Fill(row)))
 	if err != nil {
 		return withoutURL(err)
 	}
-	req.Header = r.header.Clone()
-	req.Host = r.header.Get("Host")
+	r.header.apply(req)
 	resp, err := client.Do(req)
 	if err != nil {
 		return withoutURL(err)
@@ -123,10 +124,36 @@ func (r request) send(ctx context.Context, client *http.Client, row params.Row) 
 	if _, err := io.Copy(io.Discard, resp.Body); err != nil {
 		return err
 	}
-	if resp.StatusCode/100 != 2 && resp.StatusCode != http.StatusNotModified {
-		return fmt.Errorf("HTTP status %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+	if resp.StatusCode/100 == 2 || resp.StatusCode == http.StatusNotModified {
+		return context.Cause(ctx)
 	}
-	return nil
+	err = fmt.Errorf("HTTP status %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+	if resp.StatusCode == http.StatusTooManyRequests {
+		after, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 31) // 0 unless it is in seconds
+		return workpool.Throttled(err, time.Duration(after)*time.Second)
+	}
+	return err
+}
+
+var errDropped = errors.New("the server closed a kept-alive connection without answering")
+
+// withoutRetry returns a context that ends if net/http is about to send its request again, as it
+// does unasked when a server drops a connection. Under HTTP/2 it repeats only what the server has
+// politely declined to start, which is no failure.
+func withoutRetry(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	var connected atomic.Bool
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(info httptrace.GotConnInfo) {
+			secure, ok := info.Conn.(*tls.Conn)
+			connected.Store(!ok || secure.ConnectionState().NegotiatedProtocol != "h2")
+		},
+		GetConn: func(string) {
+			if connected.Load() {
+				cancel(errDropped)
+			}
+		},
+	}), func() { cancel(nil) }
 }
 
 // withoutURL drops the URL from an error, as its query may hold a key.

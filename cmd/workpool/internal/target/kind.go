@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -21,10 +22,10 @@ type kind struct {
 var (
 	commandKind  = kind{"a command", []string{"params"}, openCommand, nil}
 	builtinKind  = kind{"a built-in task", nil, openBuiltin, nil}
-	sqliteKind   = kind{"SQLite", []string{"query", "params"}, openSQLite, nil}
-	postgresKind = kind{"PostgreSQL", []string{"query", "params"}, openPostgres, loadPostgres}
-	mongoKind    = kind{"MongoDB", []string{"collection", "filter", "params"}, openMongo, loadMongo}
-	httpKind     = kind{"HTTP", []string{"method", "header", "body", "body-file", "params"}, openHTTP, nil}
+	sqliteKind   = kind{"SQLite", []string{"query", "query-file", "params"}, openSQLite, nil}
+	postgresKind = kind{"PostgreSQL", []string{"query", "query-file", "params", "tls-ca"}, openPostgres, loadPostgres}
+	mongoKind    = kind{"MongoDB", []string{"collection", "filter", "params", "tls-ca"}, openMongo, loadMongo}
+	httpKind     = kind{"HTTP", []string{"method", "header", "body", "body-file", "params", "tls-ca"}, openHTTP, nil}
 
 	schemes = map[string]kind{
 		"postgres": postgresKind, "postgresql": postgresKind,
@@ -45,6 +46,9 @@ func (s Spec) kind() (kind, error) {
 	if IsBuiltin(s.Address) {
 		return builtinKind, nil
 	}
+	if _, err := os.Stat(s.Address); err != nil && isKeywordSettings(s.Address) {
+		return postgresKind, nil
+	}
 	scheme := schemeOf(s.Address)
 	if scheme == "" {
 		return sqliteKind, nil
@@ -55,9 +59,17 @@ func (s Spec) kind() (kind, error) {
 	return kind{}, fmt.Errorf("unknown scheme %q: use one of %s, or the path of a SQLite file", scheme, strings.Join(Schemes(), ", "))
 }
 
+// schemeOf returns "" for anything but a URL.
 func schemeOf(address string) string {
-	if scheme, _, ok := strings.Cut(address, "://"); ok {
-		return strings.ToLower(scheme)
+	if scheme, _, ok := strings.Cut(address, "://"); ok && !strings.Contains(scheme, "=") {
+		return scheme
 	}
 	return ""
+}
+
+// withLowerScheme returns address as drivers want it. pgx takes a URL with capitals in its
+// scheme for a list of keywords, and connects to the default server.
+func withLowerScheme(address string) string {
+	scheme := schemeOf(address)
+	return strings.ToLower(scheme) + address[len(scheme):]
 }

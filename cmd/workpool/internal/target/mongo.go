@@ -3,18 +3,22 @@ package target
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/description"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
 
 	"github.com/workpool/workpool/cmd/workpool/internal/params"
-	"github.com/workpool/workpool/cmd/workpool/internal/result"
 	"github.com/workpool/workpool/cmd/workpool/internal/weather"
+	"github.com/workpool/workpool/sweep"
 )
 
 // namespaceExists is MongoDB's error code for a collection that is in the way.
@@ -60,7 +64,7 @@ func openMongo(ctx context.Context, spec Spec) (*Target, error) {
 	}
 
 	return &Target{
-		Description: result.Target{Name: name, Task: collection.Name() + ".find(" + text + ")"},
+		Description: sweep.Target{Name: name, Task: collection.Name() + ".find(" + text + ")"},
 		params:      table,
 		close:       func() { disconnect(db) },
 		do: func(ctx context.Context, row params.Row) error {
@@ -73,7 +77,9 @@ func openMongo(ctx context.Context, spec Spec) (*Target, error) {
 				return err
 			}
 			defer cursor.Close(ctx)
-			return drain(func() bool { return cursor.Next(ctx) }, cursor.Err)
+			found, err := drain(func() bool { return cursor.Next(ctx) }, cursor.Err)
+			sweep.AddRows(ctx, found)
+			return err
 		},
 	}, nil
 }
@@ -83,9 +89,17 @@ func connectMongo(ctx context.Context, spec Spec) (db *mongo.Database, name stri
 	if name, err = publicURL(spec.Address); err != nil {
 		return nil, "", err
 	}
-	// The driver also limits how many connections it opens at a time, to 2.
+	// A retry would hide a failure. The driver also limits how many connections it opens at a
+	// time, to 2.
 	opts := options.Client().SetServerSelectionTimeout(connectTimeout).ApplyURI(spec.Address).
+		SetRetryReads(false).SetMaxAdaptiveRetries(0).
 		SetMinPoolSize(0).SetMaxPoolSize(uint64(spec.Conns)).SetMaxConnecting(uint64(spec.Conns))
+	if spec.TLSCA != "" {
+		opts.TLSConfig = cmp.Or(opts.TLSConfig, &tls.Config{})
+		if opts.TLSConfig.RootCAs, err = spec.authorities(); err != nil {
+			return nil, "", err
+		}
+	}
 	client, err := mongo.Connect(opts)
 	if err != nil {
 		return nil, "", fmt.Errorf("bad MongoDB URL: %w", err)
@@ -96,9 +110,32 @@ func connectMongo(ctx context.Context, spec Spec) (db *mongo.Database, name stri
 	db = client.Database(cmp.Or(dbName, "test"))
 	if err := client.Ping(ctx, nil); err != nil {
 		disconnect(db)
-		return nil, "", fmt.Errorf("cannot connect to %s: %w", name, connectCause(err))
+		return nil, "", cannotConnect(name, mongoCauses(err))
 	}
 	return db, name, nil
+}
+
+// mongoCauses picks each server's part out of the driver's report on the whole deployment.
+func mongoCauses(err error) (causes []string) {
+	selection, ok := errors.AsType[topology.ServerSelectionError](err)
+	if !ok {
+		return []string{err.Error()}
+	}
+	for _, server := range selection.Desc.Servers {
+		cause := "answered, but is not suitable: it is a " + server.Kind.String()
+		if network, ok := errors.AsType[*net.OpError](server.LastError); ok {
+			cause = network.Err.Error()
+		} else if server.LastError != nil {
+			cause = server.LastError.Error()
+		} else if server.Kind == description.Unknown {
+			cause = "did not answer in time"
+		}
+		causes = append(causes, server.Addr.String()+": "+cause)
+	}
+	if len(causes) == 0 {
+		return []string{"no host is a member of that replica set"}
+	}
+	return causes
 }
 
 func disconnect(db *mongo.Database) {

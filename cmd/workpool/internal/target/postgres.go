@@ -1,14 +1,12 @@
 package target
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/workpool/workpool/cmd/workpool/internal/params"
 	"github.com/workpool/workpool/cmd/workpool/internal/weather"
@@ -16,70 +14,49 @@ import (
 
 // PostgreSQL's error codes.
 const (
-	undefinedTable = "42P01"
-	duplicateTable = "42P07"
+	undefinedTable     = "42P01"
+	duplicateTable     = "42P07"
+	undefinedStatement = "26000"
+	duplicateStatement = "42P05"
 )
 
-// spareConnsQuery leaves a tenth of the free connections to other clients.
-const spareConnsQuery = `SELECT (current_setting('max_connections')::int
-	- current_setting('superuser_reserved_connections')::int
-	- sum(numbackends)::int) * 9 / 10 FROM pg_stat_database`
-
 func openPostgres(ctx context.Context, spec Spec) (*Target, error) {
-	t, statement, err := spec.statement()
+	t, script, err := spec.script(params.PostgreSQL)
 	if err != nil {
 		return nil, err
 	}
-	pool, name, err := connectPostgres(ctx, spec)
+	pool, err := connectPostgres(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
-	t.Description.Name, t.close = name, pool.Close
+	t.Description.Name, t.SpareConns, t.close = pool.name, pool.spare, pool.Close
 	t.do = func(ctx context.Context, row params.Row) error {
-		rows, err := pool.Query(ctx, statement.SQL, statement.Args(row)...)
-		if err == nil {
-			err = drain(rows.Next, rows.Err)
+		conn, err := pool.Acquire(ctx)
+		if err != nil {
+			return err
 		}
-		if spec.Query == "" && hasCode(err, undefinedTable) {
+		defer conn.Release()
+		err = runScript(ctx, script, row, func(ctx context.Context, s params.Statement, row params.Row) (int, error) {
+			rows, err := conn.Query(ctx, s.SQL, s.Args(row)...)
+			if err != nil {
+				return 0, err
+			}
+			read, err := drain(rows.Next, rows.Err)
+			return max(read, int(rows.CommandTag().RowsAffected())), err
+		})
+		switch {
+		case !spec.hasQuery() && hasCode(err, undefinedTable):
 			return errNoDemo("--query")
+		case hasCode(err, undefinedStatement), hasCode(err, duplicateStatement):
+			return fmt.Errorf("%w; behind a pooler such as PgBouncer, connect with default_query_exec_mode=exec", err)
 		}
 		return err
-	}
-
-	// Servers that only speak the protocol may not answer this.
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	if pool.QueryRow(ctx, spareConnsQuery).Scan(&t.SpareConns) == nil {
-		t.SpareConns = max(t.SpareConns, 1)
 	}
 	return t, nil
 }
 
-func connectPostgres(ctx context.Context, spec Spec) (pool *pgxpool.Pool, name string, err error) {
-	if name, err = publicURL(spec.Address); err != nil {
-		return nil, "", err
-	}
-	config, err := pgxpool.ParseConfig(spec.Address)
-	if err != nil {
-		// The outer error quotes the whole URL.
-		return nil, "", fmt.Errorf("bad PostgreSQL URL: %w", cmp.Or(errors.Unwrap(err), err))
-	}
-	config.MaxConns = int32(spec.Conns)
-	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, connectTimeout)
-	// Connections idle between a size's rounds. A ping for each would be measured.
-	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
-	if pool, err = pgxpool.NewWithConfig(ctx, config); err != nil {
-		return nil, "", err
-	}
-	if err := pool.Ping(ctx); err != nil {
-		pool.Close()
-		return nil, "", fmt.Errorf("cannot connect to %s: %w", name, connectCause(err))
-	}
-	return pool, name, nil
-}
-
 func loadPostgres(ctx context.Context, spec Spec, readings []weather.Reading) error {
-	pool, _, err := connectPostgres(ctx, spec)
+	pool, err := connectPostgres(ctx, spec)
 	if err != nil {
 		return err
 	}

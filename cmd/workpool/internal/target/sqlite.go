@@ -9,11 +9,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	_ "modernc.org/sqlite" // registers the driver
+	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/workpool/workpool/cmd/workpool/internal/params"
-	"github.com/workpool/workpool/cmd/workpool/internal/plain"
 	"github.com/workpool/workpool/cmd/workpool/internal/weather"
+	"github.com/workpool/workpool/internal/words"
 )
 
 func openSQLite(ctx context.Context, spec Spec) (*Target, error) {
@@ -22,11 +22,11 @@ func openSQLite(ctx context.Context, spec Spec) (*Target, error) {
 			return nil, fmt.Errorf("%q is not a SQLite file, a URL or a built-in task (%s); a command goes after --",
 				spec.Address, strings.Join(Builtins, ", "))
 		}
-		if spec.Query == "" {
+		if !spec.hasQuery() {
 			return nil, errors.New("a SQLite file needs --query")
 		}
 	}
-	t, statement, err := spec.statement()
+	t, script, err := spec.script(params.SQLite)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func openSQLite(ctx context.Context, spec Spec) (*Target, error) {
 		}
 		path, remove = filepath.Join(dir, "demo.db"), func() { os.RemoveAll(dir) }
 		readings := weather.Readings()
-		t.Description.Name = "SQLite, embedded, with " + plain.Count(len(readings), "weather reading")
+		t.Description.Name = "SQLite, embedded, with " + words.Count(len(readings), "weather reading")
 		if err := loadSQLite(ctx, path, readings); err != nil {
 			remove()
 			return nil, fmt.Errorf("filling the demo database: %w", err)
@@ -58,21 +58,19 @@ func openSQLite(ctx context.Context, spec Spec) (*Target, error) {
 		remove()
 	}
 	t.do = func(ctx context.Context, row params.Row) error {
-		rows, err := db.QueryContext(ctx, statement.SQL, statement.Args(row)...)
-		if err != nil {
-			return err
+		err := runSQLite(ctx, db, script, row)
+		if sqliteCode(err) == sqlite3.SQLITE_READONLY_DIRECTORY {
+			return errors.New("the database's folder is read-only, and SQLite must make a journal there to write, " +
+				"or even to read in WAL mode; copy the database to a folder that you can write")
 		}
-		defer rows.Close()
-		return drain(rows.Next, rows.Err)
+		return err
 	}
 	return t, nil
 }
 
-// sqliteURI returns the URI of a file. Writers wait their turn, as they would in an
-// application.
 func sqliteURI(path, mode string) string {
 	path = strings.NewReplacer("%", "%25", "?", "%3F", "#", "%23").Replace(filepath.ToSlash(filepath.Clean(path)))
-	return "file:" + path + "?mode=" + mode + "&_pragma=busy_timeout(5000)&_time_format=sqlite"
+	return fmt.Sprintf("file:%s?mode=%s&_pragma=busy_timeout(%d)&_time_format=sqlite", path, mode, busyStep.Milliseconds())
 }
 
 func loadSQLite(ctx context.Context, path string, readings []weather.Reading) error {

@@ -5,15 +5,16 @@ package target
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/workpool/workpool"
 	"github.com/workpool/workpool/cmd/workpool/internal/params"
 	"github.com/workpool/workpool/cmd/workpool/internal/plain"
-	"github.com/workpool/workpool/cmd/workpool/internal/result"
+	"github.com/workpool/workpool/internal/retry"
+	"github.com/workpool/workpool/sweep"
 )
 
 // connectTimeout is how long a server has to answer, unless its URL says otherwise.
@@ -21,11 +22,13 @@ const connectTimeout = 3 * time.Second
 
 // A Spec is a target as the command line describes it. Its errors name the flags.
 type Spec struct {
-	Address string   // a URL, a SQLite file or a built-in task; empty for the demo
+	Address string   // a URL, PostgreSQL's keywords, a SQLite file or a built-in task; empty for the demo
 	Command []string // instead of Address
 	Params  string   // the path of a file
+	TLSCA   string   // the path of a file
 
 	Query              string
+	QueryFile          string // instead of Query
 	Collection, Filter string
 	Method, Body       string
 	BodyFile           string // instead of Body
@@ -38,7 +41,7 @@ type Spec struct {
 
 // A Target is ready to run tasks. Its description and its errors hold no secrets.
 type Target struct {
-	Description result.Target
+	Description sweep.Target
 
 	// SpareConns is how many connections the server can give without turning its
 	// other clients away, or 0 if that is not known.
@@ -66,7 +69,11 @@ func Open(ctx context.Context, spec Spec) (*Target, error) {
 
 // Do runs the nth task. It is safe for concurrent use.
 func (t *Target) Do(ctx context.Context, n int) error {
-	return t.redactor.Error(t.do(ctx, t.params.Row(n)))
+	err := t.do(ctx, t.params.Row(n))
+	if after, ok := retry.IsThrottled(err); ok {
+		return workpool.Throttled(t.redactor.Error(err), after)
+	}
+	return t.redactor.Error(err)
 }
 
 // Close releases the target's connections and temporary files.
@@ -77,12 +84,14 @@ func (t *Target) Close() {
 }
 
 func (s Spec) open(ctx context.Context) (*Target, error) {
+	s.Address = withLowerScheme(s.Address)
 	k, err := s.kind()
 	if err != nil {
 		return nil, err
 	}
 	for _, flag := range []struct{ name, value string }{
-		{"query", s.Query}, {"collection", s.Collection}, {"filter", s.Filter}, {"method", s.Method},
+		{"query", s.Query}, {"query-file", s.QueryFile}, {"tls-ca", s.TLSCA},
+		{"collection", s.Collection}, {"filter", s.Filter}, {"method", s.Method},
 		{"header", strings.Join(s.Headers, "")}, {"body", s.Body}, {"body-file", s.BodyFile}, {"params", s.Params},
 	} {
 		if flag.value != "" && !slices.Contains(k.flags, flag.name) {
@@ -98,18 +107,4 @@ func (s Spec) redactor() plain.Redactor {
 		args = append(args, "--header", header)
 	}
 	return plain.NewRedactor(args)
-}
-
-// table returns the parameters for the placeholders in texts.
-func (s Spec) table(texts ...string) (*params.Table, error) {
-	names := params.Names(texts...)
-	switch {
-	case len(names) == 0 && s.Params == "":
-		return params.None(), nil
-	case len(names) == 0:
-		return nil, errors.New("--params is given, but the task has no placeholder such as {{line}} or {{column}}")
-	case s.Params == "":
-		return nil, fmt.Errorf("{{%s}} needs values: give --params FILE", names[0])
-	}
-	return params.Read(s.Params, names)
 }

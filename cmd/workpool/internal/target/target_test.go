@@ -5,14 +5,11 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 )
 
@@ -98,7 +95,12 @@ func TestBadSpecsAreRefusedByName(t *testing.T) {
 	lines := writeFile(t, "p.txt", "a\n")
 	for want, spec := range map[string]Spec{
 		`unknown scheme "mysql"`:               {Address: "mysql://me:hunter2@127.0.0.1/x"},
-		"is not a SQLite file":                 {Address: "host=x password=hunter2"},
+		"is not a SQLite file":                 {Address: "me:hunter2@tcp(db)/x"},
+		"--query: line 1: the quote":           {Query: "SELECT 'a"},
+		"q.sql is empty":                       {QueryFile: writeFile(t, "q.sql", " \n")},
+		"--tls-ca needs an https":              {Address: "http://127.0.0.1:0", TLSCA: lines},
+		"has no certificate in PEM form":       {Address: "https://127.0.0.1:0", TLSCA: lines},
+		"--tls-ca does not apply to SQLite":    {TLSCA: lines},
 		"needs --query":                        {Address: lines},
 		"file is not a database":               {Address: writeFile(t, "x.db", strings.Repeat("text ", 100)), Query: "SELECT * FROM t"},
 		"--filter does not apply to HTTP":      {Address: "http://127.0.0.1", Filter: "{}"},
@@ -128,13 +130,9 @@ func TestAnUnreachableServerIsNamed(t *testing.T) {
 	for _, scheme := range []string{"http", "postgres", "mongodb"} {
 		t.Run(scheme, func(t *testing.T) {
 			t.Parallel()
-			l, err := net.Listen("tcp", "127.0.0.1:0")
-			if err != nil {
-				t.Fatal(err)
-			}
-			l.Close()
-			err = firstError(t, Spec{Address: fmt.Sprintf("%s://me:hunter2@%s/x", scheme, l.Addr())})
-			wantError(t, err, l.Addr().String())
+			dead := deadAddress(t)
+			err := firstError(t, Spec{Address: fmt.Sprintf("%s://me:hunter2@%s/x", scheme, dead)})
+			wantError(t, err, dead)
 			wantError(t, err, "refused")
 		})
 	}
@@ -164,63 +162,4 @@ func TestACommandThatLeavesAProcessRunningIsToldSo(t *testing.T) {
 	}
 	defer l.Close()
 	wantError(t, firstError(t, Spec{Command: []string{os.Args[0], "leave", l.Addr().String()}}), "left a process running")
-}
-
-func TestHTTPSendsWhatItIsGiven(t *testing.T) {
-	requests := make(chan string, 1)
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		requests <- strings.Join([]string{r.Method, r.RequestURI, r.Header.Get("X-Key"), r.Header.Get("Content-Type"), string(body)}, "|")
-	}))
-	defer server.Close()
-	values := writeFile(t, "p.csv", "id;name\n7;\"a/\"\"b\"\"&\"\n")
-	for want, spec := range map[string]Spec{
-		`GET|/a%2F%22b%22&?id=7|hunter2||`:                     {Address: "/{{name}}?id={{id}}", Headers: []string{"X-Key: hunter2"}},
-		`POST|/||application/json|{"n":7,"s":"a/\"b\"\u0026"}`: {Body: `{"n":{{id}},"s":"{{name}}"}`},
-		`PUT|/|||a/"b"&`: {Method: "put", Body: "{{name}}"},
-		`POST|/||` + formType + `|s=a%2F%22b%22%26`: {Body: "s={{name}}", Headers: []string{"Content-Type: " + formType}},
-	} {
-		spec.Address, spec.Params = server.URL+spec.Address, values
-		if err := firstError(t, spec); err != nil {
-			t.Fatal(err)
-		}
-		if got := <-requests; got != want {
-			t.Errorf("got  %s\nwant %s", got, want)
-		}
-	}
-}
-
-func TestHTTPErrorsAndRedirectsAreFailures(t *testing.T) {
-	mux := http.NewServeMux()
-	mux.Handle("/moved", http.RedirectHandler("/", http.StatusFound))
-	server := httptest.NewServer(mux)
-	defer server.Close()
-	wantError(t, firstError(t, Spec{Address: server.URL + "/moved"}), "302 Found")
-	wantError(t, firstError(t, Spec{Address: server.URL + "/missing?q=hunter2"}), "404 Not Found")
-}
-
-func TestHTTPKeepsAConnectionForEachWorker(t *testing.T) {
-	const workers = 12
-	var arrived [2]sync.WaitGroup
-	var requests, conns atomic.Int64
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
-		wave := &arrived[(requests.Add(1)-1)/workers]
-		wave.Done()
-		wave.Wait()
-	}))
-	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
-		if state == http.StateNew {
-			conns.Add(1)
-		}
-	}
-	server.Start()
-	defer server.Close()
-	target := open(t, Spec{Address: server.URL, Conns: workers})
-	for i := range arrived {
-		arrived[i].Add(workers)
-		together(t, target, workers)
-	}
-	if conns.Load() != workers {
-		t.Errorf("two waves of %d requests opened %d connections", workers, conns.Load())
-	}
 }

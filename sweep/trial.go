@@ -3,36 +3,37 @@ package sweep
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"math"
 	"sync"
 	"time"
 
 	"github.com/workpool/workpool"
-	"github.com/workpool/workpool/cmd/workpool/internal/result"
 )
 
 const sampleInterval = 100 * time.Millisecond
 
-// A load is a round's work: a number of tasks, or as many as start in a time.
+// A load is a trial's work: a number of tasks, or as many as start in a time.
 type load struct {
 	tasks int
 	time  time.Duration
 }
 
-// A trial is one round.
+// A trial is one round or hold.
 type trial struct {
 	*sweeper
-	step      Step
-	load      load
-	latencies *latencies
+	step Progress
+	load load
 
-	// For the self-tuning pool, which outlives its rounds.
-	parent *workpool.Of[job]
-	sample func(soFar result.Round) // may be nil
+	also   *tally                        // gets the tasks too; may be nil
+	sample func(soFar Round) (goOn bool) // called at each sampleInterval; may be nil
+	parent *workpool.Of[job]             // the self-tuning pool, which outlives its rounds
 
-	pool  *workpool.Of[job]
-	start time.Time
+	tally  tally
+	steady steadyPart
+	pool   *workpool.Of[job]
+	start  time.Time
 }
 
 // A job is the nth task of a trial.
@@ -45,8 +46,8 @@ func newPool(limit int, options ...workpool.Option) (*workpool.Of[job], error) {
 	return workpool.NewWorkers(limit, func(id int) (workpool.Worker[job], error) { return worker(id), nil }, options...)
 }
 
-// run returns what the round measured, even if ctx cuts it short.
-func (t *trial) run(ctx context.Context) (round result.Round, err error) {
+// run returns what the trial measured, even if ctx cuts it short.
+func (t *trial) run(ctx context.Context) (round Round, err error) {
 	var firstError string
 	var once sync.Once
 	onError := workpool.WithErrorHandler(func(err error) { once.Do(func() { firstError = err.Error() }) })
@@ -54,19 +55,26 @@ func (t *trial) run(ctx context.Context) (round result.Round, err error) {
 		// A child has its own counts, and its queue can be dropped.
 		t.pool, err = t.parent.Child(t.step.Workers, onError)
 	} else {
-		t.pool, err = newPool(t.step.Workers, workpool.WithQueue(t.Queue), onError)
+		t.pool, err = newPool(t.step.Workers, workpool.WithQueue(t.queue), onError)
 	}
 	if err != nil {
 		return round, err
 	}
+	if t.rate == 0 && t.step.Phase != Holding {
+		t.steady.skip, t.steady.deadline = cmp.Or(t.parent, t.pool).Stats().Limit, t.load.time
+	}
 	t.start = time.Now()
 
+	feeding, stopFeeding := context.WithCancel(ctx)
+	defer stopFeeding()
 	fed := make(chan struct{})
 	go func() {
 		defer close(fed)
-		t.feed(ctx)
+		t.feed(feeding)
 	}()
 	t.watch(fed)
+	stopFeeding()
+	<-fed
 
 	// Let the running tasks end, and drop the queue of a round whose time is up. Pause
 	// fails only if ctx ends, and then Stop cancels the running tasks too.
@@ -74,14 +82,13 @@ func (t *trial) run(ctx context.Context) (round result.Round, err error) {
 	round = t.soFar()
 	t.pool.Stop()
 	err = t.pool.Close()
-	t.next += int(t.pool.Stats().Completed)
 	if round.Failed > 0 {
 		round.FirstError = firstError
 	}
 	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return round, err
 	}
-	t.Observer.Finished(t.step, round)
+	t.report(round, true)
 	return round, nil
 }
 
@@ -96,7 +103,7 @@ func (t *trial) feed(ctx context.Context) {
 	}
 	chunk := make([]job, 0, 256)
 	for n := 0; n < total; {
-		if t.Rate > 0 {
+		if t.rate > 0 {
 			select {
 			case <-time.After(t.arrival(n) - time.Since(t.start)):
 			case <-ctx.Done():
@@ -114,15 +121,15 @@ func (t *trial) feed(ctx context.Context) {
 	_ = t.pool.Wait(ctx) // run reports the end of ctx
 }
 
-// arrival returns when the nth task of a round is due.
-func (c *Config) arrival(n int) time.Duration {
-	if c.Rate == 0 {
+// arrival returns when the nth task of a trial is due.
+func (c *config) arrival(n int) time.Duration {
+	if c.rate == 0 {
 		return 0
 	}
-	return time.Duration(float64(n+1) / c.Rate * float64(time.Second))
+	return seconds(float64(n+1) / c.rate)
 }
 
-// watch reports on the round until done is closed.
+// watch reports on the trial until done is closed, or its sampler has seen enough.
 func (t *trial) watch(done <-chan struct{}) {
 	ticker := time.NewTicker(sampleInterval)
 	defer ticker.Stop()
@@ -133,61 +140,78 @@ func (t *trial) watch(done <-chan struct{}) {
 		case <-ticker.C:
 		}
 		round := t.soFar()
-		t.Observer.Running(t.step, round)
-		if t.sample != nil {
-			t.sample(round)
+		t.report(round, false)
+		if t.sample != nil && !t.sample(round) {
+			return
 		}
 	}
 }
 
-func (t *trial) soFar() result.Round {
+func (t *trial) report(soFar Round, done bool) {
+	p := t.step
+	p.SoFar, p.Done = soFar, done
+	t.progress(p)
+}
+
+func (t *trial) soFar() Round {
+	counts, _ := t.tally.read()
 	stats := t.pool.Stats()
-	failed := stats.Failed + stats.Panicked
-	return result.Round{
-		Seconds: time.Since(t.start).Seconds(),
-		Counts: result.Counts{
-			Succeeded:   int(stats.Completed - failed),
-			Failed:      int(failed),
-			PeakRunning: stats.PeakRunning,
-			PeakQueued:  stats.PeakQueued,
-		},
-	}
+	counts.PeakRunning, counts.PeakQueued = stats.PeakRunning, stats.PeakQueued
+	return Round{Seconds: time.Since(t.start).Seconds(), Steady: t.steady.throughput(), Counts: counts}
 }
 
 // A worker is its id.
 type worker int
 
-// Do returns the task's error to the pool, so that the pool does not count a
-// failure as work done when it tunes itself.
+var errAborted = errors.New("the task panicked or called Goexit")
+
+// Do returns the task's error to the pool, so that the pool does not count a failure as work
+// done when it tunes itself.
 func (w worker) Do(ctx context.Context, j job) error {
 	started := time.Since(j.start)
-	took, err := j.attempt(ctx, j.next+j.n)
-	if err == nil {
-		var waited time.Duration
-		if j.Rate > 0 {
-			waited = started - j.arrival(j.n)
-		}
-		j.latencies.record(took, waited)
-	}
-	if j.Log != nil {
-		w.log(ctx, j, started, took, err)
-	}
-	return err
+	o := outcome{number: -1, err: errAborted}
+	defer func() { w.record(ctx, j, started, o) }()
+	o = j.attempt(valuesOf{ctx, j.values})
+	return o.err
 }
 
-func (w worker) log(ctx context.Context, j job, started, took time.Duration, err error) {
-	level, failure := slog.LevelInfo, slog.Attr{}
-	if err != nil {
-		level, failure = slog.LevelError, slog.String("error", err.Error())
+// valuesOf is a worker's context with the values of the sweep's.
+type valuesOf struct {
+	context.Context
+	values context.Context
+}
+
+func (c valuesOf) Value(key any) any {
+	if value := c.Context.Value(key); value != nil {
+		return value
 	}
-	j.Log.LogAttrs(ctx, level, "task",
+	return c.values.Value(key)
+}
+
+func (w worker) record(ctx context.Context, j job, started time.Duration, o outcome) {
+	if j.rate > 0 {
+		o.waited = started - j.arrival(j.n)
+	}
+	j.tally.record(o, j.goal)
+	j.steady.record(started+o.took, o.err)
+	if j.also != nil {
+		j.also.record(o, j.goal)
+	}
+	if j.log == nil {
+		return
+	}
+	level, failure := slog.LevelInfo, slog.Attr{}
+	if o.err != nil {
+		level, failure = slog.LevelError, slog.String("error", o.err.Error())
+	}
+	j.log.LogAttrs(ctx, level, "task",
 		slog.String("phase", string(j.step.Phase)),
 		slog.Int("round", j.step.Round),
 		slog.Int("workers", j.step.Workers),
 		slog.Bool("tuned", j.step.Tuned),
 		slog.Int("worker", int(w)),
-		slog.Int("task", j.next+j.n),
+		slog.Int("task", o.number),
 		slog.Float64("start_ms", milliseconds(started)),
-		slog.Float64("latency_ms", milliseconds(took)),
+		slog.Float64("latency_ms", milliseconds(o.took)),
 		failure)
 }

@@ -1,6 +1,4 @@
-// Package result defines what a sweep finds: its JSON format, and the answer that
-// follows from its figures.
-package result
+package sweep
 
 import (
 	"encoding/json"
@@ -8,16 +6,13 @@ import (
 	"fmt"
 	"io"
 	"time"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
-// Format and Version identify a saved result. Fields may be added within a
+// These identify a saved result. Fields may be added within a
 // version; none is removed or changes its meaning.
 const (
-	Format  = "workpool-sweep"
-	Version = 1
+	format  = "workpool-sweep"
+	version = 1
 )
 
 // A Result is the whole outcome of a sweep.
@@ -32,7 +27,9 @@ type Result struct {
 	Sizes      []Size   `json:"sizes"`               // by rising worker count
 	ClimbEnd   ClimbEnd `json:"climb_end,omitempty"` // empty if the sizes were given
 	Tuned      *Tuned   `json:"tuned,omitempty"`
-	Incomplete bool     `json:"incomplete,omitempty"` // the sweep was cut short
+	Holds      []Hold   `json:"holds,omitempty"`       // in the order in which they ran
+	CountsRows bool     `json:"counts_rows,omitempty"` // a task called AddRows
+	Incomplete bool     `json:"incomplete,omitempty"`  // the sweep was cut short
 	Answer     Answer   `json:"answer"`
 }
 
@@ -45,7 +42,7 @@ type Machine struct {
 	Go         string `json:"go"`
 }
 
-// Target is what the tasks did. It holds no secrets.
+// Target is what the tasks did. [Run] names the function, and its caller may say more.
 type Target struct {
 	Name      string `json:"name"`
 	Task      string `json:"task"`
@@ -59,6 +56,8 @@ type Plan struct {
 	RoundSeconds float64 `json:"round_seconds,omitempty"`
 	Queue        int     `json:"queue"`
 	Rate         float64 `json:"rate,omitempty"` // arrivals a second; 0 for a burst
+	P99Goal      float64 `json:"p99_goal_ms,omitempty"`
+	HoldSeconds  float64 `json:"hold_seconds,omitempty"` // 0 if there was nothing to hold
 }
 
 // ClimbEnd is why no larger size was tried.
@@ -70,9 +69,10 @@ const (
 	AtLatency ClimbEnd = "latency" // latency rose so far that throughput fell
 	AtPlateau ClimbEnd = "plateau" // more workers added no throughput
 	AtCeiling ClimbEnd = "ceiling" // no more workers were allowed
+	AtGoal    ClimbEnd = "goal"    // latency passed the goal
 )
 
-// Latency is how long successful tasks took, in milliseconds.
+// Latency is how long successful tasks took, in milliseconds, to within 2%.
 type Latency struct {
 	P50 float64 `json:"p50_ms"`
 	P99 float64 `json:"p99_ms"`
@@ -88,11 +88,23 @@ type Counts struct {
 	PeakRunning int    `json:"peak_running"`
 	PeakQueued  int    `json:"peak_queued"`
 	FirstError  string `json:"first_error,omitempty"`
+
+	Throttled int `json:"throttled,omitempty"` // of the failed, those marked by workpool.Throttled
+
+	// These are of the tasks that succeeded.
+	BusySeconds float64 `json:"busy_seconds,omitempty"` // the sum of their latencies
+	OverGoal    int     `json:"over_goal,omitempty"`    // how many missed the latency goal
+	Rows        int64   `json:"rows,omitempty"`         // see AddRows
 }
 
 // A Round is one batch of tasks on one pool.
 type Round struct {
 	Seconds float64 `json:"seconds"` // from the first submit to the last task's end
+
+	// Steady is the successes a second in the middle of a timed round, without its first and last
+	// tasks. It is 0 for a batch, for steady arrivals, and if the round was too short to have one.
+	Steady float64 `json:"steady_throughput,omitempty"`
+
 	Counts
 }
 
@@ -108,7 +120,8 @@ type Figures struct {
 }
 
 // A Size is what was measured at one worker count. While it has no rounds, its
-// figures are those of its warm-ups.
+// figures are those of its warm-ups. An answer that only a hold measured has neither, and the
+// figures of that hold.
 type Size struct {
 	Workers int     `json:"workers"`
 	WarmUps []Round `json:"warm_ups"`
@@ -133,7 +146,41 @@ type Sample struct {
 	Throughput float64 `json:"throughput"`
 }
 
-// Write writes r as JSON.
+// A Hold is one size under sustained load. One that fails may end early.
+type Hold struct {
+	Workers int `json:"workers"`
+
+	// Overload marks a size at which tasks are known to fail. It runs first, to use up any
+	// allowance for bursts that would flatter the answer.
+	Overload bool `json:"overload,omitempty"`
+
+	Verdict   Verdict `json:"verdict,omitempty"` // empty if the sweep was cut short
+	Sustained float64 `json:"sustained"`         // successes a second in its last part
+	Round
+	Latency
+	Intervals []Interval `json:"intervals"`
+}
+
+// An Interval is the tasks that ended in one part of a hold.
+type Interval struct {
+	End float64 `json:"end_seconds"` // from the start of the hold
+	Round
+	Latency
+}
+
+// A Verdict is whether a size held, or why not.
+type Verdict string
+
+// The verdicts on a hold.
+const (
+	Held       Verdict = "held"
+	Failed     Verdict = "failed" // more tasks failed than is usual for the target
+	Slowed     Verdict = "slowed" // throughput fell well below that of the rounds
+	FellBehind Verdict = "behind" // steady arrivals waited longer and longer
+	MissedGoal Verdict = "goal"   // latency passed the goal
+)
+
+// Write writes r as JSON, which [Read] and "workpool report" read.
 func (r *Result) Write(w io.Writer) error {
 	e := json.NewEncoder(w)
 	e.SetIndent("", "  ")
@@ -142,24 +189,22 @@ func (r *Result) Write(w io.Writer) error {
 
 // Read reads a result that this release or an earlier one wrote.
 func Read(saved io.Reader) (*Result, error) {
-	// Windows PowerShell saves redirected output as UTF-16.
-	text := transform.NewReader(saved, unicode.BOMOverride(transform.Nop))
 	var r Result
-	err := json.NewDecoder(text).Decode(&r)
+	err := json.NewDecoder(saved).Decode(&r)
 	switch {
-	case r.Format == Format && r.Version > Version:
-		return nil, fmt.Errorf("it has format version %d, and this release reads up to %d", r.Version, Version)
+	case r.Format == format && r.Version > version:
+		return nil, fmt.Errorf("it has format version %d, and this release reads up to %d", r.Version, version)
 	case err != nil:
 		return nil, fmt.Errorf("not a sweep result: %w", err)
-	case r.Format != Format || r.Version < 1:
-		return nil, fmt.Errorf("not a sweep result: it lacks a version or the format %q", Format)
+	case r.Format != format || r.Version < 1:
+		return nil, fmt.Errorf("not a sweep result: it lacks a version or the format %q", format)
 	}
-	last := 0
+	below := 0
 	for _, s := range r.Sizes {
-		if s.Workers <= last {
+		if s.Workers <= below {
 			return nil, errors.New("its sizes are not in rising order from 1")
 		}
-		last = s.Workers
+		below = s.Workers
 	}
 	return &r, nil
 }

@@ -1,4 +1,4 @@
-package result
+package sweep
 
 import (
 	"bytes"
@@ -21,7 +21,7 @@ func TestVersion1KeepsEveryField(t *testing.T) {
 		t.Errorf("a field has been removed or renamed: %v", err)
 	}
 
-	r, err := Read(bytes.NewReader(append([]byte("\uFEFF"), saved...)))
+	r, err := Read(bytes.NewReader(saved))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -30,7 +30,7 @@ func TestVersion1KeepsEveryField(t *testing.T) {
 	}
 	for _, s := range r.Sizes {
 		again := s.Figures
-		if again.Summarize(s.Rounds); math.Abs(again.Throughput-s.Throughput) > 1e-6 || again.Counts != s.Counts {
+		if again.summarize(s.Rounds); math.Abs(again.Throughput-s.Throughput) > 1e-6 || again.Counts != s.Counts {
 			t.Errorf("the figures have changed their meaning: saved %+v, now %+v", s.Figures, again)
 		}
 	}
