@@ -9,7 +9,7 @@ import (
 	"github.com/workpool/workpool/internal/observe"
 )
 
-// WithTiming fills in [Stats.Timing], in fixed memory.
+// WithTiming fills in [Stats.Timing] and [Of.Histograms], in fixed memory.
 //
 // Every task is timed, unless nearly all take under 2 µs. Reading the clock would
 // multiply the cost of those, so after the first 4,096 a random sample stands for the
@@ -50,6 +50,36 @@ func summarise(h *histogram.Histogram) Durations {
 		Count: h.Count(), Seconds: h.Seconds(),
 		Mean: h.Mean(), P50: h.Quantile(0.5), P99: h.Quantile(0.99), Max: h.Max(),
 	}
+}
+
+// A Histogram counts durations in buckets. The counts only grow, so the difference between two
+// readings describes the tasks that ended between them.
+type Histogram struct {
+	// Bounds are the buckets' upper bounds, in rising order, and the same for every pool.
+	Bounds []time.Duration
+
+	// Counts[i] is the number of durations up to and including Bounds[i], and above the bound
+	// before it. One more count, the last, is of those above every bound.
+	Counts []uint64
+
+	Seconds float64 // their sum
+}
+
+// Histograms returns the durations that [Timing] summarises, for a metrics system to work out
+// recent percentiles from. Both are zero without [WithTiming], and for a child pool.
+func (p *Of[T]) Histograms() (wait, run Histogram) {
+	if p.stopwatch != nil {
+		p.pool.Snapshot() // takes in the tasks that have just ended
+		p.stopwatch.Read(func(_ time.Duration, waits, runs *histogram.Histogram) {
+			wait, run = histogramOf(waits), histogramOf(runs)
+		})
+	}
+	return wait, run
+}
+
+func histogramOf(h *histogram.Histogram) Histogram {
+	bounds, counts := h.Buckets()
+	return Histogram{Bounds: bounds, Counts: counts, Seconds: h.Seconds()}
 }
 
 const minReportInterval = 20 * time.Millisecond

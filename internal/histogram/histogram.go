@@ -17,6 +17,7 @@ const (
 // A Histogram is empty as a zero value. It is not safe for concurrent use.
 type Histogram struct {
 	counts   [buckets]uint64
+	coarse   [len(bounds) + 1]uint64
 	count    uint64
 	nanos    float64 // an integer would overflow after 100 days of 1,000 workers
 	min, max time.Duration
@@ -33,6 +34,7 @@ func (h *Histogram) Add(d time.Duration, n uint64) {
 	}
 	h.max = max(h.max, d)
 	h.counts[bucket(d)] += n
+	h.coarse[coarseBucket(d)] += n
 	h.count += n
 	h.nanos += float64(d) * float64(n)
 }

@@ -37,3 +37,17 @@ func TestEmptyHistogramIsAllZero(t *testing.T) {
 		t.Errorf("mean, median, max = %v", got)
 	}
 }
+
+func TestExportedBucketsAreExactAtTheirBounds(t *testing.T) {
+	var h Histogram
+	upper, _ := h.Buckets()
+	h.Add(0, 1)
+	for _, bound := range upper {
+		h.Add(bound, 2)
+		h.Add(bound+1, 1)
+	}
+	want := append(slices.Repeat([]uint64{3}, len(upper)), 1)
+	if _, counts := h.Buckets(); !slices.Equal(counts, want) {
+		t.Errorf("got %v, want %v", counts, want)
+	}
+}

@@ -87,3 +87,19 @@ func Timed(t *testing.T) *workpool.Pool {
 	Must(t, pool.Wait(t.Context()))
 	return pool
 }
+
+// Troubled returns a pool named "p", in a synctest bubble, whose backend has throttled four
+// attempts, of which three were retried. Two submitters wait for it until the test ends.
+func Troubled(t *testing.T) *workpool.Pool {
+	ctx, refusal := t.Context(), errors.New("slow down")
+	pool := New(t, "p", 1, workpool.WithQueue(0), workpool.WithRetry(4, 0, 0))
+	if err := workpool.Do(ctx, pool, func(context.Context) error { return workpool.Throttled(refusal, 0) }); !errors.Is(err, refusal) {
+		t.Fatal(err)
+	}
+	Must(t, pool.Submit(ctx, func() { <-ctx.Done() }))
+	for range 2 {
+		go func() { _ = pool.Submit(ctx, func() {}) }() // it gives up with the test
+	}
+	synctest.Wait()
+	return pool
+}

@@ -17,8 +17,8 @@ func (b *builder) keep(instrument metric.Observable, err error) {
 	b.made, b.err = append(b.made, instrument), errors.Join(b.err, err)
 }
 
-func (b *builder) taskCounter(name, description string) metric.Int64Observable {
-	in, err := b.meter.Int64ObservableCounter(name, metric.WithUnit("{task}"), metric.WithDescription(description))
+func (b *builder) counter(name, unit, description string) metric.Int64Observable {
+	in, err := b.meter.Int64ObservableCounter(name, metric.WithUnit(unit), metric.WithDescription(description))
 	b.keep(in, err)
 	return in
 }

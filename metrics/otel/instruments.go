@@ -16,6 +16,7 @@ const (
 type instruments struct {
 	limit, workers, tasks, peak             metric.Int64Observable
 	submitted, completed, rejected, dropped metric.Int64Observable
+	waiting, retried, throttled             metric.Int64Observable
 	firstDone                               metric.Float64Observable
 	wait, run                               durations
 }
@@ -26,10 +27,13 @@ func newInstruments(b *builder) *instruments {
 		workers:   b.upDownCounter("workpool.worker.count", "{worker}", "Live workers, busy or idle."),
 		tasks:     b.upDownCounter("workpool.task.count", "{task}", "Tasks that are running or queued."),
 		peak:      b.gauge("workpool.task.peak", "{task}", "The most tasks that have been seen running or queued."),
-		submitted: b.taskCounter("workpool.task.submitted", "Tasks accepted."),
-		completed: b.taskCounter("workpool.task.completed", "Tasks that have ended."),
-		rejected:  b.taskCounter("workpool.task.rejected", "Tasks refused because the pool was full."),
-		dropped:   b.taskCounter("workpool.task.dropped", "Tasks accepted and never started."),
+		submitted: b.counter("workpool.task.submitted", "{task}", "Tasks accepted."),
+		completed: b.counter("workpool.task.completed", "{task}", "Tasks that have ended."),
+		rejected:  b.counter("workpool.task.rejected", "{task}", "Tasks refused because the pool was full."),
+		dropped:   b.counter("workpool.task.dropped", "{task}", "Tasks accepted and never started."),
+		waiting:   b.upDownCounter("workpool.submitter.waiting", "{submitter}", "Submitters that wait for room."),
+		retried:   b.counter("workpool.attempt.retried", "{attempt}", "Attempts that failed and were not the last."),
+		throttled: b.counter("workpool.attempt.throttled", "{attempt}", "Attempts that a backend refused because it wants less load."),
 		firstDone: b.secondsGauge("workpool.task.first_done", "Time from the first task's acceptance until a task had ended."),
 		wait:      newDurations(b, "workpool.task.wait", "time from a task's acceptance to its start"),
 		run:       newDurations(b, "workpool.task.run", "time from a task's start to its end"),
@@ -54,6 +58,9 @@ func (in *instruments) observe(o metric.Observer, name string, s workpool.Stats)
 	o.ObserveInt64(in.completed, int64(s.Panicked), with(errorKey.String("panic")))
 	o.ObserveInt64(in.rejected, int64(s.Rejected), pool)
 	o.ObserveInt64(in.dropped, int64(s.Dropped), pool)
+	o.ObserveInt64(in.waiting, int64(s.Waiting), pool)
+	o.ObserveInt64(in.retried, int64(s.Retried), pool)
+	o.ObserveInt64(in.throttled, int64(s.Throttled), pool)
 	if t := s.Timing; t.Run.Count > 0 {
 		o.ObserveFloat64(in.firstDone, t.FirstDone.Seconds(), pool)
 		in.wait.observe(o, t.Wait, pool)
@@ -61,7 +68,7 @@ func (in *instruments) observe(o metric.Observer, name string, s workpool.Stats)
 	}
 }
 
-// durations stands in for a histogram, of which the API has no observable kind.
+// durations summarises a histogram, for a reader that has no [Producer].
 type durations struct {
 	timed               metric.Int64Observable
 	time, p50, p99, max metric.Float64Observable
@@ -69,7 +76,7 @@ type durations struct {
 
 func newDurations(b *builder, prefix, what string) durations {
 	return durations{
-		timed: b.taskCounter(prefix+".timed", "Tasks counted in "+prefix+".time."),
+		timed: b.counter(prefix+".timed", "{task}", "Tasks counted in "+prefix+".time."),
 		time:  b.secondsCounter(prefix+".time", "Total "+what+"."),
 		p50:   b.secondsGauge(prefix+".p50", "Median "+what+", over the pool's life."),
 		p99:   b.secondsGauge(prefix+".p99", "99th percentile of the "+what+", over the pool's life."),

@@ -2,7 +2,7 @@
 //
 // Each series has the attribute "workpool.name". Pools are read when metrics are
 // collected, so their tasks pay nothing. The metrics are listed in the repository's
-// docs/metrics.md.
+// docs/metrics.md. Histograms of queue wait and run time need a [Producer].
 //
 // Traces need nothing from this package. The context of a function run by
 // [workpool.Do], a [workpool.Group] or the like has the submitter's span.
@@ -15,6 +15,7 @@ import (
 	"maps"
 	"strings"
 	"sync"
+	"time"
 
 	global "go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
@@ -31,7 +32,14 @@ type Observer struct {
 	instruments *instruments
 
 	mu    sync.Mutex
-	pools map[string]func() workpool.Stats
+	pools map[string]source
+}
+
+// A source is a registered pool, of any task type.
+type source struct {
+	stats      func() workpool.Stats
+	histograms func() (wait, run workpool.Histogram)
+	since      time.Time
 }
 
 // NewObserver returns an Observer with no pools. A nil provider means the global one.
@@ -41,7 +49,7 @@ func NewObserver(provider metric.MeterProvider) (*Observer, error) {
 	}
 	meter := provider.Meter(scope)
 	b := &builder{meter: meter}
-	o := &Observer{instruments: newInstruments(b), pools: make(map[string]func() workpool.Stats)}
+	o := &Observer{instruments: newInstruments(b), pools: make(map[string]source)}
 	if b.err != nil {
 		return nil, fmt.Errorf("workpool/otel: %w", b.err)
 	}
@@ -73,10 +81,10 @@ func Register[T any](observer *Observer, pool *workpool.Of[T]) (remove func(), e
 	name := strings.ToValidUTF8(pool.Name(), "\uFFFD") // OTLP refuses anything else
 	observer.mu.Lock()
 	defer observer.mu.Unlock()
-	if observer.pools[name] != nil {
+	if _, taken := observer.pools[name]; taken {
 		return remove, fmt.Errorf("workpool/otel: there is already a pool named %q (a child pool has its parent's name unless given one)", name)
 	}
-	observer.pools[name] = pool.Stats
+	observer.pools[name] = source{pool.Stats, pool.Histograms, time.Now()}
 	// A second delete would remove whichever pool had taken the name since.
 	return sync.OnceFunc(func() {
 		observer.mu.Lock()
@@ -85,12 +93,15 @@ func Register[T any](observer *Observer, pool *workpool.Of[T]) (remove func(), e
 	}), nil
 }
 
-func (o *Observer) observe(_ context.Context, to metric.Observer) error {
+func (o *Observer) registered() map[string]source {
 	o.mu.Lock()
-	pools := maps.Clone(o.pools)
-	o.mu.Unlock()
-	for name, stats := range pools {
-		o.instruments.observe(to, name, stats())
+	defer o.mu.Unlock()
+	return maps.Clone(o.pools)
+}
+
+func (o *Observer) observe(_ context.Context, to metric.Observer) error {
+	for name, pool := range o.registered() {
+		o.instruments.observe(to, name, pool.stats())
 	}
 	return nil
 }

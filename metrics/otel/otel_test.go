@@ -98,6 +98,9 @@ func TestEveryCountIsExportedAndNoTimingWhenItIsOff(t *testing.T) {
 			"counter workpool.task.completed {task} error.type=error workpool.name=p":       10,
 			"counter workpool.task.completed {task} error.type=panic workpool.name=p":       6,
 			"counter workpool.task.rejected {task} workpool.name=p":                         8,
+			"updown workpool.submitter.waiting {submitter} workpool.name=p":                 0,
+			"counter workpool.attempt.retried {attempt} workpool.name=p":                    0,
+			"counter workpool.attempt.throttled {attempt} workpool.name=p":                  0,
 			"counter workpool.task.dropped {task} workpool.name=p":                          7,
 		}
 		if got := collect(t, reader); !maps.Equal(got, want) {
@@ -122,6 +125,18 @@ func TestTimingIsExportedInSeconds(t *testing.T) {
 			"gauge workpool.task.run.p50 s workpool.name=p":           run.P50.Seconds(),
 			"gauge workpool.task.run.p99 s workpool.name=p":           run.P99.Seconds(),
 			"gauge workpool.task.run.max s workpool.name=p":           3,
+		})
+	})
+}
+
+func TestSignsOfTroubleAreExported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		observer, reader := newObserver(t)
+		register(t, observer, pooltest.Troubled(t))
+		expect(t, collect(t, reader), series{
+			"updown workpool.submitter.waiting {submitter} workpool.name=p": 2,
+			"counter workpool.attempt.retried {attempt} workpool.name=p":    3,
+			"counter workpool.attempt.throttled {attempt} workpool.name=p":  4,
 		})
 	})
 }

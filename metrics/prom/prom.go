@@ -37,7 +37,7 @@ func Register[T any](registerer prometheus.Registerer, pool *workpool.Of[T]) (re
 	}
 
 	name := strings.ToValidUTF8(pool.Name(), "\uFFFD")
-	c := newCollector(name, pool.Stats)
+	c := newCollector(name, pool.Stats, pool.Histograms)
 	switch err := registerer.Register(c); {
 	case errors.As(err, new(prometheus.AlreadyRegisteredError)):
 		return remove, fmt.Errorf("workpool/prom: there is already a pool named %q (a child pool has its parent's name unless given one): %w", name, err)

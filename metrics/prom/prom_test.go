@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -75,6 +76,9 @@ func TestEveryCountIsExportedAndNoTimingWhenItIsOff(t *testing.T) {
 			`workpool_tasks_completed_total{outcome="error",pool="p"}`:   10,
 			`workpool_tasks_completed_total{outcome="panic",pool="p"}`:   6,
 			`workpool_tasks_rejected_total{pool="p"}`:                    8,
+			`workpool_submitters_waiting{pool="p"}`:                      0,
+			`workpool_attempts_retried_total{pool="p"}`:                  0,
+			`workpool_attempts_throttled_total{pool="p"}`:                0,
 			`workpool_tasks_dropped_total{pool="p"}`:                     7,
 		}
 		if got := scrape(t, registry); !maps.Equal(got, want) {
@@ -98,6 +102,41 @@ func TestTimingIsExportedAsSummaries(t *testing.T) {
 			`workpool_task_run_seconds{pool="p",quantile="0.5"}`:  run.P50.Seconds(),
 			`workpool_task_run_seconds{pool="p",quantile="0.99"}`: run.P99.Seconds(),
 			`workpool_task_run_seconds{pool="p",quantile="1"}`:    3,
+		})
+	})
+}
+
+func TestTimingIsExportedAsHistograms(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		registry, pool := prometheus.NewPedanticRegistry(), pooltest.Timed(t)
+		register(t, registry, pool)
+		register(t, registry, pooltest.New(t, "new", 1, workpool.WithTiming()))
+		pooltest.Must(t, pool.Submit(t.Context(), func() { time.Sleep(2 * time.Hour) }))
+		pooltest.Must(t, pool.Wait(t.Context()))
+		expect(t, scrape(t, registry), map[string]float64{
+			`workpool_task_wait_duration_seconds_bucket{pool="p",le="1e-05"}`: 2,
+			`workpool_task_wait_duration_seconds_bucket{pool="p",le="1"}`:     3,
+			`workpool_task_wait_duration_seconds_sum{pool="p"}`:               1,
+			`workpool_task_run_duration_seconds_bucket{pool="p",le="0.5"}`:    0,
+			`workpool_task_run_duration_seconds_bucket{pool="p",le="1"}`:      1,
+			`workpool_task_run_duration_seconds_bucket{pool="p",le="2.5"}`:    1,
+			`workpool_task_run_duration_seconds_bucket{pool="p",le="5000"}`:   2,
+			`workpool_task_run_duration_seconds_bucket{pool="p",le="+Inf"}`:   3,
+			`workpool_task_run_duration_seconds_sum{pool="p"}`:                7204,
+			`workpool_task_run_duration_seconds_count{pool="p"}`:              3,
+			`workpool_task_run_duration_seconds_count{pool="new"}`:            0,
+		})
+	})
+}
+
+func TestSignsOfTroubleAreExported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		registry := prometheus.NewPedanticRegistry()
+		register(t, registry, pooltest.Troubled(t))
+		expect(t, scrape(t, registry), map[string]float64{
+			`workpool_submitters_waiting{pool="p"}`:       2,
+			`workpool_attempts_retried_total{pool="p"}`:   3,
+			`workpool_attempts_throttled_total{pool="p"}`: 4,
 		})
 	})
 }
