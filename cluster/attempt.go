@@ -4,52 +4,117 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"runtime/debug"
 	"time"
 
 	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/internal/retry"
 )
 
-// settleLimit bounds the requests before a task, and those after it. It outlasts
+// recordLimit bounds the requests before a task, and those after it. It outlasts
 // an election. Past it the task is left to be delivered again.
-const settleLimit = 20 * time.Second
+const recordLimit = 20 * time.Second
 
-// errGoexit stands in for a panic's value, as it does in the pool's own PanicErrors.
-var errGoexit = errors.New("runtime.Goexit was called")
+var (
+	// errGoexit stands in for a panic's value, as it does in the pool's own PanicErrors.
+	errGoexit = errors.New("runtime.Goexit was called")
 
-// An outcome is how one run of a task ended.
-type outcome struct {
-	err       error
-	final     bool // another attempt would end the same way
-	result    []byte
-	hasResult bool
-}
+	errTimeout = fmt.Errorf("the attempt timed out: %w", context.DeadlineExceeded)
+)
 
-// An attempt takes one delivery from its start to the last word on it. Whatever a
-// task leaves behind is stored before that word, so a crash or an outage at any
-// point can repeat the task, but not lose it.
+// An attempt takes one delivery to its ack or nak. Whatever a task leaves behind is
+// stored before that, so a crash or an outage at any point can repeat the task, but
+// not lose it.
 type attempt struct {
 	*worker
 	task    *delivery
 	history history
+	ctx     context.Context // for the log, which may look in it for a trace
+	acked   bool
 
-	undoIsolation func() // nil unless the task is a suspect
-	stopPardon    func() // nil unless the history says that it is running
+	// disarm is nil unless the history says that the task is running. It takes the
+	// history back from markRunning, and returns the number of its record.
+	disarm func() uint64
 }
 
-// turn is what the pool runs. It passes a handler's error or panic on, for the pool's
-// counts and its tuner.
-func (w *worker) turn(ctx context.Context) (_ struct{}, err error) {
-	d := w.intake.start()
-	if d == nil {
+// load deals with the history of a task that has been delivered before, and admits the
+// task if it is to run now. It takes no place in the pool.
+func (w *worker) load(d *delivery) {
+	a := attempt{worker: w, task: d, ctx: w.stopping}
+	toRun := false
+	a.record(func(ctx context.Context) (err error) {
+		toRun, err = a.prepare(ctx)
+		return err
+	})
+	if toRun && a.history.Suspect && !w.intake.isolate(w.stopping, d) {
+		a.nak(nakNow)
+		toRun = false
+	}
+	if !toRun {
+		w.intake.end(d, a.acked)
 		return
 	}
-	defer w.intake.end()
-	a := attempt{worker: w, task: d}
-	defer a.rejoin()
-	if d.again && !a.prepare() {
-		return
+	d.ctx.history = a.history
+	w.intake.admit(d)
+}
+
+// prepare reports whether the task is to run. If not, it has dealt with the task.
+func (a *attempt) prepare(ctx context.Context) (toRun bool, err error) {
+	h := &a.history
+	if *h, err = a.store.readHistory(ctx, keyOf(&a.task.stored)); err != nil {
+		return false, err
+	}
+	if h.Running {
+		if err := a.recordCrash(ctx); err != nil {
+			return false, err
+		}
+	}
+	switch {
+	case h.Failures >= a.config.attempts:
+		return false, a.giveUp(ctx, errors.New(h.Cause))
+	case time.Until(h.RetryAt) > clockSlack:
+		// The nak was lost, the lease was cut, or the pause is longer than one nak.
+		return false, a.retryLater(ctx)
+	}
+	h.RetryAt = time.Time{}
+	return true, nil
+}
+
+func (a *attempt) recordCrash(ctx context.Context) error {
+	h := &a.history
+	h.crashed()
+	if err := a.store.writeHistory(ctx, &a.task.stored, h); err != nil {
+		return err
+	}
+	message := "workpool: task was under way in a crash"
+	if h.Suspect {
+		message = "workpool: task is a suspect after repeated crashes, and runs alone"
+		a.warn(a.store.markSuspect(ctx, &a.task.stored))
+	}
+	a.report(slog.LevelWarn, message, nil, slog.Int("crashes", h.Crashes))
+	return nil
+}
+
+// attempt is what the pool runs. It passes a handler's error or panic on, for the pool's
+// counts and its tuner.
+func (w *worker) attempt(ctx context.Context, d *delivery) (err error) {
+	switch w.intake.begin(d) {
+	case recalled:
+		// Its context has ended with its ticket, and so cannot tell of the pool's Stop.
+		var cancel context.CancelCauseFunc
+		ctx, cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+		defer cancel(nil)
+		defer context.AfterFunc(w.poolClosed, func() { cancel(context.Cause(w.poolClosed)) })()
+	case running, ended:
+		// The pool retries failures, but the queue has already done so.
+		return workpool.Permanent(d.err)
+	}
+	d.ctx.Context = ctx
+	a := attempt{worker: w, task: d, history: d.ctx.history, ctx: &d.ctx}
+	if d.again {
+		a.markRunning()
 	}
 
 	var o outcome
@@ -59,83 +124,74 @@ func (w *worker) turn(ctx context.Context) (_ struct{}, err error) {
 		if !returned {
 			o = outcome{err: &workpool.PanicError{Value: cmp.Or[any](value, errGoexit), Stack: debug.Stack()}}
 		}
-		a.conclude(o, ctx.Err() != nil || w.stopping.Err() != nil)
-		if err = o.err; value != nil {
+		d.err, err = o.err, o.err
+		a.conclude(o, o.err != nil && (ctx.Err() != nil || w.stopping.Err() != nil))
+		w.intake.end(d, a.acked)
+		if value != nil {
 			panic(value)
 		}
 	}()
-	o = w.handle(ctx, d)
-	probe(o.err)
+	o = a.call()
 	returned = true
-	return
+	return nil
 }
 
-// probe calls the methods of a handler's error that settling will, while a panic
-// still counts as the handler's. Those of a nil pointer panic, and doing so later
-// would leave the task held for good.
-func probe(err error) {
-	if err != nil {
-		_ = err.Error()
-		_, _ = errors.AsType[*workpool.PanicError](err)
-	}
-}
-
-// prepare reports whether a task that has been delivered before is to run now. If
-// not, it has dealt with the task.
-func (a *attempt) prepare() bool {
-	h := &a.history
-	if err := a.before(a.store.readHistory); err != nil {
-		a.abandon(err)
-		return false
-	}
-	if h.Failures >= a.config.attempts {
-		a.settle(func(ctx context.Context) error { return a.bury(ctx, errors.New(h.Cause)) })
-		return false
-	}
-	if h.Suspect {
-		if a.undoIsolation = a.intake.isolate(a.stopping); a.undoIsolation == nil {
-			a.leave(sayReleased)
-			return false
+// call runs the handler, and calls the methods of its error while a panic still counts
+// as the handler's. Those of a nil pointer panic, and doing so later would leave the
+// task held for good.
+func (a *attempt) call() outcome {
+	if a.config.extract != nil {
+		if headers := userHeaders(a.task.Header); headers != nil {
+			a.ctx = a.config.extract(a.ctx, headers)
 		}
 	}
-	h.Running = true
-	err := a.before(a.store.writeHistory)
-	h.Running = false
-	if err != nil {
-		a.abandon(err)
-		return false
+	ctx := a.ctx
+	if a.config.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, a.config.timeout, errTimeout)
+		defer cancel()
 	}
-	a.armPardon()
-	return true
+	o := a.handle(ctx, a.task)
+	if o.err == nil {
+		return o
+	}
+	_ = o.err.Error()
+	_, _ = errors.AsType[*workpool.PanicError](o.err)
+	o.permanent = retry.IsPermanent(o.err)
+	o.retryAfter, _ = retry.IsThrottled(o.err)
+	if errors.Is(context.Cause(ctx), errTimeout) {
+		o.err = fmt.Errorf("timed out after %v: %w", a.config.timeout, o.err)
+	}
+	return o
 }
 
-// before makes a request that a shutdown does not cut short, since a mark that was
-// stored unbeknown would count as a crash.
-func (a *attempt) before(request func(context.Context, *delivery, *history) error) error {
-	ctx, cancel := context.WithTimeout(context.Background(), settleLimit)
-	defer cancel()
-	return request(ctx, a.task, &a.history)
-}
-
-// armPardon clears the running mark as soon as a shutdown begins. A process that is
-// killed for taking too long over it has not been killed by its tasks.
-func (a *attempt) armPardon() {
-	pardoned := make(chan struct{})
-	disarm := context.AfterFunc(a.stopping, func() {
-		defer close(pardoned)
-		a.warn(a.before(a.store.writeHistory))
+// markRunning stores the mark by which a crash is noticed, and clears it as soon as a
+// shutdown begins. A process that is killed for taking too long over that has not been
+// killed by its tasks. If the servers are away, the task runs unmarked, as a new one does.
+func (a *attempt) markRunning() {
+	// A copy, which the shutdown's goroutine may use while the handler runs.
+	mark := &attempt{worker: a.worker, task: a.task, history: a.history, ctx: a.ctx}
+	mark.setRunning(true)
+	cleared := make(chan struct{})
+	stop := context.AfterFunc(a.stopping, func() {
+		defer close(cleared)
+		mark.setRunning(false)
 	})
-	a.stopPardon = func() {
-		if !disarm() {
-			<-pardoned
+	a.disarm = func() uint64 {
+		if !stop() {
+			<-cleared
 		}
+		return mark.history.seq
 	}
 }
 
-func (a *attempt) rejoin() {
-	if a.undoIsolation != nil {
-		a.undoIsolation()
-	}
+// setRunning is not cut short by a shutdown, since a mark that was stored unbeknown
+// would count as a crash.
+func (a *attempt) setRunning(running bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), recordLimit)
+	defer cancel()
+	a.history.Running = running
+	a.warn(a.store.writeHistory(ctx, &a.task.stored, &a.history))
 }
 
 func (a *attempt) warn(err error) {
@@ -145,9 +201,12 @@ func (a *attempt) warn(err error) {
 }
 
 func (a *attempt) report(level slog.Level, message string, err error, attrs ...slog.Attr) {
-	attrs = append(attrs, slog.String("id", a.task.id()), slog.Int("failures", a.history.Failures), slog.Any("error", err))
+	attrs = append(attrs, slog.String("id", idOf(a.task.Header)), slog.Int("failures", a.history.Failures))
+	if err != nil {
+		attrs = append(attrs, slog.Any("error", err))
+	}
 	if pe, ok := errors.AsType[*workpool.PanicError](err); ok {
 		attrs = append(attrs, slog.String("stack", string(pe.Stack)))
 	}
-	a.log.LogAttrs(context.Background(), level, message, attrs...)
+	a.log.LogAttrs(context.WithoutCancel(a.ctx), level, message, attrs...)
 }

@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
+	"unicode/utf16"
 )
 
 // clip shortens a cause to what is stored.
@@ -14,10 +16,21 @@ func clip(cause string) string {
 	return cause
 }
 
-// encodeCause makes any text safe in a header.
+// encodeCause makes any text safe in a header. It is all ASCII, since some clients
+// do not give other headers as strings.
 func encodeCause(cause string) string {
 	quoted, _ := json.Marshal(clip(cause)) // a string cannot fail
-	return string(quoted)
+	var ascii []byte
+	for _, r := range string(quoted) {
+		if r <= '~' {
+			ascii = append(ascii, byte(r))
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			ascii = fmt.Appendf(ascii, `\u%04x`, unit)
+		}
+	}
+	return string(ascii)
 }
 
 func decodeCause(header string) (cause string) {

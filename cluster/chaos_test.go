@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"slices"
 	"strconv"
@@ -75,6 +76,7 @@ func TestChaos(t *testing.T) {
 
 	replaceWorkers()
 	start, acknowledged := time.Now(), 0
+	cancelled := map[int]bool{} // and whether it was stopped
 	for round, blow := range blows {
 		chores := make([]chore, (*chaosTasks-acknowledged)/(len(blows)-round))
 		for i := range chores {
@@ -83,7 +85,7 @@ func TestChaos(t *testing.T) {
 		producer := s.spawn(func(ctx context.Context) error {
 			// Small batches, so that the producer is still at it when the blow comes.
 			for batch := range slices.Chunk(chores, 16) {
-				if _, err := q.SubmitAll(ctx, batch); err != nil {
+				if err := submitMixed(ctx, q, batch, cancelled); err != nil {
 					return err
 				}
 			}
@@ -91,7 +93,7 @@ func TestChaos(t *testing.T) {
 		})
 		s.until("the round is under way", func() bool {
 			distinct, _ := done.counts()
-			return distinct >= acknowledged+len(chores)/5
+			return distinct >= acknowledged*9/10+len(chores)/5
 		})
 		distinct, _ := done.counts()
 		t.Logf("%5.1fs: killing %s, with %d tasks finished", time.Since(start).Seconds(), blow.name, distinct)
@@ -104,18 +106,49 @@ func TestChaos(t *testing.T) {
 		check(t, worker.Stop())
 	}
 
-	lost := 0
+	lost, unstopped := 0, 0
 	for n := range acknowledged {
-		if done.runs[strconv.Itoa(n)] == 0 {
+		stopped, isCancelled := cancelled[n]
+		switch ran := done.runs[strconv.Itoa(n)] > 0; {
+		case !ran && !isCancelled:
 			lost++
+		case ran && stopped:
+			unstopped++
 		}
 	}
 	_, duplicates := done.counts()
 	dead := len(deadLetters(s, q))
-	t.Logf("%5.1fs: %d acknowledged, %d lost, %d dead letters, %d duplicates", time.Since(start).Seconds(), acknowledged, lost, dead, duplicates)
+	t.Logf("%5.1fs: %d acknowledged, %d cancelled, %d lost, %d dead letters, %d duplicates",
+		time.Since(start).Seconds(), acknowledged, len(cancelled), lost, dead, duplicates)
 	equal(t, "tasks acknowledged", acknowledged, *chaosTasks)
 	equal(t, "tasks lost", lost, 0)
+	equal(t, "tasks that ran though Cancel had stopped them", unstopped, 0)
 	equal(t, "dead letters", dead, 0)
+}
+
+// submitMixed delays the first chore of a batch by up to 3 seconds. In one batch of four
+// it cancels the second, which is by turns not delayed, nearly due, and far off.
+func submitMixed(ctx context.Context, q *cluster.Queue[chore], batch []chore, cancelled map[int]bool) error {
+	first := batch[0].N / 16
+	if _, _, err := q.Enqueue(ctx, batch[0], after(time.Duration(first%30)*100*time.Millisecond)); err != nil {
+		return err
+	}
+	if batch = batch[1:]; first%4 == 0 && len(batch) > 0 {
+		starts := []time.Time{{}, time.Now().Add(time.Second), time.Now().Add(never)}
+		handle, _, err := q.Enqueue(ctx, batch[0], cluster.WithStart(starts[first/4%len(starts)]))
+		if err != nil {
+			return err
+		}
+		switch stopped, err := q.Cancel(ctx, handle); {
+		case err == nil:
+			cancelled[batch[0].N] = stopped
+		case !errors.Is(err, cluster.ErrNotFound): // or else it must have run
+			return err
+		}
+		batch = batch[1:]
+	}
+	_, err := q.SubmitAll(ctx, batch)
+	return err
 }
 
 func leader(s *site) (server int) {

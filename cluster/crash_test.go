@@ -53,7 +53,7 @@ func workerProcess(ctx context.Context, args []string) error {
 	return nil
 }
 
-func TestTaskThatKillsItsWorkerIsBuriedAndItsNeighboursAreNot(t *testing.T) {
+func TestTaskThatKillsItsWorkerBecomesADeadLetterAndItsNeighboursDoNot(t *testing.T) {
 	s, servers := newProcessSite(t, 1)
 	const lease = 2 * time.Second
 	q := open[chore](s, cluster.WithLease(lease))
@@ -76,7 +76,7 @@ func TestTaskThatKillsItsWorkerIsBuriedAndItsNeighboursAreNot(t *testing.T) {
 		}
 	}
 
-	equal(t, "runs of the killer: unwatched, watched and alone", printed["+0"], 3)
+	equal(t, "runs of the killer: unmarked, marked twice and alone", printed["+0"], 4)
 	for _, n := range []string{"1", "2", "3"} {
 		equal(t, "neighbour "+n+" finished", printed[n] > 0, true)
 	}
@@ -126,4 +126,65 @@ func TestCallsOutlastARestartOfTheServer(t *testing.T) {
 	equal(t, "sum of the results", receive(t, results)+receive(t, results), 9+16)
 	check(t, q.Wait(s.ctx))
 	check(t, j.stop())
+}
+
+// crashOnce has a worker process start n tasks, and kills it.
+func crashOnce(s *site, url string, n int) {
+	started := make(chan string, n)
+	worker := must(rig.Start("worker", func(line string) { started <- line }, url, "5", "q"))
+	defer worker.Kill()
+	for range n {
+		receive(s.T, started)
+	}
+}
+
+func TestOneCrashDrainsNoOtherWorker(t *testing.T) {
+	s, servers := newProcessSite(t, 1)
+	log := newJournal()
+	q := open[chore](s, cluster.WithLease(3*time.Second), log.option())
+	const victims = 8
+	for n := range victims {
+		submit(s, q, chore{N: n, Takes: never})
+	}
+	crashOnce(s, servers.URL(), victims) // on their first delivery, which leaves no mark
+	crashOnce(s, servers.URL(), victims)
+
+	submit(s, q, chore{N: victims})
+	g := newGate()
+	j := work(s, q, s.pool(2*victims), func(ctx context.Context, c chore) error { return g.handle(ctx, c.N) })
+	g.awaitStarts(t, victims+1) // all at once
+	log.await(t, `msg="workpool: task was under way in a crash" queue=q crashes=1`)
+	equal(t, "suspects", status(s, q).Suspects, 0)
+	close(g.open)
+	check(t, q.Wait(s.ctx))
+	check(t, j.stop())
+}
+
+func TestSuspectShowsInStatusAndTheLogAndRunsAlone(t *testing.T) {
+	s, servers := newProcessSite(t, 1)
+	log := newJournal()
+	q := open[chore](s, cluster.WithLease(3*time.Second), log.option())
+	submit(s, q, chore{N: 1, Takes: never})
+	for range 3 {
+		crashOnce(s, servers.URL(), 1)
+	}
+
+	pool, g := s.pool(4), newGate()
+	j := work(s, q, pool, func(ctx context.Context, c chore) error { return g.handle(ctx, c.N) })
+	log.await(t, `is a suspect after repeated crashes, and runs alone" queue=q crashes=2`)
+	equal(t, "first to start", receive(t, g.started), 1)
+	equal(t, "suspects", status(s, q).Suspects, 1)
+	equal(t, "crashes", tasks(s, q)[0].Crashes, 2)
+
+	submit(s, q, chore{N: 2})
+	s.until("the worker has stopped pulling", func() bool {
+		return must(s.js.Consumer(s.ctx, "workpool-tasks-q", "workers")).CachedInfo().NumWaiting == 0
+	})
+	equal(t, "starts beside the suspect", len(g.started), 0)
+	close(g.open)
+	check(t, q.Wait(s.ctx))
+	check(t, j.stop())
+	check(t, pool.Wait(s.ctx))
+	equal(t, "suspects", status(s, q).Suspects, 0)
+	equal(t, "completions that the pool counted", pool.Stats().Completed, 2)
 }

@@ -6,9 +6,6 @@ import (
 	"iter"
 	"strconv"
 	"time"
-
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 )
 
 // A DeadLetter is a task that workers have given up on. It is kept until it is
@@ -21,6 +18,8 @@ type DeadLetter struct {
 	Attempts  int       // how many failed
 	Submitted time.Time // when the task was stored, or last put back by RetryDead
 	Died      time.Time // when it became a dead letter
+
+	Headers map[string]string // the task's; see WithHeader and WithPropagator
 }
 
 // DeadLetters yields the dead letters that exist when the loop starts, oldest
@@ -28,22 +27,14 @@ type DeadLetter struct {
 func (q *Queue[T]) DeadLetters(ctx context.Context) iter.Seq2[DeadLetter, error] {
 	s := q.store
 	return func(yield func(DeadLetter, error) bool) {
-		info, err := s.info(ctx, deadPart)
-		if err != nil {
-			yield(DeadLetter{}, q.wrap(err))
-			return
-		}
-		orNext := jetstream.WithGetMsgSubject(deadPart.subject(s.name))
-		for seq := max(info.State.FirstSeq, 1); seq <= info.State.LastSeq; {
-			msg, err := get(ctx, s.dead, seq, orNext)
+		for msg, err := range s.scan(ctx, deadPart, deadPart.subject(s.name)) {
 			if err != nil {
 				yield(DeadLetter{}, q.wrap(err))
 				return
 			}
-			if msg == nil || msg.Sequence > info.State.LastSeq || !yield(deadLetterOf(msg), nil) {
+			if !yield(deadLetterOf(msg), nil) {
 				return
 			}
-			seq = msg.Sequence + 1
 		}
 	}
 }
@@ -55,12 +46,11 @@ func (q *Queue[T]) DeadLetters(ctx context.Context) iter.Seq2[DeadLetter, error]
 func (q *Queue[T]) RetryDead(ctx context.Context, seq uint64) error {
 	return q.takeDead(ctx, seq, func(letter DeadLetter) error {
 		// Under its own id the task could be taken for a duplicate, and lost.
-		msg := q.store.taskMsg("retry-"+keyOf(seq, letter.Died), letter.Data)
+		msg := q.store.message(tasksPart, "retry-"+keyOf(&stored{Sequence: seq, Time: letter.Died}), letter.Headers, letter.Data)
 		if letter.ID != "" && checkID(letter.ID) == nil {
 			msg.Header.Set(headerID, letter.ID)
 		}
-		_, err := q.store.put(ctx, msg)
-		return err
+		return q.store.put(ctx, msg)
 	})
 }
 
@@ -71,9 +61,9 @@ func (q *Queue[T]) PurgeDead(ctx context.Context, seq uint64) error {
 
 // takeDead deletes a dead letter once use has succeeded with it.
 func (q *Queue[T]) takeDead(ctx context.Context, seq uint64, use func(DeadLetter) error) (err error) {
-	var msg *jetstream.RawStreamMsg
+	var msg *stored
 	if seq > 0 {
-		msg, err = get(ctx, q.store.dead, seq)
+		msg, err = q.store.get(ctx, deadPart, query{Seq: seq})
 	}
 	if err == nil && msg == nil {
 		err = ErrNotFound
@@ -82,7 +72,7 @@ func (q *Queue[T]) takeDead(ctx context.Context, seq uint64, use func(DeadLetter
 		err = use(deadLetterOf(msg))
 	}
 	if err == nil {
-		err = remove(ctx, q.store.dead, seq)
+		err = q.store.remove(ctx, deadPart, seq)
 	}
 	if err != nil {
 		return q.wrap(fmt.Errorf("dead letter %d: %w", seq, err))
@@ -91,17 +81,15 @@ func (q *Queue[T]) takeDead(ctx context.Context, seq uint64, use func(DeadLetter
 }
 
 // putDead stores a task as a dead letter: once, if two workers do so.
-func (s *store) putDead(ctx context.Context, d *delivery, attempts int, cause error) error {
-	msg := &nats.Msg{Subject: deadPart.subject(s.name), Data: d.msg.Data, Header: nats.Header{
-		jetstream.MsgIDHeader: {d.key()},
-		headerCause:           {encodeCause(cause.Error())},
-		headerAttempts:        {strconv.Itoa(attempts)},
-		headerSubmitted:       {d.submitted.UTC().Format(time.RFC3339Nano)},
-	}}
-	if id := d.id(); id != "" {
+func (s *store) putDead(ctx context.Context, task *stored, attempts int, cause error) error {
+	msg := s.message(deadPart, keyOf(task), userHeaders(task.Header), task.Data)
+	msg.Header.Set(headerCause, encodeCause(cause.Error()))
+	msg.Header.Set(headerAttempts, strconv.Itoa(attempts))
+	msg.Header.Set(headerSubmitted, submittedOf(task).UTC().Format(time.RFC3339Nano))
+	if id := idOf(task.Header); id != "" {
 		msg.Header.Set(headerID, id)
 	}
-	if _, err := s.put(ctx, msg); err != nil {
+	if err := s.put(ctx, msg); err != nil {
 		return fmt.Errorf("storing the dead letter: %w", err)
 	}
 	return nil
@@ -109,13 +97,15 @@ func (s *store) putDead(ctx context.Context, d *delivery, attempts int, cause er
 
 // deadLetterOf leaves a field zero if its header is missing or malformed, so that
 // no dead letter is hidden.
-func deadLetterOf(msg *jetstream.RawStreamMsg) DeadLetter {
+func deadLetterOf(msg *stored) DeadLetter {
 	letter := DeadLetter{
 		Seq:   msg.Sequence,
 		ID:    msg.Header.Get(headerID),
 		Data:  msg.Data,
 		Cause: decodeCause(msg.Header.Get(headerCause)),
 		Died:  msg.Time,
+
+		Headers: userHeaders(msg.Header),
 	}
 	letter.Attempts, _ = strconv.Atoi(msg.Header.Get(headerAttempts))
 	letter.Submitted, _ = time.Parse(time.RFC3339Nano, msg.Header.Get(headerSubmitted))

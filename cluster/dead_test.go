@@ -20,7 +20,7 @@ import (
 
 func fail(context.Context, int) error { return errBoom }
 
-func TestFailuresAreRetriedAndThenBuried(t *testing.T) {
+func TestFailuresAreRetriedAndThenGivenUp(t *testing.T) {
 	for cause, misbehave := range map[string]func() error{
 		"two\r\nlines \x1b":     func() error { return errors.New("two\r\nlines \x1b") },
 		"":                      func() error { return errors.New("") },
@@ -96,7 +96,7 @@ func TestRetryWaitsOutItsBackOffThoughTheLeaseIsShorter(t *testing.T) {
 	}
 }
 
-func TestUndecodableTaskIsBuriedAtOnce(t *testing.T) {
+func TestUndecodableTaskIsGivenUpAtOnce(t *testing.T) {
 	s := newSite(t)
 	q := open[int](s, cluster.WithBackoff(never, never))
 	must(s.js.Publish(s.ctx, "workpool.q.tasks", []byte("\xff{")))

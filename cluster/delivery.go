@@ -1,68 +1,128 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/internal/retry"
 )
 
-// What a worker says to the servers about a task, on its delivery's reply subject.
+// What a worker sends to the servers about a task, on its delivery's reply subject.
 const (
-	sayDone    = "+ACK"
-	sayWorking = "+WPI"
-	sayNext    = "+NXT " // done, followed by a pull request
-	sayNothing = "+NOP"  // unknown to the servers, which ignore it but answer in turn
+	ackDone     = "+ACK"
+	ackProgress = "+WPI"
+	ackAndPull  = "+NXT " // done, followed by a pull request
+	ackNothing  = "+NOP"  // unknown to the servers, which ignore it but answer in order
 
 	// A release has a delay because the servers store only those that do; a plain
 	// one is forgotten in a restart, and the task waits out its lease.
-	sayReleased = `-NAK {"delay":1}`
+	nakNow = `-NAK {"delay":1}`
 )
 
-func sayLater(delay time.Duration) string { return fmt.Sprintf(`-NAK {"delay":%d}`, max(delay, 1)) }
+func nakAfter(delay time.Duration) string { return fmt.Sprintf(`-NAK {"delay":%d}`, max(delay, 1)) }
+
+// A state is how far a delivery has come. It only goes up.
+type state uint8
+
+const (
+	loading    state = iota // its history is being read, or it waits for quarantine
+	ready                   // it waits for room in the pool
+	dispatched              // it is in the pool's queue
+	recalled                // and is being taken out again
+	running
+	ended
+)
 
 // A delivery is a task that this process has a lease on.
 type delivery struct {
-	msg       *nats.Msg
-	seq       uint64
-	submitted time.Time
-	again     bool // it has been delivered before, to any process
-	arrived   int  // in the intake's ticks
+	stored
+	reply string
+	again bool // it has been delivered before, to any process
+
+	// The intake's, under its lock.
+	state   state
+	arrived int // in ticks
+	ticket  ticket
+	future  *workpool.Future[struct{}]
+
+	endQuarantine func() // nil unless it is a suspect that is about to run, or running
+
+	ctx taskContext
+	err error // of its run
 }
 
-func newDelivery(msg *nats.Msg) (*delivery, error) {
-	meta, err := msg.Metadata()
-	if err != nil {
-		return nil, err
+// newDelivery returns nil if msg is not a task. It reads the reply subject itself, at a
+// fraction of the cost of [nats.Msg.Metadata]. The subject is one of
+//
+//	$JS.ACK.stream.consumer.deliveries.seq.consumerSeq.time.pending
+//	$JS.ACK.domain.account.stream.consumer.deliveries.seq.consumerSeq.time.pending[.more]
+func newDelivery(msg *nats.Msg) *delivery {
+	var tokens [11]string
+	n := 0
+	for token := range strings.SplitSeq(msg.Reply, ".") {
+		if n < len(tokens) {
+			tokens[n] = token
+			n++
+		}
 	}
-	return &delivery{msg: msg, seq: meta.Sequence.Stream, submitted: meta.Timestamp, again: meta.NumDelivered > 1}, nil
+	if n != 9 && n != 11 {
+		return nil
+	}
+	deliveries := tokens[n-5]
+	seq, seqErr := strconv.ParseUint(tokens[n-4], 10, 64)
+	nanos, timeErr := strconv.ParseInt(tokens[n-2], 10, 64)
+	if seqErr != nil || timeErr != nil {
+		return nil
+	}
+	d := &delivery{
+		stored: stored{Sequence: seq, Time: time.Unix(0, nanos), Header: msg.Header, Data: msg.Data},
+		reply:  msg.Reply,
+		again:  deliveries != "1",
+	}
+	d.ctx.task = &d.stored
+	return d
 }
 
-// id returns the id that the task was first submitted with.
-func (d *delivery) id() string {
-	return cmp.Or(d.msg.Header.Get(headerID), d.msg.Header.Get(jetstream.MsgIDHeader))
-}
-
-func (d *delivery) wantsResult() bool { return d.msg.Header.Get(headerReply) != "" }
-
-func (d *delivery) key() string { return keyOf(d.seq, d.submitted) }
+func (d *delivery) wantsResult() bool { return d.Header.Get(headerReply) != "" }
 
 // keyOf names a stored message. The time tells it from one that had the same
 // sequence number before its stream was deleted and made again.
-func keyOf(seq uint64, stored time.Time) string { return fmt.Sprintf("%d-%d", seq, stored.UnixNano()) }
+func keyOf(msg *stored) string { return fmt.Sprintf("%d-%d", msg.Sequence, msg.Time.UnixNano()) }
 
-// say does not wait, and reports nothing. If the words are lost, the lease runs
-// out and the task is delivered again.
-func (s *store) say(reply, words string) { _ = s.conn.Publish(reply, []byte(words)) }
+// A taskContext is what a handler's context knows of its task.
+type taskContext struct {
+	context.Context
+	task    *stored
+	history history // before this attempt
+}
 
-// confirm is say that returns once the servers have acted on the words, and so on
-// all that was said before them.
-func (s *store) confirm(ctx context.Context, reply, words string) error {
+type taskKey struct{}
+
+func (c *taskContext) Value(key any) any {
+	switch key.(type) {
+	case taskKey:
+		return c
+	case retry.AttemptKey:
+		return c.history.Failures + 1
+	}
+	return c.Context.Value(key)
+}
+
+// ack does not wait, and reports nothing. If the message is lost, the lease runs out
+// and the task is delivered again.
+func (s *store) ack(reply, kind string) { _ = s.conn.Publish(reply, []byte(kind)) }
+
+// ackSync is ack that returns once the servers have acted on it, and so on all that
+// was sent before.
+func (s *store) ackSync(ctx context.Context, reply, kind string) error {
 	_, err := persist(ctx, func(ctx context.Context) (*nats.Msg, error) {
-		return s.conn.RequestWithContext(ctx, reply, []byte(words))
+		return s.conn.RequestWithContext(ctx, reply, []byte(kind))
 	})
 	return err
 }

@@ -20,9 +20,16 @@
 // # Attempts
 //
 // An error or a panic uses up one of a task's attempts, and the task is tried
-// again after a back-off. A shutdown uses up none. Nor does a crash, unless the
-// task was running alone: one that keeps being under way in crashes is run that
-// way, to find out whether it is the cause.
+// again after a back-off. By default it is a dead letter within 15 seconds; see
+// [WithAttempts]. A shutdown uses up none. Nor does a crash, unless the task was
+// running alone: one that keeps being under way in crashes is run that way, to find
+// out whether it is the cause.
+//
+// # Managing a queue
+//
+// [Queue.Enqueue] gives a task a start time or headers, and returns the handle that
+// [Queue.Cancel] takes. [Queue.Tasks] and [Queue.Status] show what is waiting, and
+// [Queue.Pause] and [Queue.Update] act on every worker.
 //
 // # Errors
 //

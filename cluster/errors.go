@@ -8,8 +8,8 @@ import (
 )
 
 var (
-	// ErrNotFound is returned for a queue, a dead letter or a result that does
-	// not exist, or no longer does.
+	// ErrNotFound is returned for a queue, a task, a dead letter or a result that
+	// does not exist, or no longer does.
 	ErrNotFound = errors.New("not found")
 
 	// ErrMismatch is returned by [Open] when what is stored under the queue's

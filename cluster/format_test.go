@@ -16,27 +16,49 @@ import (
 
 type email struct{ To string }
 
-// The fixture is an embedded server's directory, written by the first release of
-// format 1. Never write it again: every later release must open it as it is.
-func TestFormat1FixtureOpens(t *testing.T) {
+// A fixture is an embedded server's directory, written by the first release that had
+// its features. Never write it again: every later release must open it as it is.
+func fixtureSite(t *testing.T, path string) *site {
 	t.Parallel()
 	dir := t.TempDir()
-	fixture := must(zip.OpenReader("testdata/format1.zip"))
+	fixture := must(zip.OpenReader(path))
 	defer fixture.Close()
 	check(t, os.CopyFS(dir, fixture))
 	server := must(embedded.Start(dir, embedded.WithoutCreate()))
-	defer server.Close()
-	s := siteOn(t, server.Conn())
+	t.Cleanup(func() { server.Close() })
+	return siteOn(t, server.Conn())
+}
+
+func TestFormat1FixtureOpens(t *testing.T) {
+	s := fixtureSite(t, "testdata/format1.zip")
 	q := must(cluster.Open[email](s.ctx, s.conn, "emails", cluster.WithoutCreate()))
 
-	status := must(q.Status(s.ctx))
-	equal(t, "status", status, cluster.Status{Capacity: 100, Replicas: 1, Lease: 30 * time.Second, Queued: 2, Dead: 1, Bytes: status.Bytes})
+	equal(t, "status", status(s, q), cluster.Status{Capacity: 100, Replicas: 1, Lease: 30 * time.Second, Queued: 2, Dead: 1})
 	l := deadLetters(s, q)[0]
 	equal(t, "dead letter", fmt.Sprintf("%d %s %s %q %d %d", l.Seq, l.ID, l.Data, l.Cause, l.Attempts, l.Submitted.Year()),
 		`1 ann {"To":"ann"} "no such\nmailbox" 2 2026`)
 
 	check(t, q.RetryDead(s.ctx, l.Seq))
 	sameTasks(t, collect(s, q), []email{{"bob"}, {"cy"}, {"ann"}})
+}
+
+// It is paused and updated, with a task that has been moved, one that is due and one
+// that is far off.
+func TestFixtureWithDelayedTasksOpens(t *testing.T) {
+	s := fixtureSite(t, "testdata/format1-delayed.zip")
+	q := must(cluster.Open[email](s.ctx, s.conn, "emails", cluster.WithoutCreate(), cluster.WithCapacity(100), cluster.WithLease(30*time.Second)))
+	equal(t, "status", status(s, q), cluster.Status{Capacity: 200, Replicas: 1, Lease: time.Minute, Queued: 1, Dead: 1, Delayed: 2, Paused: true})
+	l := deadLetters(s, q)[0]
+	equal(t, "dead letter", fmt.Sprint(l.Cause, l.Headers), "boîte pleinemap[Tenant:acme]")
+	var listed []string
+	for _, task := range tasks(s, q) {
+		listed = append(listed, fmt.Sprint(task.Handle, " ", task.ID, task.Headers, task.Start.UTC().Year()))
+	}
+	sameTasks(t, listed, []string{"d1 bobmap[Tenant:acme] 1", "d2 cymap[Tenant:acme] 2026", "d3 dimap[] 2200"})
+
+	equal(t, "stopped", must(q.Cancel(s.ctx, "d1")) && must(q.Cancel(s.ctx, "d3")), true)
+	check(t, q.Resume(s.ctx))
+	sameTasks(t, collect(s, q), []email{{"cy"}})
 }
 
 // This test and the next spell out what docs/cluster.md tells other languages.
@@ -55,7 +77,7 @@ func TestPlainClientSubmitsAndReadsAResult(t *testing.T) {
 
 	results := must(s.js.Stream(s.ctx, "workpool-results-q"))
 	result := must(results.GetLastMsgForSubject(s.ctx, fmt.Sprint("workpool.q.results.", ack.Sequence)))
-	equal(t, "result", fmt.Sprintf("%s %v", result.Data, result.Header), "49 map[Workpool-Id:[seven] Workpool-Reply:[1]]")
+	equal(t, "result", fmt.Sprintf("%s %v %v", result.Data, result.Header["Workpool-Id"], result.Header["Workpool-Reply"]), "49 [seven] [1]")
 
 	_, err := s.js.Publish(s.ctx, "workpool.q.tasks", make([]byte, 1017<<10+1))
 	wantError(t, err, nil, "exceeds maximum")

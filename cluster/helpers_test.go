@@ -89,9 +89,16 @@ type site struct {
 	ctx  context.Context
 	conn *nats.Conn
 	js   jetstream.JetStream
+
+	replicas int // of the queue that open creates
 }
 
+// newSite starts the server that WORKPOOL_NATS_SERVER names, or else an embedded one.
 func newSite(t *testing.T) *site {
+	if rig.Binary != "" {
+		s, _ := newProcessSite(t, 1)
+		return s
+	}
 	t.Parallel()
 	server := must(embedded.Start(t.TempDir(), embedded.WithoutSync()))
 	t.Cleanup(func() { server.Close() })
@@ -101,7 +108,7 @@ func newSite(t *testing.T) *site {
 func siteOn(t *testing.T, conn *nats.Conn) *site {
 	ctx, cancel := context.WithTimeout(t.Context(), hung)
 	t.Cleanup(cancel)
-	return &site{t, ctx, conn, must(jetstream.New(conn))}
+	return &site{t, ctx, conn, must(jetstream.New(conn)), 1}
 }
 
 // newProcessSite is a site whose servers are processes.
@@ -123,7 +130,7 @@ func open[T any](s *site, opts ...cluster.Option) *cluster.Queue[T] {
 		cluster.WithBackoff(time.Millisecond, time.Millisecond),
 		cluster.WithLogger(discard),
 	}
-	q, err := cluster.Open[T](s.ctx, s.conn, "q", slices.Concat(defaults, opts)...)
+	q, err := rig.Open[T](s.ctx, s.conn, "q", s.replicas, slices.Concat(defaults, opts)...)
 	check(s.T, err)
 	return q
 }
@@ -205,16 +212,74 @@ func (s *site) until(what string, reached func() bool) {
 	}
 }
 
-// overhear returns a channel that gets a value whenever a worker says these words
-// about a task.
-func (s *site) overhear(words string) <-chan struct{} {
+// overhear returns a channel that gets a value for each acknowledgement of this kind.
+func (s *site) overhear(kind string) <-chan struct{} {
 	heard := make(chan struct{}, 1<<16)
 	must(s.conn.Subscribe("$JS.ACK.>", func(msg *nats.Msg) {
-		if strings.HasPrefix(string(msg.Data), words) {
+		if strings.HasPrefix(string(msg.Data), kind) {
 			heard <- struct{}{}
 		}
 	}))
 	return heard
+}
+
+// status returns the queue's counts, without what differs from run to run.
+func status[T any](s *site, q *cluster.Queue[T]) cluster.Status {
+	got := must(q.Status(s.ctx))
+	got.Bytes, got.Oldest, got.OldestQueued = 0, time.Time{}, time.Time{}
+	return got
+}
+
+func tasks[T any](s *site, q *cluster.Queue[T]) (all []cluster.Task) {
+	s.Helper()
+	for task, err := range q.Tasks(s.ctx) {
+		check(s.T, err)
+		all = append(all, task)
+	}
+	return all
+}
+
+func enqueue[T any](s *site, q *cluster.Queue[T], task T, opts ...cluster.TaskOption) cluster.Handle {
+	s.Helper()
+	handle, duplicate, err := q.Enqueue(s.ctx, task, opts...)
+	check(s.T, err)
+	equal(s.T, "duplicate", duplicate, false)
+	return handle
+}
+
+func after(d time.Duration) cluster.TaskOption { return cluster.WithStart(time.Now().Add(d)) }
+
+// A journal is a log whose records a test can wait for.
+type journal chan string
+
+func newJournal() journal { return make(journal, 1<<12) }
+
+func (j journal) Write(line []byte) (int, error) {
+	j <- string(line)
+	return len(line), nil
+}
+
+func (j journal) option() cluster.Option {
+	return cluster.WithLogger(slog.New(slog.NewTextHandler(j, nil)))
+}
+
+func (j journal) await(t *testing.T, text string) {
+	t.Helper()
+	for !strings.Contains(receive(t, j), text) {
+		continue
+	}
+}
+
+// onOneAndThree runs a test on a lone server and on a cluster, which reads, deletes
+// and updates by other code.
+func onOneAndThree(t *testing.T, test func(*site)) {
+	t.Parallel()
+	t.Run("one server", func(t *testing.T) { test(newSite(t)) })
+	t.Run("three servers", func(t *testing.T) {
+		s, _ := newProcessSite(t, 3)
+		s.replicas = 3
+		test(s)
+	})
 }
 
 func (s *site) messages(stream string) uint64 {

@@ -6,182 +6,194 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // An intake holds the tasks that one worker has fetched, from their arrival until
 // the servers are told how they ended, and keeps up their leases.
-//
-// The pool is given turns rather than tasks: a turn runs whichever task has waited
-// longest. A task can thus be given back at any time, though nothing can be taken
-// out of a pool's queue.
 type intake struct {
 	store  *store
+	values context.Context // of Work's context, for the tickets
+	load   func(*delivery) // for a task that has been delivered before; it calls admit or end
 	fail   func(error)
 	sub    *nats.Subscription
-	demand chan struct{} // more tasks wait than the pool has turns
-	active sync.WaitGroup
+	demand chan struct{}  // a task is ready
+	active sync.WaitGroup // counts the deliveries that have not ended
 
-	mu      sync.Mutex
-	held    map[uint64]*delivery // waiting or running, by sequence number
-	waiting []*delivery
-	running int
-	turns   int // in the pool, and not started
-	limit   int // the pool's
-	window  window
-	puller  puller
+	mu         sync.Mutex
+	held       map[uint64]*delivery // whose leases are renewed, by sequence number
+	ready      []*delivery          // oldest first
+	dispatched []*delivery          // oldest first; some may have gone on
+	count      [ended + 1]int       // by state
+	tickets    []ticket             // a free list
+	limit      int                  // the pool's
+	window     window
+	puller     puller
 
-	closed   bool
-	isolated bool          // a suspect is running, or about to
-	alone    chan struct{} // closed when it is the last one running
+	closed        bool
+	unsubscribing bool     // and until then a release would bring its task straight back
+	unreleased    []string // the replies of those
+
+	quarantined bool          // a suspect is running, or about to
+	idle        chan struct{} // closed when the pool has no other task of ours
 
 	ticks    int
 	silence  int // ticks since the servers' last good answer
 	renewed  time.Time
-	anyReply string // a subject that reaches the servers' queue of answers
+	anyReply string // a subject that reaches the servers' queue of acknowledgements
 }
 
-// startIntake starts to fetch. It calls fail if the queue goes away.
-func startIntake(s *store, limit int, fail func(error)) (_ *intake, err error) {
-	in := &intake{
-		store: s, fail: fail, limit: limit,
-		demand: make(chan struct{}, 1),
-		held:   make(map[uint64]*delivery),
-		window: window{reach: 1},
-		puller: newPuller(s),
-	}
-	if in.sub, err = s.conn.Subscribe(in.puller.inbox+"*", in.receive); err != nil {
-		return nil, err
+// start starts to fetch.
+func (in *intake) start() (err error) {
+	in.demand = make(chan struct{}, 1)
+	in.held = make(map[uint64]*delivery)
+	in.window = window{reach: 1, since: time.Now()}
+	in.puller = newPuller(in.store)
+	if in.sub, err = in.store.conn.Subscribe(in.puller.inbox+"*", in.receive); err != nil {
+		return err
 	}
 	// The window is the bound. The connection's own would drop large tasks.
 	if err := in.sub.SetPendingLimits(-1, -1); err != nil {
-		return nil, err
+		return err
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.refill()
-	return in, nil
+	in.refillLocked()
+	return nil
 }
 
-// refill, like every method that does not take the lock, needs it held.
-func (in *intake) refill() {
-	if in.closed || in.isolated {
+func (in *intake) waitingLocked() int {
+	return in.count[loading] + in.count[ready] + in.count[dispatched]
+}
+
+func (in *intake) refillLocked() {
+	if in.closed || in.quarantined {
 		return
 	}
-	now := time.Now()
-	if n := in.window.shortfall(now, max(in.limit-in.running, 0), len(in.waiting)+in.puller.owed); n > 0 {
-		in.puller.request(now, n)
+	fetched := in.puller.owed + in.waitingLocked()
+	if n := in.window.shortfall(max(in.limit-in.count[running], 0), fetched); n > 0 {
+		in.puller.request(n)
 	}
 }
 
 func (in *intake) receive(msg *nats.Msg) {
-	d, err := newDelivery(msg)
+	d := newDelivery(msg)
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if err != nil {
-		in.status(msg)
+	if d == nil {
+		in.statusLocked(msg)
 		return
 	}
-	in.silence, in.anyReply = 0, msg.Reply
+	in.silence, in.anyReply = 0, d.reply
 	in.puller.received()
-	// A task that is held already had its lease run out in an outage. The first
-	// delivery's answer will do for both.
-	if in.held[d.seq] == nil {
-		d.arrived = in.ticks
-		in.held[d.seq] = d
-		in.waiting = append(in.waiting, d)
-	}
 	switch {
-	case in.closed: // close gives it back
-	case in.isolated:
-		in.releaseWaiting(len(in.waiting))
-	case len(in.waiting) > in.turns:
-		select {
-		case in.demand <- struct{}{}:
-		default:
+	case in.held[d.Sequence] != nil:
+		// Its lease ran out in an outage. The first delivery's answer will do for both.
+	case in.closed || in.quarantined:
+		in.releaseLocked(d)
+	default:
+		in.held[d.Sequence] = d
+		in.count[loading]++
+		in.active.Add(1)
+		if d.again {
+			go in.load(d)
+		} else {
+			in.readyLocked(d)
 		}
 	}
-	in.refill()
+	in.refillLocked()
 }
 
-// status deals with the end of a pull request. Unless that was in good order, the
+// statusLocked deals with the end of a pull request. Unless that was in good order, the
 // next is left to a tick, so that a server in trouble is not flooded.
-func (in *intake) status(msg *nats.Msg) {
+func (in *intake) statusLocked(msg *nats.Msg) {
 	switch {
 	case msg.Header.Get("Description") == "Consumer Deleted":
 		in.fail(errDeleted)
 	case in.puller.ended(msg):
 		in.silence = 0
-		in.refill()
+		in.refillLocked()
 	}
 }
 
-// needTurn reports whether the pool needs another turn, and counts it as given.
-func (in *intake) needTurn() bool {
+func (in *intake) setStateLocked(d *delivery, s state) {
+	in.count[d.state]--
+	in.count[s]++
+	d.state = s
+}
+
+// admit lets a task that has been loaded run, or gives it back.
+func (in *intake) admit(d *delivery) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.closed || len(in.waiting) <= in.turns {
-		return false
+	if in.closed || in.quarantined && d.endQuarantine == nil {
+		in.giveBackLocked(d)
+	} else {
+		in.readyLocked(d)
 	}
-	in.turns++
-	return true
 }
 
-// start uses up a turn, and returns the task to run, if one waits. The caller must
-// then call end.
-func (in *intake) start() *delivery {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.turns--
-	if in.closed || len(in.waiting) == 0 {
-		return nil
+func (in *intake) readyLocked(d *delivery) {
+	in.setStateLocked(d, ready)
+	d.arrived = in.ticks
+	if in.ready = append(in.ready, d); len(in.ready) == 1 {
+		select {
+		case in.demand <- struct{}{}:
+		default:
+		}
 	}
-	d := in.pop()
-	in.running++
-	in.active.Add(1)
-	in.window.started(len(in.waiting))
-	in.refill()
-	return d
 }
 
-func (in *intake) pop() *delivery {
-	d := in.waiting[0]
-	in.waiting[0] = nil
-	in.waiting = in.waiting[1:]
-	return d
-}
-
-// drop stops renewing a lease. It comes before the last word on a task, since a
-// renewal after that would replace a back-off with the lease.
+// drop stops renewing a lease. It comes before a nak, since a renewal after that would
+// replace a back-off with the lease.
 func (in *intake) drop(d *delivery) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	delete(in.held, d.seq)
+	in.dropLocked(d)
 }
 
-// acknowledge is drop for a task that is done, when nothing hangs on the answer.
-func (in *intake) acknowledge(d *delivery) {
-	in.store.say(d.msg.Reply, sayDone)
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	delete(in.held, d.seq)
-	in.puller.behind = d.msg.Reply
+// dropLocked may be repeated when the task has been delivered here again.
+func (in *intake) dropLocked(d *delivery) {
+	if in.held[d.Sequence] == d {
+		delete(in.held, d.Sequence)
+	}
 }
 
-func (in *intake) end() {
+// end is the last call for a delivery. Acked says that an ack has been sent for it.
+func (in *intake) end(d *delivery, acked bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.running--
+	if acked {
+		in.puller.behind = d.reply
+	}
+	in.endLocked(d)
+	in.refillLocked()
+}
+
+func (in *intake) endLocked(d *delivery) {
+	in.dropLocked(d)
+	in.setStateLocked(d, ended)
+	if d.ticket.ctx != nil {
+		in.tickets, d.ticket = append(in.tickets, d.ticket), ticket{}
+	}
+	if d.endQuarantine != nil {
+		d.endQuarantine()
+	}
+	in.signalIdleLocked()
 	in.active.Done()
-	in.signalAlone()
-	in.refill()
 }
 
-// releaseWaiting gives back the n tasks that have waited longest.
-func (in *intake) releaseWaiting(n int) {
-	for range n {
-		d := in.pop()
-		delete(in.held, d.seq)
-		in.store.say(d.msg.Reply, sayReleased)
+// giveBackLocked ends a delivery that has not run.
+func (in *intake) giveBackLocked(d *delivery) {
+	in.releaseLocked(d)
+	in.endLocked(d)
+}
+
+func (in *intake) releaseLocked(d *delivery) {
+	if in.unsubscribing {
+		in.unreleased = append(in.unreleased, d.reply)
+	} else {
+		in.store.ack(d.reply, nakNow)
 	}
 }
 
@@ -189,13 +201,17 @@ func (in *intake) releaseWaiting(n int) {
 // running ones have ended and the servers know of it all.
 func (in *intake) close() error {
 	in.mu.Lock()
-	in.closed = true
+	in.closed, in.unsubscribing = true, true
+	in.recallLocked(in.ticks + 1)
 	in.mu.Unlock()
 
-	// Unsubscribe first, or the tasks would come straight back here.
+	in.outwaitPulls()
 	in.unsubscribe()
 	in.mu.Lock()
-	in.releaseWaiting(len(in.waiting))
+	for _, reply := range in.unreleased {
+		in.store.ack(reply, nakNow)
+	}
+	in.unsubscribing, in.unreleased = false, nil
 	reply := in.anyReply
 	in.mu.Unlock()
 
@@ -205,7 +221,20 @@ func (in *intake) close() error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
-	return in.store.confirm(ctx, reply, sayNothing)
+	return in.store.ackSync(ctx, reply, ackNothing)
+}
+
+// outwaitPulls lets the requests to another domain run out. A server with leaf nodes
+// fills a recent one though nobody listens, and those tasks would wait out their lease.
+func (in *intake) outwaitPulls() {
+	owed := func() bool {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		return in.puller.owed > 0
+	}
+	for n := 0; in.store.apiPrefix != jetstream.DefaultAPIPrefix && owed(); n++ {
+		time.Sleep(polling.pause(n))
+	}
 }
 
 // unsubscribe returns once the tasks that were on their way have been received.

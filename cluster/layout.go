@@ -17,6 +17,10 @@ const (
 	formatKey     = "workpool.format" // in each stream's metadata
 	formatVersion = "1"
 
+	shortWindowKey  = "workpool.short-window"  // set if the servers allow less than idWindow
+	formerKey       = "workpool.former"        // the capacities or leases that Update has replaced
+	longestLeaseKey = "workpool.longest-lease" // that a live worker may be renewing by
+
 	consumerName = "workers"
 
 	headerReply     = "Workpool-Reply"     // on a task whose result is wanted
@@ -24,6 +28,7 @@ const (
 	headerCause     = "Workpool-Cause"     // a JSON string
 	headerAttempts  = "Workpool-Attempts"  // decimal
 	headerSubmitted = "Workpool-Submitted" // RFC 3339
+	headerHandle    = "Workpool-Handle"    // on a task that was delayed
 
 	idWindow   = 2 * time.Minute
 	resultAge  = time.Hour
@@ -36,9 +41,10 @@ const (
 	taskHeaderRoom = 1 << 10
 	maxCause       = 1000
 	maxID          = 256
+	maxHeaders     = 32 << 10 // the servers allow 64 KiB, with ours
 )
 
-// A part is one of a queue's four streams.
+// A part is one of a queue's streams.
 type part string
 
 const (
@@ -46,6 +52,10 @@ const (
 	deadPart    part = "dead"    // dead letters
 	historyPart part = "history" // a record for each task whose first delivery did not finish it
 	resultsPart part = "results" // for the submitters that wait
+
+	// These two are created when a queue first needs them.
+	delayedPart part = "delayed" // tasks whose start time has not come
+	indexPart   part = "index"   // the records of the scheduler, and the marks of suspects
 )
 
 func (p part) stream(queue string) string  { return "workpool-" + string(p) + "-" + queue }
@@ -75,6 +85,8 @@ func (p part) streamConfig(queue string, c *config, maxPayload int64) jetstream.
 		Duplicates:        idWindow,
 		MaxMsgs:           -1,
 		MaxMsgsPerSubject: -1,
+		MaxBytes:          cmp.Or(c.maxBytes, -1),
+		AllowDirect:       p != historyPart,
 	}
 	switch p {
 	case tasksPart:
@@ -83,6 +95,11 @@ func (p part) streamConfig(queue string, c *config, maxPayload int64) jetstream.
 		if c.capacity != 0 && c.capacity != workpool.Unbounded {
 			sc.MaxMsgs = int64(c.capacity)
 		}
+	case delayedPart:
+		sc.Subjects = []string{p.keyed(queue, ">")}
+	case indexPart:
+		sc.Subjects, sc.Discard = []string{p.keyed(queue, ">")}, jetstream.DiscardOld
+		sc.MaxMsgsPerSubject = 2 * forwardSpan
 	case historyPart, resultsPart:
 		sc.Subjects = []string{p.keyed(queue, "*")}
 		sc.Discard, sc.MaxMsgsPerSubject = jetstream.DiscardOld, 1

@@ -40,12 +40,17 @@ func checkStream(got, want *jetstream.StreamConfig, c *config) error {
 	differ(&d, "discard policy", got.Discard, want.Discard)
 	differ(&d, "maximum age", got.MaxAge, want.MaxAge)
 	differ(&d, "messages per subject", got.MaxMsgsPerSubject, want.MaxMsgsPerSubject)
-	differ(&d, "duplicate window", min(got.Duplicates, idWindow), idWindow)
+	if got.Metadata[shortWindowKey] == "" {
+		differ(&d, "duplicate window", min(got.Duplicates, idWindow), idWindow)
+	}
 	if c.replicas != 0 {
 		differ(&d, "replicas", got.Replicas, c.replicas)
 	}
 	if want.Retention == jetstream.WorkQueuePolicy {
-		if c.capacity != 0 {
+		if c.maxBytes != 0 {
+			differ(&d, "maximum bytes", got.MaxBytes, want.MaxBytes)
+		}
+		if c.capacity != 0 && !hadValue(got.Metadata, capacityText(want.MaxMsgs)) {
 			differ(&d, "capacity", capacityText(got.MaxMsgs), capacityText(want.MaxMsgs))
 		}
 		if got.MaxMsgSize <= taskHeaderRoom || got.MaxMsgSize > want.MaxMsgSize {
@@ -53,6 +58,12 @@ func checkStream(got, want *jetstream.StreamConfig, c *config) error {
 		}
 	}
 	return d.err("stream " + got.Name)
+}
+
+// hadValue reports whether [Queue.Update] has replaced this value of a setting. A
+// program that still asks for it must be able to start.
+func hadValue(metadata map[string]string, value string) bool {
+	return slices.Contains(strings.Fields(metadata[formerKey]), value)
 }
 
 func capacityText(maxMsgs int64) string {
@@ -69,7 +80,7 @@ func checkConsumer(got *jetstream.ConsumerConfig, c *config) error {
 	differ(&d, "maximum deliveries", got.MaxDeliver, want.MaxDeliver)
 	differ(&d, "number of back-off steps", len(got.BackOff), 0)
 	differ(&d, "headers only", got.HeadersOnly, false)
-	if c.lease != 0 || got.AckWait < minLease {
+	if c.lease != 0 && !hadValue(got.Metadata, c.lease.String()) || got.AckWait < minLease {
 		differ(&d, "lease", got.AckWait, want.AckWait)
 	}
 	return d.err("consumer " + consumerName)

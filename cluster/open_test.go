@@ -43,6 +43,11 @@ func TestOpenRefusesBadOptions(t *testing.T) {
 		"codec is nil":           cluster.WithCodec[int](nil),
 		"id function is nil":     cluster.WithID[int](nil),
 		"zero Option":            {},
+		"time-out is 0s":         cluster.WithTimeout(0),
+		"maximum bytes is 5":     cluster.WithMaxBytes(5),
+		`API prefix is "a.*"`:    cluster.WithAPIPrefix("a.*"),
+		`API prefix is ""`:       cluster.WithAPIPrefix(""),
+		"propagator is nil":      cluster.WithPropagator(nil, nil),
 
 		"WithCodec is for the type string, want int": cluster.WithCodec(text{}),
 		"WithID is for the type string, want int":    cluster.WithID(strings.ToLower),
@@ -61,8 +66,7 @@ func TestOpenReadsStoredSettingsAndRefusesOthers(t *testing.T) {
 	s := newSite(t)
 	submit(s, open[int](s, cluster.WithCapacity(10)), 1)
 
-	status := must(must(cluster.Open[int](s.ctx, s.conn, "q")).Status(s.ctx))
-	equal(t, "status", status, cluster.Status{Capacity: 10, Replicas: 1, Lease: never, Queued: 1, Bytes: status.Bytes})
+	equal(t, "status", status(s, must(cluster.Open[int](s.ctx, s.conn, "q"))), cluster.Status{Capacity: 10, Replicas: 1, Lease: never, Queued: 1})
 
 	for want, opt := range map[string]cluster.Option{
 		"capacity is 10, want 20":        cluster.WithCapacity(20),

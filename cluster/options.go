@@ -1,11 +1,16 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"reflect"
+	"regexp"
+	"strings"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 const (
@@ -20,32 +25,41 @@ const (
 
 // An Option configures [Open]. One that has a bad value makes Open fail.
 //
-// [WithCapacity], [WithReplicas] and [WithLease] are stored with the queue. If it
-// exists, those that are given must match it, and the rest are read from it. The
-// other options concern only the [Queue] that Open returns.
+// [WithCapacity], [WithMaxBytes], [WithReplicas] and [WithLease] are stored with the
+// queue. If it exists, those that are given must match it, or a value that
+// [Queue.Update] has replaced, and the rest are read from it. The other options
+// concern only the [Queue] that Open returns.
 type Option struct {
-	apply func(*config) error
+	apply     func(*config) error
+	updatable bool
 }
 
 type config struct {
 	// Zero where no option was given.
 	capacity int
+	maxBytes int64
 	replicas int
 	lease    time.Duration
 
 	mustExist bool
 	attempts  int
 	backoff   backoff
+	timeout   time.Duration // 0 for none
 	logger    *slog.Logger
+	apiPrefix string // with its final dot
+
+	inject  func(context.Context, map[string]string)
+	extract func(context.Context, map[string]string) context.Context
 
 	codec, resultCodec, id typed
 }
 
 func newConfig(opts []Option) (config, error) {
 	c := config{
-		attempts: defaultAttempts,
-		backoff:  backoff{time.Second, 5 * time.Minute},
-		logger:   slog.Default(),
+		attempts:  defaultAttempts,
+		backoff:   backoff{time.Second, 5 * time.Minute},
+		logger:    slog.Default(),
+		apiPrefix: jetstream.DefaultAPIPrefix,
 	}
 	for _, opt := range opts {
 		if opt.apply == nil {
@@ -60,7 +74,7 @@ func newConfig(opts []Option) (config, error) {
 
 // option returns an Option that calls set, or fails if its value is not valid.
 func option(valid bool, set func(*config), complaint string, args ...any) Option {
-	return Option{func(c *config) error {
+	return Option{apply: func(c *config) error {
 		if !valid {
 			return fmt.Errorf(complaint, args...)
 		}
@@ -69,12 +83,27 @@ func option(valid bool, set func(*config), complaint string, args ...any) Option
 	}}
 }
 
+// updatable marks an option as one that [Queue.Update] takes.
+func updatable(opt Option) Option {
+	opt.updatable = true
+	return opt
+}
+
 // WithCapacity sets how many unfinished tasks the queue holds, running ones
-// included. The default is [workpool.Unbounded], which leaves the servers' disks
-// as the bound.
+// included. A delayed task needs room only when its start time has come. The default
+// is [workpool.Unbounded], which leaves the servers' disks as the bound.
 func WithCapacity(n int) Option {
-	return option(n >= 1, func(c *config) { c.capacity = n },
-		"capacity is %d, want at least 1", n)
+	return updatable(option(n >= 1, func(c *config) { c.capacity = n },
+		"capacity is %d, want at least 1", n))
+}
+
+// WithMaxBytes bounds each of the queue's streams, as some accounts require. The
+// servers reserve n bytes for each: there are four, and six once a task has been
+// delayed or suspected of crashes. A queue whose tasks take n bytes is full. The
+// least is 1 MiB, and the default is no bound.
+func WithMaxBytes(n int64) Option {
+	return option(n >= maxMessage, func(c *config) { c.maxBytes = n },
+		"maximum bytes is %d, want at least %d", n, maxMessage)
 }
 
 // WithReplicas sets how many servers keep a copy of the queue, from 1 to 5. The
@@ -88,20 +117,31 @@ func WithReplicas(n int) Option {
 // It does not limit how long a task runs, since workers renew their leases. The
 // default is 30 seconds, and the least is 1.
 func WithLease(d time.Duration) Option {
-	return option(d >= minLease, func(c *config) { c.lease = d },
-		"lease is %v, want at least %v", d, minLease)
+	return updatable(option(d >= minLease, func(c *config) { c.lease = d },
+		"lease is %v, want at least %v", d, minLease))
+}
+
+// WithAPIPrefix reaches JetStream in another domain or account. The prefix of a
+// domain is "$JS.DOMAIN.API", and that of an account is the one under which its API
+// was imported. The default is "$JS.API".
+func WithAPIPrefix(prefix string) Option {
+	dotted := strings.TrimSuffix(prefix, ".") + "."
+	valid, _ := regexp.MatchString(`^([^.*>\s\pC]+\.)+$`, dotted)
+	return option(valid, func(c *config) { c.apiPrefix = dotted },
+		"API prefix is %.80q, want a subject with no wildcard", prefix)
 }
 
 // WithoutCreate makes [Open] return [ErrNotFound] for a queue that does not exist.
 func WithoutCreate() Option {
-	return Option{func(c *config) error {
+	return Option{apply: func(c *config) error {
 		c.mustExist = true
 		return nil
 	}}
 }
 
 // WithAttempts sets how many times a task may fail before this process makes it a
-// dead letter. The default is 5.
+// dead letter. The default is 5, which the default back-off uses up in 15 seconds.
+// With 300, a task outlasts an outage of 18 hours.
 func WithAttempts(n int) Option {
 	return option(n >= 1, func(c *config) { c.attempts = n },
 		"attempts is %d, want at least 1", n)
@@ -115,8 +155,27 @@ func WithBackoff(first, longest time.Duration) Option {
 		"back-off is %v to %v, want 0 < first <= longest <= %v", first, longest, maxBackoff)
 }
 
-// WithLogger sets where workers report failed attempts, dead letters and trouble
-// with the servers. The default is [slog.Default].
+// WithTimeout ends a handler's context d after the attempt began. An error that it
+// then returns is a failed attempt like any other. A handler that ignores its
+// context keeps its task and its place in the pool. The default is no time-out.
+func WithTimeout(d time.Duration) Option {
+	return option(d > 0, func(c *config) { c.timeout = d }, "time-out is %v, want more than 0", d)
+}
+
+// WithPropagator carries a trace, or anything else in a context, from a task's
+// submitter to its handler. Each submit calls inject to add to the task's headers,
+// and each attempt calls extract to derive the handler's context from them. The
+// headers stay with a dead letter, and with a task that is retried from one.
+func WithPropagator(
+	inject func(ctx context.Context, headers map[string]string),
+	extract func(ctx context.Context, headers map[string]string) context.Context,
+) Option {
+	return option(inject != nil && extract != nil, func(c *config) { c.inject, c.extract = inject, extract },
+		"a function of the propagator is nil")
+}
+
+// WithLogger sets where workers report failed attempts, crashes, dead letters and
+// trouble with the servers. The default is [slog.Default].
 func WithLogger(logger *slog.Logger) Option {
 	return option(logger != nil, func(c *config) { c.logger = logger }, "logger is nil")
 }
@@ -136,8 +195,9 @@ func WithResultCodec[R any](codec Codec[R]) Option {
 
 // WithID gives tasks ids, which make it safe to repeat a submit whose outcome is
 // unknown: a task whose id was stored in the last two minutes is reported as
-// stored, and not stored again. Servers that restart forget the ids of finished
-// tasks.
+// stored, and not stored again, even if the first has finished or was cancelled.
+// [Queue.Enqueue] says when that happens. Servers that restart forget the ids of
+// finished tasks.
 //
 // T must be the queue's type. An id has at most 256 bytes of UTF-8, no control
 // character, and no space at either end. A task whose id is empty gets a random one.

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,10 +24,13 @@ const (
 const (
 	codeUnavailable     jetstream.ErrorCode = 10008
 	codeNotLeader       jetstream.ErrorCode = 10009
+	codeInvalidConfig   jetstream.ErrorCode = 10052
+	codeNeedsMaxBytes   jetstream.ErrorCode = 10113
 	codeStoreFailed     jetstream.ErrorCode = 10077
 	codeStreamOffline   jetstream.ErrorCode = 10118
 	codeConsumerOffline jetstream.ErrorCode = 10119
 	codeIDInFlight      jetstream.ErrorCode = 10158
+	codeSubjectInFlight jetstream.ErrorCode = 10164
 	codeTooManyRequests jetstream.ErrorCode = 10167
 )
 
@@ -36,13 +40,20 @@ var errNoLeader = errors.New("the servers have no leader for it")
 // The request must be safe to repeat.
 func persist[R any](ctx context.Context, request func(context.Context) (R, error)) (R, error) {
 	start := time.Now()
+	var reason error // the last that the servers gave, which says more than a time-out
 	for n := 0; ; n++ {
 		// Servers with no leader drop requests, so the first waits are short.
 		bounded, cancel := context.WithTimeout(ctx, min(time.Second+time.Since(start), requestTimeout))
 		answer, err := request(bounded)
 		cancel()
-		switch {
-		case err == nil || !transient(err) || ctx.Err() != nil && errors.Is(err, ctx.Err()):
+		if err == nil || !transient(err) && ctx.Err() == nil {
+			return answer, err
+		}
+		if codeOf(err) != 0 {
+			reason = err
+		}
+		switch err = cmp.Or(reason, err); {
+		case ctx.Err() != nil && (errors.Is(err, ctx.Err()) || !transient(err)):
 			return answer, err
 		case time.Since(start) > outageLimit:
 			// Not wrapped: a time-out would pass for the caller's own deadline.
@@ -54,14 +65,19 @@ func persist[R any](ctx context.Context, request func(context.Context) (R, error
 	}
 }
 
+// codeOf returns the code of the servers' refusal, or 0 if err is not one.
+func codeOf(err error) jetstream.ErrorCode {
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return refusal.ErrorCode
+	}
+	return 0
+}
+
 // transient reports whether err may pass once the servers have recovered.
 func transient(err error) bool {
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		switch refusal.ErrorCode {
-		case codeUnavailable, codeNotLeader, codeStreamOffline, codeConsumerOffline, codeIDInFlight, codeTooManyRequests:
-			return true
-		}
-		return false
+	switch codeOf(err) {
+	case codeUnavailable, codeNotLeader, codeStreamOffline, codeConsumerOffline, codeIDInFlight, codeTooManyRequests:
+		return true
 	}
 	for _, passing := range []error{
 		context.DeadlineExceeded, errNoLeader, jetstream.ErrNoStreamResponse,

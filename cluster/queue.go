@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
 )
@@ -24,7 +23,8 @@ type Queue[T any] struct {
 }
 
 // Open returns the queue called name, and creates it if need be. A name has 1 to
-// 64 of a-z, 0-9, - and _, and starts with a letter or a digit.
+// 64 of a-z, 0-9, - and _, and starts with a letter or a digit. The servers must be
+// NATS 2.10 or later.
 func Open[T any](ctx context.Context, conn *nats.Conn, name string, opts ...Option) (*Queue[T], error) {
 	if err := checkName(name); err != nil {
 		return nil, err
@@ -50,11 +50,20 @@ func (q *Queue[T]) open(ctx context.Context, conn *nats.Conn, name string, opts 
 	return err
 }
 
+// Name returns the name that the queue was opened by.
+func (q *Queue[T]) Name() string { return q.store.name }
+
 func (q *Queue[T]) wrap(err error) error { return queueError(q.store.name, err) }
 
 // Names returns the names of the queues that conn can see, sorted.
 func Names(ctx context.Context, conn *nats.Conn) ([]string, error) {
-	names, err := listNames(ctx, conn)
+	return NamesWith(ctx, conn)
+}
+
+// NamesWith is [Names] for a connection that needs [WithAPIPrefix]. It takes any
+// options of [Open], and no other has an effect.
+func NamesWith(ctx context.Context, conn *nats.Conn, opts ...Option) ([]string, error) {
+	names, err := listNames(ctx, conn, opts)
 	if err != nil {
 		return nil, fmt.Errorf("cluster: listing queues: %w", err)
 	}
@@ -62,8 +71,12 @@ func Names(ctx context.Context, conn *nats.Conn) ([]string, error) {
 	return names, nil
 }
 
-func listNames(ctx context.Context, conn *nats.Conn) ([]string, error) {
-	js, err := connect(ctx, conn)
+func listNames(ctx context.Context, conn *nats.Conn, opts []Option) ([]string, error) {
+	c, err := newConfig(opts)
+	if err != nil {
+		return nil, err
+	}
+	js, err := connect(ctx, conn, c.apiPrefix)
 	if err != nil {
 		return nil, err
 	}
@@ -76,58 +89,4 @@ func listNames(ctx context.Context, conn *nats.Conn) ([]string, error) {
 		}
 		return names, streams.Err()
 	})
-}
-
-// Wait blocks until every task has finished or become a dead letter, whoever
-// submitted it, or until ctx ends.
-func (q *Queue[T]) Wait(ctx context.Context) error {
-	for n := 0; ; n++ {
-		info, err := q.store.info(ctx, tasksPart)
-		if err != nil || info.State.Msgs == 0 {
-			return q.wrap(err)
-		}
-		if err := polling.sleep(ctx, n); err != nil {
-			return q.wrap(err)
-		}
-	}
-}
-
-// Status is a queue's stored settings and its counts. The counts are read one
-// after another, and are exact at rest. Later releases may add fields.
-type Status struct {
-	Capacity int           // see WithCapacity; workpool.Unbounded if there is none
-	Replicas int           // see WithReplicas
-	Lease    time.Duration // see WithLease
-
-	Queued int    // tasks that no worker has taken yet
-	Taken  int    // the other unfinished ones: with a worker, given back, or in back-off
-	Dead   int    // dead letters
-	Bytes  uint64 // that the unfinished tasks take up on each replica
-}
-
-// Status asks the servers about the queue.
-func (q *Queue[T]) Status(ctx context.Context) (Status, error) {
-	tasks, err := q.store.info(ctx, tasksPart)
-	if err != nil {
-		return Status{}, q.wrap(err)
-	}
-	consumer, err := persist(ctx, q.store.consumer)
-	if err != nil {
-		return Status{}, q.wrap(err)
-	}
-	dead, err := q.store.info(ctx, deadPart)
-	if err != nil {
-		return Status{}, q.wrap(err)
-	}
-	unfinished := int(tasks.State.Msgs)
-	taken := min(consumer.CachedInfo().NumAckPending, unfinished)
-	return Status{
-		Capacity: capacityOf(&tasks.Config),
-		Replicas: tasks.Config.Replicas,
-		Lease:    consumer.CachedInfo().Config.AckWait,
-		Queued:   unfinished - taken,
-		Taken:    taken,
-		Dead:     int(dead.State.Msgs),
-		Bytes:    tasks.State.Bytes,
-	}, nil
 }

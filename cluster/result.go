@@ -32,16 +32,15 @@ func Go[R, T any](ctx context.Context, q *Queue[T], task T) (*Future[R], error) 
 	if err != nil {
 		return nil, q.wrap(err)
 	}
-	msg, err := q.encode(task)
+	msg, _, err := q.encode(ctx, task, nil)
 	if err != nil {
 		return nil, q.wrap(err)
 	}
 	msg.Header.Set(headerReply, "1")
-	seq, err := q.store.submit(ctx, msg)
-	if err != nil {
+	if err := q.store.putWaiting(ctx, msg); err != nil {
 		return nil, q.wrap(err)
 	}
-	return &Future[R]{q.store, codec, seq, msg.Header.Get(jetstream.MsgIDHeader)}, nil
+	return &Future[R]{q.store, codec, msg.seq, msg.Header.Get(jetstream.MsgIDHeader)}, nil
 }
 
 func resultCodec[R any](c *config) (Codec[R], error) {
@@ -53,7 +52,7 @@ func resultCodec[R any](c *config) (Codec[R], error) {
 // up. The task is not disturbed, and Wait may be called again.
 //
 // A result is stored for an hour, so it outlasts a lost connection or a restart
-// of the servers. After that, Wait returns [ErrNotFound].
+// of the servers. After that, or if the task is cancelled, Wait returns [ErrNotFound].
 func (f *Future[R]) Wait(ctx context.Context) (R, error) {
 	var value R
 	msg, err := f.store.awaitResult(ctx, f.seq, f.id)
@@ -78,8 +77,8 @@ func (s *store) putResult(ctx context.Context, d *delivery, o outcome) error {
 	if !d.wantsResult() {
 		return nil
 	}
-	msg := nats.NewMsg(s.resultSubject(d.seq))
-	msg.Header.Set(headerID, d.msg.Header.Get(jetstream.MsgIDHeader))
+	msg := nats.NewMsg(s.resultSubject(d.Sequence))
+	msg.Header.Set(headerID, d.Header.Get(jetstream.MsgIDHeader))
 	switch {
 	case o.err != nil:
 		msg.Header.Set(headerCause, encodeCause(o.err.Error()))
@@ -87,7 +86,7 @@ func (s *store) putResult(ctx context.Context, d *delivery, o outcome) error {
 		msg.Header.Set(headerReply, "1")
 		msg.Data = o.result
 	}
-	if _, err := s.put(ctx, msg); err != nil {
+	if err := s.put(ctx, &outgoing{Msg: msg}); err != nil {
 		return fmt.Errorf("storing the result: %w", err)
 	}
 	return nil
@@ -109,11 +108,11 @@ func (s *store) awaitResult(ctx context.Context, seq uint64, id string) (*nats.M
 	ours := func(h nats.Header) bool { return h.Get(headerID) == id }
 
 	for n, gone := 0, false; ; n++ {
-		switch stored, err := getLast(ctx, s.results, subject); {
+		switch result, err := s.get(ctx, resultsPart, query{Last: subject}); {
 		case err != nil:
 			return nil, err
-		case stored != nil && ours(stored.Header):
-			return &nats.Msg{Header: stored.Header, Data: stored.Data}, nil
+		case result != nil && ours(result.Header):
+			return &nats.Msg{Header: result.Header, Data: result.Data}, nil
 		case gone:
 			return nil, fmt.Errorf("the task has left the queue, and its result is %w", ErrNotFound)
 		}
@@ -127,7 +126,7 @@ func (s *store) awaitResult(ctx context.Context, seq uint64, id string) (*nats.M
 			return nil, ctx.Err()
 		}
 		// The result is stored before the task goes, so look in the other order.
-		task, err := get(ctx, s.tasks, seq)
+		task, err := s.get(ctx, tasksPart, query{Seq: seq})
 		if err != nil {
 			return nil, err
 		}

@@ -4,35 +4,45 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"slices"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-var errNilConn = errors.New("connection is nil")
+var (
+	errNilConn = errors.New("connection is nil")
+	errTooOld  = errors.New("the servers keep no metadata for streams; NATS 2.10 or later is needed")
+)
 
 // A store is a queue as the servers see it: streams of bytes.
 type store struct {
-	name string
-	conn *nats.Conn
-	js   jetstream.JetStream
+	name      string
+	conn      *nats.Conn
+	js        jetstream.JetStream
+	apiPrefix string
 
-	tasks, dead, history, results jetstream.Stream
+	shared   config // the settings that the other parts take from the tasks' stream
+	maxData  int    // of a task with its headers, or of a result
+	indirect []part // those that the servers would not open to direct reads
 
-	lease   time.Duration
-	maxData int // of a task or a result
+	lease    atomic.Int64 // a time.Duration, as last read
+	extended atomic.Bool  // the parts that are created on demand are known to exist
 }
 
 // connect checks that conn has JetStream behind it. Without the check, a server
 // that has none would look like one that is down.
-func connect(ctx context.Context, conn *nats.Conn) (jetstream.JetStream, error) {
+func connect(ctx context.Context, conn *nats.Conn, apiPrefix string) (jetstream.JetStream, error) {
 	if conn == nil {
 		return nil, errNilConn
 	}
-	js, err := jetstream.New(conn)
+	js, err := jetstream.NewWithAPIPrefix(conn, apiPrefix)
 	if err == nil {
 		_, err = persist(ctx, js.AccountInfo)
+	}
+	if errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
+		err = fmt.Errorf("%w at %s (another domain or account needs its API prefix)", err, apiPrefix[:len(apiPrefix)-1])
 	}
 	return js, err
 }
@@ -40,34 +50,48 @@ func connect(ctx context.Context, conn *nats.Conn) (jetstream.JetStream, error) 
 // openStore finds each part of a queue or creates it, so it completes a queue
 // whose creator was interrupted, and any number of processes may race.
 func openStore(ctx context.Context, conn *nats.Conn, name string, c *config) (*store, error) {
-	js, err := connect(ctx, conn)
+	js, err := connect(ctx, conn, c.apiPrefix)
 	if err != nil {
 		return nil, err
 	}
 	if size, least := conn.MaxPayload(), int64(2*deadHeaderRoom); size < least {
 		return nil, fmt.Errorf("the server's max_payload is %d, want at least %d", size, least)
 	}
-	s := &store{name: name, conn: conn, js: js}
-	if s.tasks, err = s.openPart(ctx, tasksPart, c); err != nil {
+	s := &store{name: name, conn: conn, js: js, apiPrefix: c.apiPrefix}
+	tasks, err := s.openPart(ctx, tasksPart, c)
+	if err != nil {
 		return nil, err
 	}
-	tasks := s.tasks.CachedInfo().Config
 	s.maxData = int(tasks.MaxMsgSize) - taskHeaderRoom
+	s.shared = config{replicas: tasks.Replicas, maxBytes: max(tasks.MaxBytes, 0)}
+	s.allowDirect(ctx, tasksPart, tasks)
 
-	rest := &config{replicas: tasks.Replicas}
-	if s.dead, err = s.openPart(ctx, deadPart, rest); err != nil {
-		return nil, err
-	}
-	if s.history, err = s.openPart(ctx, historyPart, rest); err != nil {
-		return nil, err
-	}
-	if s.results, err = s.openPart(ctx, resultsPart, rest); err != nil {
-		return nil, err
+	for _, p := range []part{deadPart, historyPart, resultsPart} {
+		got, err := s.openPart(ctx, p, &s.shared)
+		if err != nil {
+			return nil, err
+		}
+		s.allowDirect(ctx, p, got)
 	}
 	return s, s.openConsumer(ctx, c)
 }
 
-func (s *store) openPart(ctx context.Context, p part, c *config) (jetstream.Stream, error) {
+// extend creates the parts that few queues need. Workers look for the index, so it
+// comes first: no delayed task is stored that they could overlook.
+func (s *store) extend(ctx context.Context) error {
+	if s.extended.Load() {
+		return nil
+	}
+	for _, p := range []part{indexPart, delayedPart} {
+		if _, err := s.openPart(ctx, p, &s.shared); err != nil {
+			return err
+		}
+	}
+	s.extended.Store(true)
+	return nil
+}
+
+func (s *store) openPart(ctx context.Context, p part, c *config) (*jetstream.StreamConfig, error) {
 	want := p.streamConfig(s.name, c, s.conn.MaxPayload())
 	stream, err := persist(ctx, func(ctx context.Context) (jetstream.Stream, error) {
 		stream, err := s.js.Stream(ctx, want.Name)
@@ -77,19 +101,57 @@ func (s *store) openPart(ctx context.Context, p part, c *config) (jetstream.Stre
 		if c.mustExist {
 			return nil, ErrNotFound
 		}
-		stream, err = s.js.CreateStream(ctx, want)
+		stream, err = s.create(ctx, want)
 		if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 			return s.js.Stream(ctx, want.Name)
 		}
 		return stream, err
 	})
-	if errors.Is(err, ErrNotFound) {
+	switch {
+	case errors.Is(err, ErrNotFound):
 		return nil, err
-	}
-	if err != nil {
+	case codeOf(err) == codeNeedsMaxBytes:
+		return nil, fmt.Errorf("stream %s needs WithMaxBytes: %w", want.Name, err)
+	case err != nil:
 		return nil, fmt.Errorf("stream %s: %w", want.Name, err)
 	}
-	return stream, checkStream(&stream.CachedInfo().Config, &want, c)
+	got := &stream.CachedInfo().Config
+	if got.Metadata == nil && s.serverBefore(2, 10, 0) {
+		return nil, errTooOld
+	}
+	return got, checkStream(got, &want, c)
+}
+
+// create makes a stream within the servers' limits, or leaves none. It goes by what
+// they do, since the version of the one that is connected may not be theirs.
+func (s *store) create(ctx context.Context, want jetstream.StreamConfig) (jetstream.Stream, error) {
+	stream, err := s.js.CreateStream(ctx, want)
+	if codeOf(err) == codeInvalidConfig {
+		// With no duplicate window, a stream gets the longest that is allowed.
+		want.Duplicates, want.Metadata = 0, map[string]string{formatKey: formatVersion, shortWindowKey: "true"}
+		stream, err = s.js.CreateStream(ctx, want)
+	}
+	if err == nil && stream.CachedInfo().Config.Metadata == nil {
+		return nil, errors.Join(errTooOld, s.js.DeleteStream(ctx, want.Name))
+	}
+	return stream, err
+}
+
+// allowDirect opens a stream that was created without it to direct reads; see get.
+// The queue works without them, so it asks only once.
+func (s *store) allowDirect(ctx context.Context, p part, got *jetstream.StreamConfig) {
+	if got.AllowDirect {
+		return
+	}
+	if p != historyPart {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		got.AllowDirect = true
+		if _, err := s.js.UpdateStream(ctx, *got); err == nil {
+			return
+		}
+	}
+	s.indirect = append(s.indirect, p)
 }
 
 func (s *store) openConsumer(ctx context.Context, c *config) error {
@@ -98,7 +160,7 @@ func (s *store) openConsumer(ctx context.Context, c *config) error {
 		if !errors.Is(err, jetstream.ErrConsumerNotFound) {
 			return consumer, err
 		}
-		consumer, err = s.tasks.CreateConsumer(ctx, consumerConfig(c))
+		consumer, err = s.js.CreateConsumer(ctx, tasksPart.stream(s.name), consumerConfig(c))
 		if errors.Is(err, jetstream.ErrConsumerExists) {
 			return s.consumer(ctx)
 		}
@@ -108,84 +170,13 @@ func (s *store) openConsumer(ctx context.Context, c *config) error {
 		return fmt.Errorf("consumer %s: %w", consumerName, err)
 	}
 	got := &consumer.CachedInfo().Config
-	s.lease = got.AckWait
+	s.lease.Store(int64(got.AckWait))
 	return checkConsumer(got, c)
 }
 
-func (s *store) consumer(ctx context.Context) (jetstream.Consumer, error) {
-	return s.tasks.Consumer(ctx, consumerName)
-}
-
-// denied asks once, and reports whether the servers say that there is no such queue.
-func (s *store) denied(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	_, err := s.consumer(ctx)
-	return errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrConsumerNotFound)
-}
-
-// info returns a part's state according to its leader. While there is none, a
-// replica that is behind may answer.
-func (s *store) info(ctx context.Context, p part) (*jetstream.StreamInfo, error) {
-	return persist(ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) {
-		stream, err := s.js.Stream(ctx, p.stream(s.name))
-		if err != nil {
-			return nil, err
-		}
-		info := stream.CachedInfo()
-		if info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
-			return nil, errNoLeader
-		}
-		return info, nil
-	})
-}
-
-// put returns a message's sequence number once it is stored.
-func (s *store) put(ctx context.Context, msg *nats.Msg) (seq uint64, err error) {
-	ack, err := persist(ctx, func(ctx context.Context) (*jetstream.PubAck, error) {
-		return s.js.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
-	})
-	switch {
-	case isFull(err):
-		return 0, fullError{}
-	case err != nil:
-		return 0, err
-	}
-	return ack.Sequence, nil
-}
-
-// get returns message seq of a stream, or nil if there is none.
-func get(ctx context.Context, stream jetstream.Stream, seq uint64, opts ...jetstream.GetMsgOpt) (*jetstream.RawStreamMsg, error) {
-	return orNil(persist(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-		return stream.GetMsg(ctx, seq, opts...)
-	}))
-}
-
-// getLast returns a stream's newest message on a subject, or nil if there is none.
-func getLast(ctx context.Context, stream jetstream.Stream, subject string) (*jetstream.RawStreamMsg, error) {
-	return orNil(persist(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-		return stream.GetLastMsgForSubject(ctx, subject)
-	}))
-}
-
-func orNil(msg *jetstream.RawStreamMsg, err error) (*jetstream.RawStreamMsg, error) {
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return nil, nil
-	}
-	return msg, err
-}
-
-// remove deletes message seq of a stream, unless it has gone already.
-func remove(ctx context.Context, stream jetstream.Stream, seq uint64) error {
-	_, err := persist(ctx, func(ctx context.Context) (struct{}, error) {
-		err := stream.DeleteMsg(ctx, seq)
-		if errors.Is(err, jetstream.ErrMsgDeleteUnsuccessful) {
-			// The server's reason comes only as text.
-			if left, getErr := orNil(stream.GetMsg(ctx, seq)); left == nil {
-				err = getErr
-			}
-		}
-		return struct{}{}, err
-	})
-	return err
+// serverBefore reports whether the connected server is older than a version.
+func (s *store) serverBefore(major, minor, patch int) bool {
+	v := make([]int, 3)
+	_, err := fmt.Sscanf(s.conn.ConnectedServerVersion(), "%d.%d.%d", &v[0], &v[1], &v[2])
+	return err == nil && slices.Compare(v, []int{major, minor, patch}) < 0
 }

@@ -4,18 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
-	"unicode"
-	"unicode/utf8"
+	"maps"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
-
-	"github.com/workpool/workpool"
 )
 
-// SubmitAll sends this much before it waits for the servers.
+// This much is sent before the servers' answers are waited for.
 const (
 	flightTasks = 512
 	flightBytes = 4 << 20
@@ -23,26 +20,81 @@ const (
 
 // Submit returns once task is stored, waiting for room if the queue is full.
 // Waiting submitters are served in no set order. A task is at most 1,016 KiB when
-// encoded, and less on a server whose max_payload is under 1 MiB.
+// encoded, with its headers, and less on a server whose max_payload is under 1 MiB.
 //
 // If ctx ends or the servers stop answering, the task may have been stored all the
 // same. [WithID] makes it safe to submit again.
 func (q *Queue[T]) Submit(ctx context.Context, task T) error {
-	msg, err := q.encode(task)
-	if err == nil {
-		_, err = q.store.submit(ctx, msg)
-	}
-	return q.wrap(err)
+	_, _, err := q.Enqueue(ctx, task)
+	return err
 }
 
 // TrySubmit is [Queue.Submit] that does not wait for room: it returns
 // [workpool.ErrFull].
 func (q *Queue[T]) TrySubmit(ctx context.Context, task T) error {
-	msg, err := q.encode(task)
+	m, _, err := q.encode(ctx, task, nil)
 	if err == nil {
-		_, err = q.store.put(ctx, msg)
+		err = q.store.put(ctx, m)
 	}
 	return q.wrap(err)
+}
+
+// A TaskOption configures one call of [Queue.Enqueue].
+type TaskOption struct {
+	apply func(*taskConfig)
+}
+
+type taskConfig struct {
+	start   time.Time
+	headers map[string]string
+}
+
+// WithStart delays a task until t, by the workers' clocks. It joins the back of the
+// queue within about a second of t, if a worker is running and there is room. The
+// zero time means no delay.
+//
+// The ids of delayed tasks are compared only with each other.
+func WithStart(t time.Time) TaskOption {
+	return TaskOption{func(c *taskConfig) { c.start = t }}
+}
+
+// WithHeader gives a task a header, which its handler finds in [Current]. A name has
+// letters, digits, - and _, and case matters. Status, Description and those that
+// start with Nats- or Workpool- are reserved. A value is UTF-8 with no control
+// character and no space at either end. A task's headers have at most 32 KiB.
+func WithHeader(name, value string) TaskOption {
+	return TaskOption{func(c *taskConfig) {
+		if c.headers == nil {
+			c.headers = make(map[string]string)
+		}
+		c.headers[name] = value
+	}}
+}
+
+// Enqueue is [Queue.Submit] with options, which returns the task's handle.
+//
+// If duplicate is true, nothing was stored, because a task with the same id was in
+// the last two minutes; see [WithID]. The handle is that task's, which may have
+// finished. After an outage it may be the one that this call stored a moment before.
+func (q *Queue[T]) Enqueue(ctx context.Context, task T, opts ...TaskOption) (handle Handle, duplicate bool, err error) {
+	var c taskConfig
+	for _, opt := range opts {
+		if opt.apply == nil {
+			return "", false, q.wrap(errors.New("an option is the zero TaskOption"))
+		}
+		opt.apply(&c)
+	}
+	m, named, err := q.encode(ctx, task, c.headers)
+	if err == nil && !c.start.IsZero() {
+		err = q.store.delay(ctx, m, c.start)
+	}
+	if err == nil {
+		err = q.store.putWaiting(ctx, m)
+	}
+	if err != nil {
+		return "", false, q.wrap(err)
+	}
+	return place{delayed: !c.start.IsZero(), seq: m.seq}.handle(), named && m.duplicate, nil
 }
 
 // SubmitAll is [Queue.Submit] for each of tasks, without a round trip for each.
@@ -52,17 +104,9 @@ func (q *Queue[T]) TrySubmit(ctx context.Context, task T) error {
 // Tasks are stored in order, except that later ones may overtake one that meets a
 // full queue or an outage.
 func (q *Queue[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) {
-	// A client of its own, because one that has published asynchronously keeps a
-	// subscription and a goroutine.
-	js, err := jetstream.New(q.store.conn, jetstream.WithPublishAsyncTimeout(requestTimeout))
-	if err != nil {
-		return 0, q.wrap(err)
-	}
-	defer js.CleanupPublisher()
-
 	for n < len(tasks) {
-		flight, refused := q.encodeFlight(tasks[n:])
-		stored, err := q.store.submitAll(ctx, js, flight)
+		flight, refused := q.encodeFlight(ctx, tasks[n:])
+		stored, err := q.store.putAll(ctx, flight, q.store.putWaiting)
 		n += stored
 		if err == nil {
 			err = refused
@@ -75,102 +119,61 @@ func (q *Queue[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) 
 }
 
 // encodeFlight encodes the first tasks, up to one that it must refuse.
-func (q *Queue[T]) encodeFlight(tasks []T) (flight []*nats.Msg, refused error) {
+func (q *Queue[T]) encodeFlight(ctx context.Context, tasks []T) (flight []*outgoing, refused error) {
 	size := 0
 	for _, task := range tasks[:min(len(tasks), flightTasks)] {
-		msg, err := q.encode(task)
+		m, _, err := q.encode(ctx, task, nil)
 		if err != nil {
 			return flight, err
 		}
-		flight = append(flight, msg)
-		if size += len(msg.Data); size >= flightBytes {
+		flight = append(flight, m)
+		if size += len(m.Data); size >= flightBytes {
 			break
 		}
 	}
 	return flight, nil
 }
 
-// encode gives every task an id, so that the store can repeat a publish.
-func (q *Queue[T]) encode(task T) (*nats.Msg, error) {
+// encode gives every task an id, so that the store can repeat a publish, and reports
+// whether the id is the user's.
+func (q *Queue[T]) encode(ctx context.Context, task T, headers map[string]string) (m *outgoing, named bool, err error) {
 	id := q.id(task)
-	if id == "" {
+	if named = id != ""; !named {
 		id = nuid.Next()
 	} else if err := checkID(id); err != nil {
-		return nil, err
+		return nil, false, err
+	}
+	if q.config.inject != nil {
+		given := headers
+		headers = make(map[string]string)
+		q.config.inject(ctx, headers)
+		maps.Copy(headers, given)
+	}
+	if err := checkHeaders(headers); err != nil {
+		return nil, false, err
 	}
 	data, err := q.codec.Encode(task)
 	if err != nil {
-		return nil, fmt.Errorf("encoding the task: %w", err)
+		return nil, false, fmt.Errorf("encoding the task: %w", err)
 	}
-	if err := q.store.checkSize("task", data); err != nil {
-		return nil, err
+	if err := q.store.checkSize("task", len(data)+sizeOf(headers)); err != nil {
+		return nil, false, err
 	}
-	return q.store.taskMsg(id, data), nil
+	return q.store.message(tasksPart, id, headers, data), named, nil
 }
 
-// checkID refuses what a header would alter, which could make two ids one.
-func checkID(id string) error {
-	switch {
-	case len(id) > maxID:
-		return fmt.Errorf("id has %d bytes, want at most %d", len(id), maxID)
-	case !utf8.ValidString(id), strings.ContainsFunc(id, unicode.IsControl), id != strings.TrimSpace(id):
-		return fmt.Errorf("id is %q, want UTF-8 with no control character and no space at either end", id)
+func (s *store) checkSize(what string, size int) error {
+	if size > s.maxData {
+		return fmt.Errorf("%s is %w: %d bytes, want at most %d", what, ErrTooLarge, size, s.maxData)
 	}
 	return nil
 }
 
-func (s *store) checkSize(what string, data []byte) error {
-	if len(data) > s.maxData {
-		return fmt.Errorf("%s is %w: %d bytes, want at most %d", what, ErrTooLarge, len(data), s.maxData)
+// message returns a task, or what is made from one, for a part.
+func (s *store) message(p part, id string, headers map[string]string, data []byte) *outgoing {
+	h := nats.Header{jetstream.MsgIDHeader: {id}}
+	for name, value := range headers {
+		h.Set(name, value)
 	}
-	return nil
-}
-
-func (s *store) taskMsg(id string, data []byte) *nats.Msg {
-	return &nats.Msg{
-		Subject: tasksPart.subject(s.name),
-		Header:  nats.Header{jetstream.MsgIDHeader: {id}},
-		Data:    data,
-	}
-}
-
-// submit is put that waits for room.
-func (s *store) submit(ctx context.Context, msg *nats.Msg) (seq uint64, err error) {
-	for n := 0; ; n++ {
-		if seq, err = s.put(ctx, msg); !errors.Is(err, workpool.ErrFull) {
-			return seq, err
-		}
-		if err := polling.sleep(ctx, n); err != nil {
-			return 0, fmt.Errorf("waiting for room: %w", err)
-		}
-	}
-}
-
-// submitAll sends a whole flight at once, and leaves to submit each message that
-// was not stored, whatever the reason.
-func (s *store) submitAll(ctx context.Context, js jetstream.Publisher, flight []*nats.Msg) (n int, err error) {
-	if err := ctx.Err(); err != nil {
-		return 0, err
-	}
-	acks := make([]jetstream.PubAckFuture, len(flight))
-	for i, msg := range flight {
-		if acks[i], err = js.PublishMsgAsync(msg, jetstream.WithRetryAttempts(0)); err != nil {
-			break
-		}
-	}
-	for i, ack := range acks {
-		if ack != nil {
-			select {
-			case <-ack.Ok():
-				continue
-			case <-ack.Err(): //nolint:errcheck // submit meets the error again, unless it has passed
-			case <-ctx.Done():
-				return i, ctx.Err()
-			}
-		}
-		if _, err := s.submit(ctx, flight[i]); err != nil {
-			return i, err
-		}
-	}
-	return len(flight), nil
+	return &outgoing{Msg: &nats.Msg{Subject: p.subject(s.name), Header: h, Data: data}}
 }

@@ -19,16 +19,19 @@ const (
 
 	// Servers that have not answered for this many ticks are reported.
 	silenceTicks = 100
+
+	refreshEvery = 30 * time.Second
 )
 
 // watch ticks the intake, and stops the worker if its pool or connection has closed.
-func (w *worker) watch(ctx context.Context) {
+func (w *worker) watch(ctx context.Context, closePool context.CancelCauseFunc) {
 	ticker := time.NewTicker(tickEvery)
 	defer ticker.Stop()
 	for {
 		switch {
 		case w.pool.Closed():
 			w.stop(workpool.ErrClosed)
+			closePool(workpool.ErrClosed)
 		case w.store.conn.IsClosed():
 			w.stop(nats.ErrConnectionClosed)
 		}
@@ -36,9 +39,25 @@ func (w *worker) watch(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			if silent := w.intake.tick(w.pool.Stats().Limit); silent {
+			switch silent, refusal := w.intake.tick(w.pool.Stats().Limit); {
+			case silent && refusal != "":
+				w.log.Warn("workpool: the servers refuse to hand out tasks; still trying", "error", refusal)
+			case silent:
 				w.log.Warn("workpool: the servers do not answer; still trying")
 			}
+		}
+	}
+}
+
+// refresh reads the lease, which may have changed since the queue was opened, and
+// reaps finished tasks. The log has any outage from watch.
+func (w *worker) refresh(ctx context.Context) {
+	for {
+		_ = w.store.reap(ctx)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(refreshEvery):
 		}
 	}
 }
@@ -63,31 +82,32 @@ func (w *worker) noticeDeletion(ctx context.Context) {
 }
 
 // tick gives back the tasks that have waited too long, renews the leases of the rest,
-// and asks for more. It reports whether the servers have just been silent for too long.
-func (in *intake) tick(limit int) (silent bool) {
+// and asks for more. It reports whether the servers have just been silent for too long,
+// or have been refusing.
+func (in *intake) tick(limit int) (silent bool, refusal string) {
 	now, connected := time.Now(), in.store.conn.IsConnected()
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.ticks++
 	in.limit = limit
 
-	for len(in.waiting) > 0 && in.ticks-in.waiting[0].arrived > patienceTicks {
-		in.releaseWaiting(1)
+	in.window.advance(now)
+	if in.recallLocked(in.ticks - patienceTicks) {
 		in.window.stalled()
 	}
-	if connected && now.Sub(in.renewed) >= in.store.lease/4 {
+	if connected && now.Sub(in.renewed) >= time.Duration(in.store.lease.Load())/4 {
 		in.renewed = now
 		for _, d := range in.held {
-			in.store.say(d.msg.Reply, sayWorking)
+			in.store.ack(d.reply, ackProgress)
 		}
 	}
 	in.puller.expire(now)
-	in.refill()
+	in.refillLocked()
 	if connected && in.puller.owed == 0 {
 		in.silence = 0 // nothing was asked
 	}
 	in.silence++
-	return in.silence == silenceTicks
+	return in.silence == silenceTicks, in.puller.refusal
 }
 
 // unanswered reports whether pull requests have gone unanswered for longer than one

@@ -4,7 +4,7 @@ import "time"
 
 const (
 	// period is how far back a window looks.
-	period = 100 * time.Millisecond
+	period = tickEvery
 
 	// A pool that starts this many tasks in a period, and still runs dry, is held
 	// back by the servers. They replicate large batches at much less cost a task.
@@ -50,8 +50,8 @@ func (w *window) stalled() { w.reach = 0 }
 // shortfall returns how many tasks to fetch now, given how many wait or are on
 // their way. It lets a few add up, since a request costs the servers about as much
 // as a task.
-func (w *window) shortfall(now time.Time, free, fetched int) int {
-	ahead := w.ahead(now)
+func (w *window) shortfall(free, fetched int) int {
+	ahead := w.ahead()
 	// One task more than there are places shows a self-tuning pool its backlog.
 	want := min(min(free, maxReach)+max(ahead, 1), w.reach)
 	if w.reach == 0 {
@@ -63,11 +63,15 @@ func (w *window) shortfall(now time.Time, free, fetched int) int {
 	return 0
 }
 
-func (w *window) ahead(now time.Time) int {
-	if elapsed := now.Sub(w.since); elapsed >= period {
-		w.last = pace{int(time.Duration(w.current.starts) * period / elapsed), w.current.ranDry}
-		w.current, w.since = pace{}, now
-	}
+// advance starts the next period. It is called at each tick, so that no task pays for
+// reading the clock.
+func (w *window) advance(now time.Time) {
+	elapsed := max(now.Sub(w.since), period)
+	w.last = pace{int(time.Duration(w.current.starts) * period / elapsed), w.current.ranDry}
+	w.current, w.since = pace{}, now
+}
+
+func (w *window) ahead() int {
 	starts := max(w.last.starts, w.current.starts)
 	switch {
 	case !w.last.ranDry && !w.current.ranDry:

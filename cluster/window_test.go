@@ -23,9 +23,7 @@ func TestWindow(t *testing.T) {
 		"stalled with places free: a probe":   {window{}, 1000, 0, 1},
 		"a limit of MaxInt does not overflow": {window{reach: 8}, math.MaxInt, 0, 8},
 	} {
-		now := time.Now()
-		c.window.since = now
-		if got := c.window.shortfall(now, c.free, c.fetched); got != c.want {
+		if got := c.window.shortfall(c.free, c.fetched); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
 		}
 	}
@@ -34,8 +32,9 @@ func TestWindow(t *testing.T) {
 func TestWindowForgetsAPaceThatHasEnded(t *testing.T) {
 	now := time.Now()
 	w := window{reach: maxReach, current: pace{1000, true}, since: now}
-	w.shortfall(now.Add(period), 0, 0)
-	if got := w.shortfall(now.Add(2*period), 0, 0); got != 1 {
+	w.advance(now.Add(period))
+	w.advance(now.Add(2 * period))
+	if got := w.shortfall(0, 0); got != 1 {
 		t.Errorf("got %d, want 1", got)
 	}
 }

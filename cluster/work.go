@@ -13,7 +13,10 @@ var errNilHandler = errors.New("handler is nil")
 
 // Work runs handler on pool for the queue's tasks, until ctx ends. A task is done
 // when handler returns nil. After an error or a panic it is tried again, as
-// [WithAttempts] and [WithBackoff] say.
+// [WithAttempts] and [WithBackoff] say. An error from [workpool.Permanent] makes it a
+// dead letter at once, and one from [workpool.Throttled] can lengthen the pause. The
+// handler's context serves [workpool.Attempt] and [Current], and is not to be used
+// once the handler has returned.
 //
 // The pool is the caller's, and sets the pace: its limit, tuning, pauses and rate
 // limit all apply, and it may have other work. Work fetches what the pool is about
@@ -56,10 +59,10 @@ func Serve[T, R any](ctx context.Context, q *Queue[T], pool *workpool.Pool, hand
 		}
 		result, err := codec.Encode(value)
 		if err != nil {
-			return outcome{err: fmt.Errorf("encoding the result: %w", err), final: true}
+			return outcome{err: workpool.Permanent(fmt.Errorf("encoding the result: %w", err))}
 		}
-		if err := q.store.checkSize("result", result); err != nil {
-			return outcome{err: err, final: true}
+		if err := q.store.checkSize("result", len(result)); err != nil {
+			return outcome{err: workpool.Permanent(err)}
 		}
 		return outcome{result: result, hasResult: true}
 	})
@@ -76,9 +79,9 @@ func (q *Queue[T]) work(ctx context.Context, pool *workpool.Pool, handle func(ct
 		pool:   pool,
 		handle: func(ctx context.Context, d *delivery) outcome {
 			// A copy, since a task may share these bytes, and a dead letter needs them intact.
-			task, err := q.codec.Decode(bytes.Clone(d.msg.Data))
+			task, err := q.codec.Decode(bytes.Clone(d.Data))
 			if err != nil {
-				return outcome{err: fmt.Errorf("decoding the task: %w", err), final: true}
+				return outcome{err: workpool.Permanent(fmt.Errorf("decoding the task: %w", err))}
 			}
 			return handle(ctx, task, d.wantsResult())
 		},
@@ -86,7 +89,7 @@ func (q *Queue[T]) work(ctx context.Context, pool *workpool.Pool, handle func(ct
 	return q.wrap(w.run(ctx))
 }
 
-// checkPool learns whether pool can run turns from one that is sure to be refused.
+// checkPool learns whether pool can run functions from one that is sure to be refused.
 func checkPool(pool *workpool.Pool) error {
 	ended, cancel := context.WithCancel(context.Background())
 	cancel()

@@ -83,6 +83,8 @@ func TestPausedPoolHoardsNothingAndResumes(t *testing.T) {
 	resume()
 	equal(t, "task", receive(t, g.started), 20)
 	check(t, j.stop())
+	check(t, pool.Wait(s.ctx))
+	equal(t, "completions that the pool counted", pool.Stats().Completed, 1)
 }
 
 func TestWorkerFollowsItsPoolsLimit(t *testing.T) {
@@ -207,6 +209,8 @@ func TestShutdownsUnderLoadRunEachTaskOnce(t *testing.T) {
 	for n := range runs {
 		equal(t, "runs of a task", runs[n].Load(), 1)
 	}
+	check(t, pool.Wait(s.ctx))
+	equal(t, "completions that the pool counted", pool.Stats().Completed, tasks)
 	equal(t, "tasks left", s.messages("workpool-tasks-q"), 0)
 }
 
@@ -222,6 +226,19 @@ func TestHandlerHasTheValuesOfWorksContext(t *testing.T) {
 		return nil
 	})
 	equal(t, "value", got, "value")
+}
+
+func TestHandlerMayWaitForItsOwnPool(t *testing.T) {
+	s := newSite(t)
+	q, pool := open[int](s, cluster.WithTimeout(never)), s.pool(1, workpool.WithQueue(0))
+	submit(s, q, 1, 2)
+	nested := 0
+	j := work(s, q, pool, func(ctx context.Context, _ int) error {
+		return workpool.Do(ctx, pool, func(context.Context) error { nested++; return nil })
+	})
+	check(t, q.Wait(s.ctx))
+	check(t, j.stop())
+	equal(t, "nested runs", nested, 2)
 }
 
 func TestWorkRefusesBadArguments(t *testing.T) {

@@ -8,7 +8,14 @@ import (
 	"github.com/workpool/workpool"
 )
 
-// A worker is one call of Work or Serve.
+// A worker is one call of Work or Serve. A task passes through these files:
+//
+//	pull.go, window.go   ask for it
+//	intake.go            holds it, and upkeep.go renews its lease
+//	attempt.go           reads its history, if it has been delivered before
+//	dispatch.go          hands it to the pool
+//	attempt.go           runs it
+//	outcome.go           stores how it ended, and acks or naks it
 type worker struct {
 	store  *store
 	config *config
@@ -16,9 +23,10 @@ type worker struct {
 	pool   *workpool.Pool
 	handle func(context.Context, *delivery) outcome
 
-	intake   *intake
-	stopping context.Context // ends when the shutdown begins
-	stop     context.CancelCauseFunc
+	intake     intake
+	stopping   context.Context // ends when the shutdown begins
+	stop       context.CancelCauseFunc
+	poolClosed context.Context
 }
 
 func (w *worker) run(ctx context.Context) (err error) {
@@ -27,18 +35,25 @@ func (w *worker) run(ctx context.Context) (err error) {
 	}
 	w.stopping, w.stop = context.WithCancelCause(ctx)
 	defer w.stop(nil)
-	if w.intake, err = startIntake(w.store, w.pool.Stats().Limit, w.stop); err != nil {
-		return err
-	}
 
 	// Running tasks need their contexts and their leases to the end.
 	living, finish := context.WithCancel(context.WithoutCancel(ctx))
 	var helpers sync.WaitGroup
-	helpers.Go(func() { w.feed(living) })
-	helpers.Go(func() { w.watch(living) })
-	helpers.Go(func() { w.noticeDeletion(w.stopping) })
 	defer helpers.Wait()
 	defer finish()
+	var closePool context.CancelCauseFunc
+	w.poolClosed, closePool = context.WithCancelCause(living)
+	defer closePool(nil)
+
+	w.intake = intake{store: w.store, values: living, load: w.load, fail: w.stop, limit: w.pool.Stats().Limit}
+	if err := w.intake.start(); err != nil {
+		return err
+	}
+	helpers.Go(func() { w.dispatch(living) })
+	helpers.Go(func() { w.watch(living, closePool) })
+	helpers.Go(func() { w.noticeDeletion(w.stopping) })
+	helpers.Go(func() { w.refresh(w.stopping) })
+	helpers.Go(func() { runScheduler(w.stopping, w.store, w.log) })
 
 	<-w.stopping.Done()
 	if ctx.Err() == nil {
@@ -48,20 +63,4 @@ func (w *worker) run(ctx context.Context) (err error) {
 		w.log.Warn("workpool: finished tasks may run again, and released ones wait for their lease", "error", unconfirmed)
 	}
 	return err
-}
-
-// feed gives the pool a turn for each task that waits. It has a goroutine of its
-// own because it may wait for room.
-func (w *worker) feed(ctx context.Context) {
-	turn := w.turn
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-w.intake.demand:
-		}
-		for w.intake.needTurn() {
-			workpool.Go(ctx, w.pool, turn)
-		}
-	}
 }

@@ -28,16 +28,9 @@ func memory(ctx context.Context, table *tabwriter.Writer) error {
 			if _, err := s.fill(ctx, name, backlog); err != nil {
 				return 0, err
 			}
-			var report string
-			p, err := rig.Start("weigher", func(line string) { report = line }, s.url, name)
-			if err != nil {
-				return 0, err
-			}
-			<-p.Exited()
-			var heap, sys float64
-			_, err = fmt.Sscan(report, &heap, &sys)
-			live[backlog] = append(live[backlog], heap/1024)
-			return sys / 1024, errors.Join(p.Stop(), err)
+			heap, sys, err := s.weigh(name)
+			live[backlog] = append(live[backlog], heap)
+			return sys, err
 		})
 		fmt.Fprintln(table, "backlog\tworker's live heap, KiB\tall that it took from the system, KiB")
 		for i, sys := range taken {
@@ -45,6 +38,18 @@ func memory(ctx context.Context, table *tabwriter.Writer) error {
 		}
 		return err
 	})
+}
+
+// weigh returns a worker's live heap and all that it took from the system, in KiB.
+func (s *site) weigh(queue string) (heap, sys float64, err error) {
+	var report string
+	p, err := rig.Start("weigher", func(line string) { report = line }, s.url, queue)
+	if err != nil {
+		return 0, 0, err
+	}
+	<-p.Exited()
+	_, err = fmt.Sscan(report, &heap, &sys)
+	return heap / 1024, sys / 1024, errors.Join(p.Stop(), err)
 }
 
 // weigher is a worker process that prints its memory while at work, and exits.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,15 +24,15 @@ type task struct {
 
 // A durability is a way to run the servers.
 type durability struct {
-	name       string
+	key, name  string
 	servers    int
 	syncAlways bool
 }
 
 var (
-	single     = durability{"1 server", 1, false}
-	synced     = durability{"1 server, sync always", 1, true}
-	replicated = durability{"3 servers", 3, false}
+	single     = durability{"one", "1 server", 1, false}
+	synced     = durability{"synced", "1 server, sync always", 1, true}
+	replicated = durability{"three", "3 servers", 3, false}
 )
 
 // A site is running servers, each a process, and a connection to them.
@@ -74,12 +75,26 @@ func (s *site) fill(ctx context.Context, name string, n int) (*cluster.Queue[tas
 	if err != nil {
 		return nil, err
 	}
-	tasks, body := make([]task, n-status.Queued-status.Taken), strings.Repeat("x", 100)
+	_, err = q.SubmitAll(ctx, makeTasks(n-status.Queued-status.Taken))
+	return q, err
+}
+
+func makeTasks(n int) []task {
+	tasks, body := make([]task, n), strings.Repeat("x", 100)
 	for i := range tasks {
 		tasks[i] = task{i, body}
 	}
-	_, err = q.SubmitAll(ctx, tasks)
-	return q, err
+	return tasks
+}
+
+// inParallel calls submit for each of n tasks, from that many goroutines.
+func inParallel(ctx context.Context, n, goroutines int, submit func(context.Context, task) error) error {
+	pool, err := workpool.New(goroutines)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	return workpool.ForEach(ctx, pool, slices.Values(makeTasks(n)), submit)
 }
 
 // awaitEmpty is Queue.Wait that looks often enough to stop a clock by.
@@ -95,13 +110,13 @@ func (s *site) awaitEmpty(ctx context.Context, name string) error {
 func streamOf(queue string) string { return "workpool-tasks-" + queue }
 
 // workAt is the body of a worker process.
-func workAt(ctx context.Context, url, name string, limit int, handler func(context.Context, task) error) error {
+func workAt(ctx context.Context, url, name string, limit int, handler func(context.Context, task) error, opts ...cluster.Option) error {
 	conn, err := rig.Connect(url)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	q, err := cluster.Open[task](ctx, conn, name)
+	q, err := cluster.Open[task](ctx, conn, name, opts...)
 	if err != nil {
 		return err
 	}

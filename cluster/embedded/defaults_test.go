@@ -9,10 +9,10 @@ func TestServerSyncsUnlessToldNotToAndOpensNoPort(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer s.Close()
-		if got := s.server.JetStreamConfig().SyncAlways; got != want {
+		if got := s.server.Load().JetStreamConfig().SyncAlways; got != want {
 			t.Errorf("SyncAlways is %v, want %v", got, want)
 		}
-		if addr := s.server.Addr(); addr != nil {
+		if addr := s.server.Load().Addr(); addr != nil {
 			t.Errorf("it listens at %v", addr)
 		}
 	}

@@ -10,11 +10,14 @@
 package embedded
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
@@ -29,18 +32,30 @@ var ErrLocked = errors.New("another server has it open")
 // A Server is a running server and a connection to it. Its methods are safe for
 // concurrent use.
 type Server struct {
-	lock   *flock.Flock
-	server *server.Server
-	conn   *nats.Conn
-	url    string
+	lock    *flock.Flock
+	options *server.Options
+	log     *logger
+	server  current
+	conn    *nats.Conn
+	url     string
+
+	stopSupervisor func()
 
 	closing  sync.Once
 	closeErr error
 }
 
+// A current is the running server, which a restart replaces.
+type current struct{ atomic.Pointer[server.Server] }
+
+func (c *current) InProcessConn() (net.Conn, error) { return c.Load().InProcessConn() }
+
 // Start starts a server that keeps its data in dir, which it creates if need be.
 // By default the server opens no port, and syncs each write to the disk before it
 // reports it stored. It installs no signal handler.
+//
+// If a write fails, as on a full disk, submits wait and then say why. The server
+// restarts itself once the disk takes writes again, and its connection reconnects.
 func Start(dir string, opts ...Option) (*Server, error) {
 	s := new(Server)
 	if err := s.start(dir, opts); err != nil {
@@ -57,20 +72,44 @@ func (s *Server) start(dir string, opts []Option) (err error) {
 	if err := s.claim(dir, c.mustExist); err != nil {
 		return err
 	}
-	if s.server, err = server.NewServer(&c.server); err != nil {
+	s.options, s.log = &c.server, &logger{to: c.logger, writeErrors: make(chan string, 1)}
+	if err := s.launch(); err != nil {
 		return err
 	}
-	log := &logger{to: c.logger}
-	s.server.SetLogger(log, false, false)
-	s.server.Start() // which returns once the data is recovered and the port is open, or not
-	if err := log.fatal.Load(); err != nil {
+	if address, ok := s.server.Load().Addr().(*net.TCPAddr); ok {
+		s.url, s.options.Port = s.server.Load().ClientURL(), address.Port
+	}
+	s.conn, err = nats.Connect("", nats.InProcessServer(&s.server), nats.Timeout(connectTimeout),
+		nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait))
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var supervisor sync.WaitGroup
+	supervisor.Go(func() { s.supervise(ctx) })
+	s.stopSupervisor = func() { cancel(); supervisor.Wait() }
+	return nil
+}
+
+func (s *Server) launch() error {
+	next, err := server.NewServer(s.options.Clone())
+	if err != nil {
+		return err
+	}
+	next.SetLogger(s.log, false, false)
+	next.Start() // which returns once the data is recovered and the port is open, or not
+	s.server.Store(next)
+	if err := s.log.fatal.Swap(nil); err != nil {
 		return *err
 	}
-	if !c.server.DontListen {
-		s.url = s.server.ClientURL()
+	return nil
+}
+
+func (s *Server) shutDown() {
+	if running := s.server.Load(); running != nil {
+		running.Shutdown()
+		running.WaitForShutdown()
 	}
-	s.conn, err = nats.Connect("", nats.InProcessServer(s.server), nats.Timeout(connectTimeout))
-	return err
 }
 
 // claim locks dir. The server takes no lock, and two would ruin each other's files.
@@ -107,13 +146,13 @@ func (s *Server) URL() string { return s.url }
 // called more than once.
 func (s *Server) Close() error {
 	s.closing.Do(func() {
+		if s.stopSupervisor != nil {
+			s.stopSupervisor()
+		}
 		if s.conn != nil {
 			s.conn.Close()
 		}
-		if s.server != nil {
-			s.server.Shutdown()
-			s.server.WaitForShutdown()
-		}
+		s.shutDown()
 		if s.lock != nil {
 			s.closeErr = s.lock.Unlock()
 		}

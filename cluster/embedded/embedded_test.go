@@ -19,8 +19,10 @@ import (
 	"github.com/workpool/workpool/cluster/internal/rig"
 )
 
+var roles = map[string]rig.Role{"holder": holder}
+
 func TestMain(m *testing.M) {
-	rig.Main(map[string]rig.Role{"holder": holder})
+	rig.Main(roles)
 	m.Run()
 }
 

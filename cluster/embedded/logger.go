@@ -3,14 +3,17 @@ package embedded
 import (
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync/atomic"
 )
 
 // A logger passes on what an operator needs of the server's log. It is also the
-// only way to learn why a server did not start.
+// only way to learn why a server did not start, or that a write has failed.
 type logger struct {
 	to    *slog.Logger
 	fatal atomic.Pointer[error] // the first
+
+	writeErrors chan string // holds the first
 }
 
 func (*logger) Tracef(string, ...any)  {}
@@ -22,7 +25,14 @@ func (l *logger) Warnf(format string, args ...any) {
 }
 
 func (l *logger) Errorf(format string, args ...any) {
-	l.to.Error("workpool: embedded server", "message", fmt.Sprintf(format, args...))
+	message := fmt.Sprintf(format, args...)
+	l.to.Error("workpool: embedded server", "message", message)
+	if strings.Contains(message, "ritical write error") || strings.Contains(message, "will be DISABLED") {
+		select {
+		case l.writeErrors <- message:
+		default:
+		}
+	}
 }
 
 func (l *logger) Fatalf(format string, args ...any) {

@@ -11,8 +11,11 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 )
 
-// connectTimeout is long because the server is known to be there.
-const connectTimeout = time.Minute
+const (
+	// connectTimeout is long because the server is known to be there.
+	connectTimeout = time.Minute
+	reconnectWait  = 50 * time.Millisecond
+)
 
 // An Option configures [Start]. One that has a bad value makes Start fail.
 type Option struct {

@@ -53,8 +53,13 @@ func Start(role string, onLine func(string), args ...string) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{cmd: exec.Command(self, args...), exited: make(chan struct{})}
-	p.cmd.Env = append(os.Environ(), roleVariable+"="+role)
+	cmd := exec.Command(self, args...)
+	cmd.Env = append(os.Environ(), roleVariable+"="+role)
+	return start(cmd, onLine)
+}
+
+func start(cmd *exec.Cmd, onLine func(string)) (_ *Process, err error) {
+	p := &Process{cmd: cmd, exited: make(chan struct{})}
 	p.cmd.Stderr = os.Stderr
 	if p.stdin, err = p.cmd.StdinPipe(); err != nil {
 		return nil, err

@@ -7,9 +7,11 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -21,6 +23,10 @@ import (
 
 const serverRole = "server"
 
+// Binary is the nats-server program that servers are run by. If it is empty they are
+// the version that this module requires.
+var Binary = os.Getenv("WORKPOOL_NATS_SERVER")
+
 // Servers is one server, or a cluster. They are numbered from 0, and named by their
 // numbers.
 type Servers struct {
@@ -29,21 +35,60 @@ type Servers struct {
 }
 
 // StartServers starts n servers that keep their data under dir.
-func StartServers(dir string, n int, syncAlways bool) (*Servers, error) {
+func StartServers(dir string, n int, syncAlways bool) (s *Servers, err error) {
+	// A new cluster of NATS 2.10 sometimes never admits its last server.
+	for try := range 5 {
+		if s, err = startServers(filepath.Join(dir, strconv.Itoa(try)), n, syncAlways); err != nil || n == 1 || Binary == "" {
+			break
+		}
+		if err = s.probe(); err == nil {
+			break
+		}
+		s.KillAll()
+	}
+	return s, err
+}
+
+// probe creates a stream on every server, and deletes it.
+func (s *Servers) probe() error {
+	conn, err := Connect(s.URL())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(time.Second))
+	if err != nil {
+		return err
+	}
+	for start := time.Now(); ; time.Sleep(100 * time.Millisecond) {
+		_, err := js.CreateStream(context.Background(), jetstream.StreamConfig{Name: "probe", Replicas: len(s.urls)})
+		if err == nil {
+			err = js.DeleteStream(context.Background(), "probe")
+		}
+		if err == nil || time.Since(start) > 15*time.Second {
+			return err
+		}
+	}
+}
+
+func startServers(dir string, n int, syncAlways bool) (*Servers, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
 	addresses, err := freeAddresses(2 * n)
 	if err != nil {
 		return nil, err
 	}
 	clients, routes := addresses[:n], addresses[n:]
-	sync := "2m"
+	interval := "2m"
 	if syncAlways {
-		sync = "always"
+		interval = "always"
 	}
 	s := &Servers{running: make([]*Process, n)}
 	for i := range n {
 		name := strconv.Itoa(i)
 		config := fmt.Sprintf("server_name: %q\nlisten: %q\njetstream {store_dir: %q, sync_interval: %q}\n",
-			name, clients[i], filepath.Join(dir, name), sync)
+			name, clients[i], filepath.Join(dir, name), interval)
 		if n > 1 {
 			config += fmt.Sprintf(`cluster {name: rig, listen: %q, routes: ["nats://%s"]}`, routes[i], strings.Join(routes, `", "nats://`))
 		}
@@ -85,7 +130,7 @@ func (s *Servers) Revive() (err error) {
 			continue
 		}
 		listening := make(chan struct{})
-		if s.running[i], err = Start(serverRole, func(string) { close(listening) }, config); err != nil {
+		if s.running[i], err = startServer(config, sync.OnceFunc(func() { close(listening) })); err != nil {
 			return err
 		}
 		select {
@@ -95,6 +140,19 @@ func (s *Servers) Revive() (err error) {
 		}
 	}
 	return nil
+}
+
+func startServer(config string, listening func()) (*Process, error) {
+	if Binary == "" {
+		return Start(serverRole, func(string) { listening() }, config)
+	}
+	cmd := exec.Command(Binary, "--config", config, "--log", "/dev/stdout")
+	dieWithParent(cmd)
+	return start(cmd, func(line string) {
+		if strings.HasSuffix(line, "Server is ready") {
+			listening()
+		}
+	})
 }
 
 // Kill ends server i with SIGKILL.

@@ -24,13 +24,15 @@ func New() *cobra.Command {
 	var o options
 	cmd := &cobra.Command{
 		Use:   "queue",
-		Short: "Show durable queues, and list, retry or purge their dead letters",
+		Short: "Show and control durable queues, their tasks and their dead letters",
 		Long: `Queue works on the queues of package cluster, and never creates one. A dead
 letter is a task that was given up on, kept with the cause.
 
 Name the servers with --url or $NATS_URL. For an embedded server that is not
 running, name its directory with --dir.`,
 		Example: `  workpool queue status --url nats://localhost:4222
+  workpool queue tasks emails --limit 20 --dir data
+  workpool queue update emails --capacity 50000 --dir data
   workpool queue list emails --dir data --json
   workpool queue retry emails 3 4 --dir data`,
 		Args: noURLs(cobra.NoArgs),
@@ -44,7 +46,7 @@ running, name its directory with --dir.`,
 		}
 		return hideCredentials(err)
 	})
-	cmd.AddCommand(o.status(), o.list(), o.retry(), o.purge())
+	cmd.AddCommand(o.status(), o.tasks(), o.cancel(), o.pause(), o.resume(), o.update(), o.list(), o.retry(), o.purge())
 	return cmd
 }
 
@@ -58,17 +60,24 @@ func noURLs(next cobra.PositionalArgs) cobra.PositionalArgs {
 	}
 }
 
+var oneQueue = noURLs(func(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return errors.New(cmd.Name() + ` takes one queue's name; "queue status" lists the queues`)
+	}
+	return nil
+})
+
 // A queue's tasks are never decoded here, so their type does not matter.
 type queue = cluster.Queue[struct{}]
 
-func open(ctx context.Context, conn *nats.Conn, name string) (*queue, error) {
-	return cluster.Open[struct{}](ctx, conn, name, cluster.WithoutCreate())
+func (s *source) open(ctx context.Context, conn *nats.Conn, name string) (*queue, error) {
+	return cluster.Open[struct{}](ctx, conn, name, cluster.WithoutCreate(), s.api())
 }
 
 // withQueue calls use on the queue called name.
 func (o *options) withQueue(ctx context.Context, name string, use func(*queue) error) error {
 	return o.connect(func(conn *nats.Conn) error {
-		q, err := open(ctx, conn, name)
+		q, err := o.open(ctx, conn, name)
 		if err != nil {
 			return err
 		}

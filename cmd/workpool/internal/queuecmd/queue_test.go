@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -86,13 +87,13 @@ func expect(t *testing.T, pattern string, args ...string) {
 
 func TestStatus(t *testing.T) {
 	url := start(t, t.TempDir()).URL()
-	expect(t, `^QUEUE   QUEUED  TAKEN  DEAD  SIZE  CAPACITY   REPLICAS  LEASE
-emails  0       0      3     0 B   2          1         30s
-idle    0       0      0     0 B   unbounded  1         30s
+	expect(t, `^QUEUE   QUEUED  TAKEN  DEAD  SIZE  CAPACITY   REPLICAS  LEASE  DELAYED  RETRYING  SUSPECTS  OLDEST  PAUSED
+emails  0       0      3     0 B   2          1         30s    0        0         0         0s      false
+idle    0       0      0     0 B   unbounded  1         30s    0        0         0         0s      false
 $`, "status", "--url", url)
 
 	t.Setenv("NATS_URL", url)
-	expect(t, `^\[{"name":"idle","queued":0,"taken":0,"dead":0,"bytes":0,"capacity":null,"replicas":1,"lease_seconds":30}\]\n$`, "status", "idle", "--json")
+	expect(t, `^\[{"name":"idle","queued":0,"taken":0,"dead":0,"bytes":0,"capacity":null,"replicas":1,"lease_seconds":30,"delayed":0,"retrying":0,"suspects":0,"oldest_seconds":0,"paused":false}\]\n$`, "status", "idle", "--json")
 	expect(t, `^error: .*"typo": not found`, "status", "typo")
 	expect(t, `^error: .*queue name is "\*"`, "status", "*")
 }
@@ -129,6 +130,47 @@ func TestRetryAndPurgeInADirectory(t *testing.T) {
 	expect(t, `"queued":2,"taken":0,"dead":0`, "status", "emails", "--json", "--dir", dir)
 }
 
+func TestTasksAreListedAndCancelled(t *testing.T) {
+	server := start(t, t.TempDir())
+	t.Setenv("NATS_URL", server.URL())
+	expect(t, `^There are no unfinished tasks.\n$`, "tasks", "idle")
+	q := must(cluster.Open[string](t.Context(), server.Conn(), "idle", cluster.WithCodec(raw{})))
+	_, _, err := q.Enqueue(t.Context(), "later", cluster.WithStart(time.Date(2200, 1, 2, 3, 4, 5, 0, time.UTC)), cluster.WithHeader("a", "b"))
+	if err := errors.Join(err, q.Submit(t.Context(), nasty)); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, `^HANDLE +STATE +SUBMITTED +START +FAILURES +CRASHES +ID +TASK +CAUSE\n1 +queued +\S+Z +- +0 +0 .* mailbox *\n`+
+		`d1 +delayed +\S+Z +2200-01-02T03:04:05Z .* later *\n$`, "tasks", "idle")
+	expect(t, `^\[\n{"handle":"1",.*}\n\]\n$`, "tasks", "idle", "--limit", "1", "--json")
+	expect(t, `{"handle":"d1","id":"\w+","state":"delayed",.*"headers":{"a":"b"},"data":"later"}`, "tasks", "idle", "--json")
+
+	expect(t, `^Cancelled 1 task.\nerror: .*task "7": not found$`, "cancel", "idle", "7", "d1", "d1")
+	expect(t, `^{"cancelled":1,"fetched":0}\n$`, "cancel", "idle", "1", "--json")
+	expect(t, `^\[\]\n$`, "tasks", "idle", "--json")
+}
+
+func TestPauseAndSettingsOutlastTheServer(t *testing.T) {
+	dir := t.TempDir()
+	start(t, dir).Close()
+	expect(t, ` true\n$`, "pause", "idle", "--dir", dir)
+	expect(t, `"capacity":7,.*"lease_seconds":5,.*"paused":true`, "update", "idle", "--capacity", "7", "--lease", "5s", "--json", "--dir", dir)
+	expect(t, `"capacity":7,.*"lease_seconds":5,.*"paused":false`, "resume", "idle", "--json", "--dir", dir)
+	expect(t, ` unbounded +1 +5s `, "update", "idle", "--capacity", "unbounded", "--dir", dir)
+	expect(t, `error: .*lease is 0s`, "update", "idle", "--lease", "0", "--dir", dir)
+}
+
+func TestDomainIsUsed(t *testing.T) {
+	srv := must(server.NewServer(&server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, JetStreamDomain: "hub", StoreDir: t.TempDir(),
+	}))
+	srv.Start()
+	defer srv.Shutdown()
+	t.Setenv("NATS_URL", srv.ClientURL())
+	expect(t, `^There are no queues.\n$`, "status", "--domain", "hub")
+	expect(t, `error: .* not enabled at \$JS.other.API`, "pause", "q", "--domain", "other")
+	expect(t, `error: .* not enabled at other`, "status", "--api-prefix", "other")
+}
+
 func TestBadArguments(t *testing.T) {
 	t.Setenv("NATS_URL", "")
 	missing := filepath.Join(t.TempDir(), "missing")
@@ -138,6 +180,11 @@ func TestBadArguments(t *testing.T) {
 	expect(t, `error: .* either the numbers .* or --all`, "purge", "emails")
 	expect(t, `error: .* either the numbers .* or --all`, "purge", "emails", "1", "--all")
 	expect(t, `error: "x" is not a dead letter's number`, "retry", "emails", "1", "x")
+	expect(t, `error: cancel takes a queue's name, and handles`, "cancel", "emails")
+	expect(t, `error: pause takes one queue's name`, "pause")
+	expect(t, `error: update takes --capacity, --lease or both`, "update", "emails")
+	expect(t, `error: --capacity is "many"`, "update", "emails", "--capacity", "many")
+	expect(t, `error: give --domain or --api-prefix`, "status", "--domain", "a", "--api-prefix", "b")
 	expect(t, `error: give --dir or --url, not both`, "status", "--url", "127.0.0.1:0", "--dir", missing)
 	expect(t, `error: give --dir or --creds, not both`, "status", "--creds", "a.creds", "--dir", missing)
 	expect(t, `error: give --tls-cert and --tls-key together`, "status", "--url", "127.0.0.1:0", "--tls-key", "key.pem")

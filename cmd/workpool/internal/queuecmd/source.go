@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
+	"github.com/workpool/workpool/cluster"
 	"github.com/workpool/workpool/cluster/embedded"
 )
 
@@ -22,6 +23,7 @@ const connectTimeout = 10 * time.Second
 type source struct {
 	url, dir             string
 	creds, ca, cert, key string
+	domain, apiPrefix    string
 }
 
 func (s *source) addFlags(cmd *cobra.Command) {
@@ -32,6 +34,15 @@ func (s *source) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&s.ca, "tls-ca", "", "a `file` of certificates to trust")
 	flags.StringVar(&s.cert, "tls-cert", "", "a `file` with the client's certificate")
 	flags.StringVar(&s.key, "tls-key", "", "a `file` with the client's key")
+	flags.StringVar(&s.domain, "domain", "", "the `name` of the JetStream domain that has the queues")
+	flags.StringVar(&s.apiPrefix, "api-prefix", "", "the `prefix` under which another account's JetStream API was imported")
+}
+
+func (s *source) api() cluster.Option {
+	if s.domain != "" {
+		return cluster.WithAPIPrefix("$JS." + s.domain + ".API")
+	}
+	return cluster.WithAPIPrefix(cmp.Or(s.apiPrefix, "$JS.API"))
 }
 
 // check refuses flags that would be ignored.
@@ -39,7 +50,12 @@ func (s *source) check() error {
 	if (s.cert == "") != (s.key == "") {
 		return errors.New("give --tls-cert and --tls-key together")
 	}
-	for _, flag := range []struct{ name, value string }{{"url", s.url}, {"creds", s.creds}, {"tls-ca", s.ca}, {"tls-cert", s.cert}} {
+	if s.domain != "" && s.apiPrefix != "" {
+		return errors.New("give --domain or --api-prefix, not both")
+	}
+	for _, flag := range []struct{ name, value string }{
+		{"url", s.url}, {"creds", s.creds}, {"tls-ca", s.ca}, {"tls-cert", s.cert}, {"domain", s.domain}, {"api-prefix", s.apiPrefix},
+	} {
 		if s.dir != "" && flag.value != "" {
 			return fmt.Errorf("give --dir or --%s, not both", flag.name)
 		}

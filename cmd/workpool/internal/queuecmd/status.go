@@ -16,16 +16,21 @@ import (
 )
 
 type status struct {
-	Name         string  `json:"name"`
-	Queued       int     `json:"queued"`
-	Taken        int     `json:"taken"`
-	Dead         int     `json:"dead"`
-	Bytes        uint64  `json:"bytes"`
-	Capacity     *int    `json:"capacity"` // null if unbounded
-	Replicas     int     `json:"replicas"`
-	LeaseSeconds float64 `json:"lease_seconds"`
+	Name          string  `json:"name"`
+	Queued        int     `json:"queued"`
+	Taken         int     `json:"taken"`
+	Dead          int     `json:"dead"`
+	Bytes         uint64  `json:"bytes"`
+	Capacity      *int    `json:"capacity"` // null if unbounded
+	Replicas      int     `json:"replicas"`
+	LeaseSeconds  float64 `json:"lease_seconds"`
+	Delayed       int     `json:"delayed"`
+	Retrying      int     `json:"retrying"`
+	Suspects      int     `json:"suspects"`
+	OldestSeconds float64 `json:"oldest_seconds"`
+	Paused        bool    `json:"paused"`
 
-	lease time.Duration
+	lease, oldest time.Duration
 }
 
 func (o *options) status() *cobra.Command {
@@ -33,62 +38,77 @@ func (o *options) status() *cobra.Command {
 		Use:   "status [QUEUE...]",
 		Short: "Show the counts and settings of some queues, or of all",
 		Long: `Status shows the counts and settings of some queues, or of all. A task is queued
-until a worker first fetches it, and then taken until it is done or dead.`,
+until a worker first fetches it, and then taken until it is done or dead. Of the
+taken, those that have failed are retrying, and those that run alone after
+repeated crashes are suspects. A delayed task is not in the queue yet.`,
 		Args:              noURLs(cobra.ArbitraryArgs),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			return o.connect(func(conn *nats.Conn) error {
-				all, err := statuses(cmd.Context(), conn, names)
-				switch {
-				case err != nil:
+				all, err := o.statuses(cmd.Context(), conn, names)
+				if err != nil {
 					return err
-				case o.json:
-					return writeJSON(cmd.OutOrStdout(), "", all, "\n")
 				}
-				return writeStatuses(cmd.OutOrStdout(), all)
+				return o.writeStatuses(cmd.OutOrStdout(), all)
 			})
 		},
 	}
 }
 
-func statuses(ctx context.Context, conn *nats.Conn, names []string) (_ []status, err error) {
+func (o *options) statuses(ctx context.Context, conn *nats.Conn, names []string) (_ []status, err error) {
 	if len(names) == 0 {
-		if names, err = cluster.Names(ctx, conn); err != nil {
+		if names, err = cluster.NamesWith(ctx, conn, o.api()); err != nil {
 			return nil, err
 		}
 	}
 	all := make([]status, len(names))
 	for i, name := range names {
-		q, err := open(ctx, conn, name)
+		q, err := o.open(ctx, conn, name)
 		if err != nil {
 			return nil, err
 		}
-		s, err := q.Status(ctx)
-		if err != nil {
+		if all[i], err = statusOf(ctx, q); err != nil {
 			return nil, err
-		}
-		all[i] = status{name, s.Queued, s.Taken, s.Dead, s.Bytes, nil, s.Replicas, s.Lease.Seconds(), s.Lease}
-		if s.Capacity != workpool.Unbounded {
-			all[i].Capacity = &s.Capacity
 		}
 	}
 	return all, nil
 }
 
-func writeStatuses(w io.Writer, all []status) error {
+func statusOf(ctx context.Context, q *queue) (status, error) {
+	s, err := q.Status(ctx)
+	out := status{
+		Name: q.Name(), Queued: s.Queued, Taken: s.Taken, Dead: s.Dead, Bytes: s.Bytes, Replicas: s.Replicas,
+		LeaseSeconds: s.Lease.Seconds(), lease: s.Lease,
+		Delayed: s.Delayed, Retrying: s.Retrying, Suspects: s.Suspects, Paused: s.Paused,
+	}
+	if s.Capacity != workpool.Unbounded {
+		out.Capacity = &s.Capacity
+	}
+	if !s.Oldest.IsZero() {
+		out.oldest = max(time.Since(s.Oldest).Round(time.Second), 0)
+		out.OldestSeconds = out.oldest.Seconds()
+	}
+	return out, err
+}
+
+func (o *options) writeStatuses(w io.Writer, all []status) error {
+	if o.json {
+		return writeJSON(w, "", all, "\n")
+	}
 	if len(all) == 0 {
 		_, err := fmt.Fprintln(w, "There are no queues.")
 		return err
 	}
 	table := newTable(w)
-	fmt.Fprintln(table, "QUEUE\tQUEUED\tTAKEN\tDEAD\tSIZE\tCAPACITY\tREPLICAS\tLEASE")
+	fmt.Fprintln(table, "QUEUE\tQUEUED\tTAKEN\tDEAD\tSIZE\tCAPACITY\tREPLICAS\tLEASE\tDELAYED\tRETRYING\tSUSPECTS\tOLDEST\tPAUSED")
 	for _, s := range all {
 		capacity := "unbounded"
 		if s.Capacity != nil {
 			capacity = strconv.Itoa(*s.Capacity)
 		}
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%s\t%s\t%d\t%v\n",
-			s.Name, s.Queued, s.Taken, s.Dead, humanize.IBytes(s.Bytes), capacity, s.Replicas, s.lease)
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%s\t%s\t%d\t%v\t%d\t%d\t%d\t%v\t%t\n",
+			s.Name, s.Queued, s.Taken, s.Dead, humanize.IBytes(s.Bytes), capacity, s.Replicas, s.lease,
+			s.Delayed, s.Retrying, s.Suspects, s.oldest, s.Paused)
 	}
 	return table.Flush()
 }

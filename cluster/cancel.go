@@ -1,0 +1,118 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Cancel removes an unfinished task, whether it is delayed, queued, running or in
+// back-off. It is not retried, and does not become a dead letter. Cancel returns
+// [ErrNotFound] if there is no such task any more.
+//
+// If stopped is false, a worker may have fetched the task. That one attempt is not
+// interrupted, and may yet begin.
+func (q *Queue[T]) Cancel(ctx context.Context, handle Handle) (stopped bool, err error) {
+	p, err := handle.place()
+	switch {
+	case err != nil:
+	case p.delayed:
+		stopped, err = q.store.cancelDelayed(ctx, p.seq)
+	default:
+		stopped, err = q.store.cancel(ctx, p.seq)
+	}
+	if err != nil {
+		return false, q.wrap(fmt.Errorf("task %.40q: %w", handle, err))
+	}
+	return stopped, nil
+}
+
+// take deletes message seq of a part, and returns it.
+func (s *store) take(ctx context.Context, p part, seq uint64) (*stored, error) {
+	msg, err := s.get(ctx, p, query{Seq: seq})
+	if err != nil {
+		return nil, err
+	}
+	if msg == nil {
+		return nil, ErrNotFound
+	}
+	return msg, s.remove(ctx, p, seq)
+}
+
+// cancel deletes the task and then its history. A worker stores the history and then
+// looks for the task, so one of the two sees what the other did.
+func (s *store) cancel(ctx context.Context, seq uint64) (stopped bool, err error) {
+	task, err := s.take(ctx, tasksPart, seq)
+	if err != nil {
+		return false, err
+	}
+	consumer, err := s.consumerInfo(ctx)
+	if err != nil || consumer.Delivered.Stream < seq {
+		return true, err
+	}
+	h, err := s.readHistory(ctx, keyOf(task))
+	if err != nil || h.seq == 0 {
+		return false, err
+	}
+	return !h.Running && time.Until(h.RetryAt) > 2*clockSlack, s.remove(ctx, historyPart, h.seq)
+}
+
+// cancelDelayed follows a task that has been moved to the queue, or is being moved.
+func (s *store) cancelDelayed(ctx context.Context, seq uint64) (stopped bool, err error) {
+	switch info, err := s.info(ctx, delayedPart); {
+	case err != nil:
+		return false, err
+	case seq > info.State.LastSeq:
+		return false, ErrNotFound
+	}
+	task, err := s.take(ctx, delayedPart, seq)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return false, err
+	}
+	if task != nil {
+		if stopped, err = s.awaitScheduler(ctx, s.secondOf(task)); stopped || err != nil {
+			return stopped, err
+		}
+	}
+	moved, err := s.forwarded(ctx, seq)
+	if err != nil {
+		return false, err
+	}
+	found := task != nil
+	for _, seq := range moved {
+		switch inTime, err := s.cancel(ctx, seq); {
+		case err == nil:
+			found, stopped = true, inTime && len(moved) == 1
+		case !errors.Is(err, ErrNotFound):
+			return false, err
+		}
+	}
+	if !found {
+		return false, ErrNotFound
+	}
+	return stopped, nil
+}
+
+// awaitScheduler reports whether a delayed task that has just been deleted is one that
+// no scheduler can have read. If not, it waits for the move that may be under way.
+func (s *store) awaitScheduler(ctx context.Context, due int64) (unread bool, err error) {
+	var first claim
+	for n, start := 0, time.Now(); time.Since(start) < claimTerm; n++ {
+		msg, err := s.get(ctx, indexPart, query{Last: s.claimSubject()})
+		if err != nil {
+			return false, err
+		}
+		c := claimOf(msg)
+		if n == 0 {
+			first = c
+		}
+		if due > first.Horizon || c.Holder == "" || c.seq != first.seq {
+			return due > first.Horizon, nil
+		}
+		if err := polling.sleep(ctx, n); err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,217 @@
+package cluster_test
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/cluster"
+)
+
+func TestEnqueueSaysWhenItsIDIsADuplicate(t *testing.T) {
+	onOneAndThree(t, func(s *site) {
+		q := open[int](s, cluster.WithID(strconv.Itoa))
+		for n, delay := range []time.Duration{0, never} {
+			start := func() (t time.Time) {
+				if delay > 0 {
+					delay += time.Minute
+					t = time.Now().Add(delay)
+				}
+				return t
+			}
+			first := enqueue(s, q, n, cluster.WithStart(start()))
+			again, duplicate, err := q.Enqueue(s.ctx, n, cluster.WithStart(start()))
+			equal(s.T, "second submit", fmt.Sprintln(again, duplicate, err), fmt.Sprintln(first, true, nil))
+		}
+		equal(s.T, "tasks", len(tasks(s, q)), 2)
+	})
+}
+
+// inEveryState leaves task 1 in back-off, 2 running, 3 delayed, and 4 queued.
+func inEveryState(s *site) (q *cluster.Queue[int], handles []cluster.Handle, finish func()) {
+	q = open[int](s, cluster.WithID(strconv.Itoa), cluster.WithBackoff(never, never))
+	handles = append(handles, enqueue(s, q, 1), enqueue(s, q, 2), enqueue(s, q, 3, after(never)))
+	g := newGate()
+	j := work(s, q, s.pool(1), func(ctx context.Context, n int) error {
+		if n == 1 {
+			return errBoom
+		}
+		_ = g.handle(ctx, n)
+		return workpool.Permanent(errBoom)
+	})
+	g.awaitStarts(s.T, 1)
+	j.cancel()
+	s.until("the worker has stopped pulling", func() bool {
+		info := must(s.js.Consumer(s.ctx, "workpool-tasks-q", "workers")).CachedInfo()
+		return info.NumWaiting == 0 && info.NumAckPending == 2
+	})
+	return q, append(handles, enqueue(s, q, 4)), func() {
+		close(g.open)
+		check(s.T, j.wait())
+	}
+}
+
+func TestTasksStatusAndGaugesShowEveryState(t *testing.T) {
+	onOneAndThree(t, func(s *site) {
+		q, handles, finish := inEveryState(s)
+		defer finish()
+		var got []string
+		all := tasks(s, q)
+		for _, task := range all {
+			got = append(got, fmt.Sprintln(task.Handle, task.ID, string(task.Data), task.Taken, task.Failures, task.Cause, time.Until(task.Start) > never/2))
+		}
+		sameTasks(s.T, got, []string{
+			fmt.Sprintln(handles[0], "1 1 true 1 boom true"), fmt.Sprintln(handles[1], "2 2 true 0  false"),
+			fmt.Sprintln(handles[3], "4 4 false 0  false"), fmt.Sprintln(handles[2], "3 3 false 0  true"),
+		})
+		equal(s.T, "status", status(s, q), cluster.Status{
+			Capacity: workpool.Unbounded, Replicas: s.replicas, Lease: never, Queued: 1, Taken: 2, Delayed: 1, Retrying: 1,
+		})
+		full := must(q.Status(s.ctx))
+		equal(s.T, "oldest", full.Oldest.Equal(all[0].Submitted) && full.OldestQueued.Equal(all[2].Submitted), true)
+
+		gauges := must(q.Gauges(s.ctx))
+		equal(s.T, "ages", gauges["oldest_seconds"] > gauges["oldest_queued_seconds"] && gauges["oldest_queued_seconds"] > 0, true)
+		gauges["oldest_seconds"], gauges["oldest_queued_seconds"] = 0, 0
+		equal(s.T, "gauges", fmt.Sprint(gauges), fmt.Sprintf(
+			"map[bytes:%d dead:0 delayed:1 oldest_queued_seconds:0 oldest_seconds:0 paused:0 queued:1 retrying:1 suspects:0 taken:2]", full.Bytes))
+	})
+}
+
+func TestCancelRemovesATaskInAnyState(t *testing.T) {
+	onOneAndThree(t, func(s *site) {
+		q, handles, finish := inEveryState(s)
+		for i, handle := range handles {
+			equal(s.T, fmt.Sprint("task ", i+1, " stopped"), must(q.Cancel(s.ctx, handle)), i != 1)
+		}
+		finish()
+		for _, handle := range append(handles, "", "0", "99", "d99", "d", "*", "1.2") {
+			_, err := q.Cancel(s.ctx, handle)
+			wantError(s.T, err, cluster.ErrNotFound, strconv.Quote(string(handle)))
+		}
+		equal(s.T, "status", status(s, q), cluster.Status{Capacity: workpool.Unbounded, Replicas: s.replicas, Lease: never})
+		equal(s.T, "histories left", s.messages("workpool-history-q"), 0)
+	})
+}
+
+func TestTaskCancelledWhileItRunsLeavesNothing(t *testing.T) {
+	onOneAndThree(t, func(s *site) {
+		log := newJournal()
+		q := open[int](s, log.option())
+		endings := []error{nil, errBoom, workpool.Permanent(errBoom)}
+		submit(s, q, upTo(len(endings))...)
+		drain(s, q, 1, func(ctx context.Context, n int) error {
+			if workpool.Attempt(ctx) == 1 {
+				return errBoom
+			}
+			task, _ := cluster.Current(ctx)
+			if stopped, err := q.Cancel(ctx, task.Handle); stopped || err != nil {
+				s.Errorf("Cancel returned %v, %v", stopped, err)
+			}
+			return endings[n]
+		})
+		equal(s.T, "dead letters", len(deadLetters(s, q)), 0)
+		equal(s.T, "histories left", s.messages("workpool-history-q"), 0)
+		for len(log) > 0 {
+			if line := <-log; !strings.Contains(line, "task failed") {
+				s.Error(line)
+			}
+		}
+	})
+}
+
+func TestCancelFollowsTasksThatAreBeingMoved(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithBackoff(never, never))
+	var handles []cluster.Handle
+	for n := range 300 {
+		handles = append(handles, enqueue(s, q, n, after(0)))
+	}
+	reads := must(s.conn.SubscribeSync("$JS.API.DIRECT.GET.workpool-delayed-q"))
+	j := work(s, q, s.pool(4), fail)
+	for range 100 { // more than a sweep that finds nothing
+		must(reads.NextMsgWithContext(s.ctx))
+	}
+	must(workpool.MapSlice(s.ctx, s.pool(len(handles)), handles, q.Cancel))
+	check(t, j.stop())
+	equal(t, "tasks left", len(tasks(s, q)), 0)
+}
+
+func TestFutureOfACancelledTaskEnds(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s)
+	f := must(cluster.Go[int](s.ctx, q, 1))
+	must(q.Cancel(s.ctx, tasks(s, q)[0].Handle))
+	_, err := f.Wait(s.ctx)
+	wantError(t, err, cluster.ErrNotFound, "has left the queue")
+}
+
+func TestPausedQueueHandsOutNothingUntilItResumes(t *testing.T) {
+	onOneAndThree(t, func(s *site) {
+		q := open[int](s)
+		check(s.T, q.Resume(s.ctx))
+		if err := q.Pause(s.ctx); strings.HasPrefix(s.conn.ConnectedServerVersion(), "2.10.") {
+			wantError(s.T, err, nil, "needs NATS 2.11")
+			return
+		}
+		check(s.T, q.Update(s.ctx, cluster.WithLease(2*never)))
+		submit(s, q, 1)
+		pulls, g := must(s.conn.SubscribeSync("$JS.API.CONSUMER.MSG.NEXT.>")), newGate()
+		close(g.open)
+		j := work(s, q, s.pool(1), g.handle)
+		for range 2 { // so the first has come to nothing
+			must(pulls.NextMsgWithContext(s.ctx))
+		}
+		got := status(s, q)
+		equal(s.T, "paused, queued and started", fmt.Sprint(got.Paused, got.Queued, len(g.started)), "true 1 0")
+		check(s.T, q.Resume(s.ctx))
+		g.awaitStarts(s.T, 1)
+		equal(s.T, "paused", status(s, q).Paused, false)
+		check(s.T, j.stop())
+	})
+}
+
+func TestCapacityChangesAndDropsNothing(t *testing.T) {
+	onOneAndThree(t, func(s *site) {
+		q := open[int](s, cluster.WithCapacity(2))
+		submit(s, q, 0, 1)
+		check(s.T, q.Update(s.ctx, cluster.WithCapacity(workpool.Unbounded)))
+		check(s.T, q.TrySubmit(s.ctx, 2))
+		check(s.T, q.Update(s.ctx, cluster.WithCapacity(1)))
+		wantError(s.T, q.TrySubmit(s.ctx, 3), workpool.ErrFull, "")
+
+		equal(s.T, "capacity for a program that asks for the first", status(s, open[int](s, cluster.WithCapacity(2))).Capacity, 1)
+		_, err := cluster.Open[int](s.ctx, s.conn, "q", cluster.WithCapacity(3))
+		wantError(s.T, err, cluster.ErrMismatch, "capacity is 1, want 3")
+		wantError(s.T, q.Update(s.ctx, cluster.WithCapacity(0)), nil, "capacity is 0")
+		wantError(s.T, q.Update(s.ctx, cluster.WithCapacity(9), cluster.WithReplicas(1)), nil, "only the capacity and the lease")
+		sameTasks(s.T, collect(s, q), upTo(3))
+	})
+}
+
+func TestLeaseIsCutOnlyAsFarAsWorkersKeepUp(t *testing.T) {
+	onOneAndThree(t, func(s *site) {
+		q := open[int](s)
+		submit(s, q, 1)
+		g := newGate()
+		j := work(s, q, s.pool(1), g.handle)
+		g.awaitStarts(s.T, 1)
+		check(s.T, q.Update(s.ctx, cluster.WithLease(never/2)))
+		wantError(s.T, q.Update(s.ctx, cluster.WithLease(never/4)), nil, "want at least 30m0s while the queue has workers")
+		equal(s.T, "lease for a program that asks for the first", status(s, open[int](s)).Lease, never/2)
+		close(g.open)
+		check(s.T, j.stop())
+
+		s.until("a lease of a second is allowed", func() bool { return q.Update(s.ctx, cluster.WithLease(time.Second)) == nil })
+		submit(s, q, 2)
+		renewed, g := s.overhear("+WPI"), newGate()
+		j = work(s, q, s.pool(1), g.handle)
+		receive(s.T, renewed)
+		close(g.open)
+		check(s.T, j.stop())
+	})
+}

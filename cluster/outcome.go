@@ -1,0 +1,136 @@
+package cluster
+
+import (
+	"context"
+	"log/slog"
+	"time"
+)
+
+// An outcome is how one run of a task ended.
+type outcome struct {
+	err        error
+	permanent  bool          // another attempt would end the same way
+	retryAfter time.Duration // the least pause before one
+	result     []byte
+	hasResult  bool
+}
+
+// conclude acts on a run's outcome. A failure during a shutdown may be its doing,
+// and is not counted.
+func (a *attempt) conclude(o outcome, interrupted bool) {
+	if o.err == nil && !a.task.again && !a.task.wantsResult() {
+		a.ack()
+		return
+	}
+	h := &a.history
+	if a.disarm != nil {
+		h.seq = a.disarm()
+	}
+	a.record(func(ctx context.Context) error {
+		switch {
+		case o.err == nil:
+			return a.finish(ctx, o)
+		case interrupted:
+			h.RetryAt = retryAt(o.retryAfter)
+			return a.retryLater(ctx)
+		}
+		h.fail(o.err.Error())
+		h.Suspect, h.Crashes = false, 0 // it has shown that it can end without a crash
+		if o.permanent || h.Failures >= a.config.attempts {
+			a.warn(a.store.writeHistory(ctx, &a.task.stored, h)) // in case the rest fails
+			return a.giveUp(ctx, o.err)
+		}
+		pause := max(a.config.backoff.pause(h.Failures-1), o.retryAfter)
+		a.report(slog.LevelWarn, "workpool: task failed", o.err, slog.Duration("retry_in", pause))
+		h.RetryAt = retryAt(pause)
+		return a.retryLater(ctx)
+	})
+}
+
+func retryAt(pause time.Duration) time.Time {
+	if pause == 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(pause)
+}
+
+// record takes some steps with the servers. If one fails, it lets the lease run out.
+func (a *attempt) record(steps func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(context.Background(), recordLimit)
+	defer cancel()
+	err := steps(ctx)
+	if err == nil {
+		return
+	}
+	a.report(slog.LevelWarn, "workpool: task will be delivered again", err)
+	if a.disarm != nil {
+		// The running mark would say that this process died.
+		ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+		defer cancel()
+		a.warn(a.store.writeHistory(ctx, &a.task.stored, &a.history))
+	}
+}
+
+// retryLater stores the history, and leaves the task until its RetryAt. A pause that
+// the history might not outlast is taken in steps.
+func (a *attempt) retryLater(ctx context.Context) error {
+	if err := a.store.writeHistory(ctx, &a.task.stored, &a.history); err != nil {
+		return err
+	}
+	if cancelled, _ := a.cancelled(ctx); !cancelled { // in doubt, a nak does no harm
+		a.nak(nakAfter(min(time.Until(a.history.RetryAt), maxBackoff)))
+	}
+	return nil
+}
+
+// cancelled reports whether the task has left the queue, and if so deletes its history.
+func (a *attempt) cancelled(ctx context.Context) (bool, error) {
+	task, err := a.store.get(ctx, tasksPart, query{Seq: a.task.Sequence})
+	if err != nil || task != nil {
+		return false, err
+	}
+	if a.history.seq != 0 {
+		a.warn(a.store.remove(ctx, historyPart, a.history.seq))
+	}
+	return true, nil
+}
+
+// giveUp makes the task a dead letter.
+func (a *attempt) giveUp(ctx context.Context, cause error) error {
+	if cancelled, err := a.cancelled(ctx); cancelled || err != nil {
+		return err
+	}
+	if err := a.store.putDead(ctx, &a.task.stored, a.history.Failures, cause); err != nil {
+		return err
+	}
+	a.report(slog.LevelError, "workpool: task became a dead letter", cause)
+	return a.finish(ctx, outcome{err: cause})
+}
+
+// finish takes the task out of the queue.
+func (a *attempt) finish(ctx context.Context, o outcome) error {
+	if err := a.store.putResult(ctx, a.task, o); err != nil {
+		return err
+	}
+	if a.history.seq == 0 {
+		a.ack()
+		return nil
+	}
+	// The history is needed for as long as the task could come back.
+	if err := a.store.ackSync(ctx, a.task.reply, ackDone); err != nil {
+		return err
+	}
+	a.warn(a.store.remove(ctx, historyPart, a.history.seq))
+	return nil
+}
+
+func (a *attempt) ack() {
+	a.store.ack(a.task.reply, ackDone)
+	a.acked = true
+}
+
+// nak is not confirmed, since a repeat could take the task from its next worker.
+func (a *attempt) nak(kind string) {
+	a.intake.drop(a.task)
+	a.store.ack(a.task.reply, kind)
+}

@@ -1,0 +1,185 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// A stored is a message as it was read from a stream.
+type stored = jetstream.RawStreamMsg
+
+// A query picks a message: number Seq, the first from Seq on whose subject matches
+// Next, or the last on the subject Last.
+type query struct {
+	Seq  uint64 `json:"seq,omitempty"`
+	Next string `json:"next_by_subj,omitempty"`
+	Last string `json:"last_by_subj,omitempty"`
+}
+
+func (s *store) consumer(ctx context.Context) (jetstream.Consumer, error) {
+	return s.js.Consumer(ctx, tasksPart.stream(s.name), consumerName)
+}
+
+func (s *store) consumerInfo(ctx context.Context) (*jetstream.ConsumerInfo, error) {
+	consumer, err := persist(ctx, s.consumer)
+	if err != nil {
+		return nil, err
+	}
+	s.lease.Store(int64(consumer.CachedInfo().Config.AckWait))
+	return consumer.CachedInfo(), nil
+}
+
+// denied asks once, and reports whether the servers say that there is no such queue.
+func (s *store) denied(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err := s.consumer(ctx)
+	return errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrConsumerNotFound)
+}
+
+// info returns a part's state according to its leader. While there is none, a
+// replica that is behind may answer. A part that is not needed yet is empty.
+func (s *store) info(ctx context.Context, p part) (*jetstream.StreamInfo, error) {
+	return persist(ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) {
+		stream, err := s.js.Stream(ctx, p.stream(s.name))
+		if errors.Is(err, jetstream.ErrStreamNotFound) && (p == delayedPart || p == indexPart) {
+			return new(jetstream.StreamInfo), nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		info := stream.CachedInfo()
+		if info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
+			return nil, errNoLeader
+		}
+		return info, nil
+	})
+}
+
+// get returns a message, or nil if there is none.
+//
+// There are two ways to read. The leader's answer is current, but it is in base64,
+// and a leaf node drops its link over one that passes max_payload. A direct read is
+// no larger than the message, but any replica may answer it, and be a moment behind.
+// So get reads directly, and then asks the leader unless the message is large.
+func (s *store) get(ctx context.Context, p part, q query) (*stored, error) {
+	return persist(ctx, func(bounded context.Context) (*stored, error) {
+		if !slices.Contains(s.indirect, p) {
+			msg, err := s.getDirect(bounded, p, q)
+			if err != nil {
+				return nil, s.explainSilence(ctx, p, err)
+			}
+			if s.shared.replicas == 1 || msg != nil && len(msg.Data) > s.maxData/2 {
+				return msg, nil
+			}
+		}
+		return s.getFromLeader(bounded, p, q)
+	})
+}
+
+// explainSilence finds out if a direct read failed because its stream has gone.
+func (s *store) explainSilence(ctx context.Context, p part, err error) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if _, cause := s.js.Stream(ctx, p.stream(s.name)); codeOf(cause) != 0 {
+		return cause
+	}
+	return err
+}
+
+func (s *store) getDirect(ctx context.Context, p part, q query) (*stored, error) {
+	body, _ := json.Marshal(q) // numbers and strings cannot fail
+	reply, err := s.conn.RequestWithContext(ctx, s.apiPrefix+"DIRECT.GET."+p.stream(s.name), body)
+	if err != nil {
+		return nil, err
+	}
+	h := reply.Header
+	msg := &stored{Subject: h.Get(jetstream.SubjectHeader), Header: h, Data: reply.Data}
+	switch {
+	case msg.Subject != "":
+	case h.Get("Status") == "404":
+		return nil, nil
+	default:
+		return nil, fmt.Errorf("%w: %s %s", jetstream.ErrNoStreamResponse, h.Get("Status"), h.Get("Description"))
+	}
+	if msg.Sequence, err = strconv.ParseUint(h.Get(jetstream.SequenceHeader), 10, 64); err == nil {
+		msg.Time, err = time.Parse(time.RFC3339Nano, h.Get(jetstream.TimeStampHeaer))
+	}
+	return msg, err
+}
+
+// getFromLeader makes its own request, since nats.go reads directly wherever it can.
+func (s *store) getFromLeader(ctx context.Context, p part, q query) (*stored, error) {
+	reply, err := s.request(ctx, "STREAM.MSG.GET", p, q)
+	if codeOf(err) == jetstream.JSErrCodeMessageNotFound {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	m := reply.Message
+	msg := &stored{Subject: m.Subject, Sequence: m.Seq, Data: m.Data, Time: m.Time}
+	if len(m.Hdrs) > 0 {
+		msg.Header, err = nats.DecodeHeadersMsg(m.Hdrs)
+	}
+	return msg, err
+}
+
+// An apiReply is the answer to a request about a stream's messages.
+type apiReply struct {
+	Error   *jetstream.APIError
+	Message struct {
+		Subject    string
+		Seq        uint64
+		Hdrs, Data []byte
+		Time       time.Time
+	}
+}
+
+// request asks a part's leader, once.
+func (s *store) request(ctx context.Context, verb string, p part, body any) (reply apiReply, err error) {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return reply, err
+	}
+	msg, err := s.conn.RequestWithContext(ctx, s.apiPrefix+verb+"."+p.stream(s.name), data)
+	if err == nil {
+		err = json.Unmarshal(msg.Data, &reply)
+	}
+	if err == nil && reply.Error != nil {
+		err = reply.Error
+	}
+	return reply, err
+}
+
+// scan yields the messages of a part whose subjects match filter, and which exist
+// when the loop starts. An error is the last thing yielded.
+func (s *store) scan(ctx context.Context, p part, filter string) iter.Seq2[*stored, error] {
+	return func(yield func(*stored, error) bool) {
+		info, err := s.info(ctx, p)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		for seq := max(info.State.FirstSeq, 1); seq <= info.State.LastSeq; {
+			msg, err := s.get(ctx, p, query{Seq: seq, Next: filter})
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if msg == nil || msg.Sequence > info.State.LastSeq || !yield(msg, nil) {
+				return
+			}
+			seq = msg.Sequence + 1
+		}
+	}
+}
