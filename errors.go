@@ -5,15 +5,22 @@ import (
 	"fmt"
 
 	"github.com/workpool/workpool/internal/engine"
+	"github.com/workpool/workpool/internal/observe"
 )
 
 var (
-	// ErrFull is returned by the calls that never wait, when there is no room.
+	// ErrFull is returned by the calls that never wait, when there is no room. Work that
+	// [WithMaxWait] sheds gets an error that wraps it.
 	ErrFull = engine.ErrFull
 
 	// ErrClosed is returned once a pool refuses new tasks. It is also the cause
 	// with which [Of.Stop] cancels contexts.
 	ErrClosed = engine.ErrClosed
+
+	// ErrRetire is for a [Worker] that can do no more, as when its connection has broken. If the
+	// error that it returns wraps ErrRetire, it is closed, and replaced when a task needs it. The task
+	// has failed as with any other error, and under [WithRetry] goes to another Worker.
+	ErrRetire = engine.ErrRetire
 
 	errNotPlain = errors.New("workpool: pool has a handler or workers of its own; results need a pool made by New")
 )
@@ -38,6 +45,8 @@ func (e *PanicError) Unwrap() error {
 }
 
 func newPanicError(value any, stack []byte) error { return &PanicError{Value: value, Stack: stack} }
+
+func defaultLog() observe.Log { return observe.Log{Catch: newPanicError, Stack: stackOf} }
 
 // stackOf returns the stack of a panic, or nil for another error.
 func stackOf(err error) []byte {

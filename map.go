@@ -1,8 +1,11 @@
 package workpool
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"iter"
+	"time"
 
 	"github.com/workpool/workpool/internal/engine"
 	"github.com/workpool/workpool/internal/flow"
@@ -33,10 +36,39 @@ func MapUnordered[T, R any](ctx context.Context, pool *Pool, in iter.Seq[T], fn 
 // Then is [Map] over the results of an earlier stage, which may be on the same pool.
 // That stage's errors pass through in their places, without a call of fn.
 //
-// If results comes straight from Map, MapUnordered or Then, leaving the loop cancels that
-// stage too, and waits for it. If other code stands between them, cancel its context.
+// If results comes straight from another stage, such as Map or [Batch], leaving the loop cancels
+// that stage too, and waits for it. If other code stands between them, cancel its context.
 func Then[T, R any](ctx context.Context, pool *Pool, results iter.Seq2[T, error], fn func(context.Context, T) (R, error)) iter.Seq2[R, error] {
 	return mapStream(ctx, pool, results, fn, flow.InputOrder)
+}
+
+// ThenUnordered is [Then] that yields each result as it finishes.
+func ThenUnordered[T, R any](ctx context.Context, pool *Pool, results iter.Seq2[T, error], fn func(context.Context, T) (R, error)) iter.Seq2[R, error] {
+	return mapStream(ctx, pool, results, fn, flow.FinishOrder)
+}
+
+// Batch gathers the results of an earlier stage into slices of up to size items, which the loop may
+// keep. It yields a batch when that is full, or its first item has waited for maxWait. An error is
+// yielded in its place, after the items before it, and the stream goes on. When the input or ctx
+// ends, Batch yields what it holds, and then the error of ctx.
+//
+// The input is read on another goroutine, at most one batch ahead of the loop. Leaving the loop
+// cancels the stages before, as for [Then], whose input a Batch may be.
+func Batch[T any](ctx context.Context, results iter.Seq2[T, error], size int, maxWait time.Duration) iter.Seq2[[]T, error] {
+	return func(yield func([]T, error) bool) {
+		err := cmp.Or(checkSize("batch wait", maxWait), engine.ContextError(ctx))
+		if results == nil {
+			err = errNil("input")
+		} else if size < 1 {
+			err = fmt.Errorf("workpool: batch size is %d, want at least 1", size)
+		}
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		log := defaultLog()
+		flow.Batch(ctx, results, flow.Batching{Size: size, MaxWait: maxWait, Catch: log.Catch, Report: log.Report}, yield)
+	}
 }
 
 // ForEach runs fn on pool for each value of in, which it reads as [Map] does. The

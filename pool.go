@@ -73,7 +73,7 @@ func NewWorkers[T any](limit int, factory func(id int) (Worker[T], error), opts 
 func newPool[T any](limit int, opts []Option, root *engine.RootConfig[T]) (*Of[T], error) {
 	c := config{
 		Config: engine.Config{Limit: limit, Queue: defaultQueue}, idleTimeout: defaultIdleTimeout,
-		log: observe.Log{Catch: newPanicError, Stack: stackOf},
+		log: defaultLog(),
 	}
 	if err := c.apply(forRoot, opts); err != nil {
 		return nil, err

@@ -21,6 +21,8 @@ type Stats struct {
 	Queued  int // tasks accepted and not started, or waiting for a retry
 	Waiting int // submitters that wait for room
 
+	OldestRunning time.Duration // the age of the oldest started task; zero without [WithSlowTask]
+
 	PeakRunning int
 	PeakQueued  int // sampled; it never overstates
 
@@ -28,8 +30,8 @@ type Stats struct {
 	Completed uint64 // ended, in any way
 	Failed    uint64 // of the completed, those that returned an error
 	Panicked  uint64 // of the completed, those that panicked or called Goexit
-	Rejected  uint64 // refused with ErrFull
-	Dropped   uint64 // accepted and never started: cancelled, or taken by Stop
+	Rejected  uint64 // refused or shed with ErrFull
+	Dropped   uint64 // accepted and never started: cancelled, shed, or taken by Stop
 
 	Retried   uint64 // attempts that failed and were not the last; see [WithRetry]
 	Throttled uint64 // attempts, last or not, whose error was [Throttled]
@@ -43,7 +45,7 @@ func (p *Of[T]) Stats() Stats { return statsOf(p.pool.Snapshot(), p.stopwatch) }
 func statsOf(s engine.Snapshot, w *observe.Stopwatch) Stats {
 	return Stats{
 		Limit: s.Limit, Workers: s.Workers, Running: s.Running, Queued: s.Queued, Waiting: s.Waiting,
-		PeakRunning: s.PeakRunning, PeakQueued: s.PeakQueued,
+		OldestRunning: s.Oldest, PeakRunning: s.PeakRunning, PeakQueued: s.PeakQueued,
 		Submitted: s.Submitted, Completed: s.Completed, Failed: s.Failed, Panicked: s.Panicked,
 		Rejected: s.Rejected, Dropped: s.Dropped, Retried: s.Retried, Throttled: s.Throttled,
 		Timing: timingOf(w),
@@ -61,6 +63,9 @@ func (s Stats) String() string {
 			fmt.Fprintf(&b, ", %s %v", a.Key, a.Value)
 		}
 	}
+	if s.OldestRunning > 0 {
+		fmt.Fprintf(&b, ", oldest running %v", rounded(s.OldestRunning))
+	}
 	if t := s.Timing; t.Run.Count > 0 {
 		fmt.Fprintf(&b, "; first done after %v; wait %v; run %v", rounded(t.FirstDone), t.Wait, t.Run)
 	}
@@ -75,6 +80,9 @@ func (s Stats) LogValue() slog.Value {
 		slog.Int("peak_running", s.PeakRunning), slog.Int("peak_queued", s.PeakQueued),
 		slog.Uint64("submitted", s.Submitted), slog.Uint64("completed", s.Completed),
 	}, s.trouble()...)
+	if s.OldestRunning > 0 {
+		attrs = append(attrs, slog.Duration("oldest_running", s.OldestRunning))
+	}
 	if t := s.Timing; t.Run.Count > 0 {
 		attrs = append(attrs, slog.Duration("first_done", t.FirstDone), t.Wait.group("wait"), t.Run.group("run"))
 	}

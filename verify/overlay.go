@@ -35,8 +35,9 @@ func (o overlay) read(path string) (string, error) {
 }
 
 // steppedFiles are all those that take a lock or use an atomic on a task's way through the pool.
+// Package cancel is not among them: the runtime calls its cleanups, outside the stepper's bubble.
 var steppedFiles = []string{
-	"*.go", "internal/cancel/*.go", "internal/engine/*.go", "internal/flow/*.go", "internal/observe/*.go",
+	"*.go", "internal/engine/*.go", "internal/flow/*.go", "internal/observe/*.go",
 	"internal/queue/*.go", "internal/quota/*.go",
 }
 

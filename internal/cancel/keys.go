@@ -2,6 +2,7 @@ package cancel
 
 import (
 	"context"
+	"reflect"
 	"time"
 )
 
@@ -26,11 +27,22 @@ func (s *keySpy) Value(key any) any {
 // causeKey is the key under which a standard context finds the one that cancels it.
 var causeKey = KeyOf(func(ctx context.Context) { _ = context.Cause(ctx) })
 
+// canceller returns the standard context that ends ctx, or nil if ctx has a way of its own.
+func canceller(ctx context.Context) context.Context {
+	if inner, ok := ctx.Value(causeKey).(context.Context); ok && inner.Done() == ctx.Done() {
+		return inner
+	}
+	return nil
+}
+
+// Address tells a channel from the others that are alive, and does not keep it alive.
+func Address(done <-chan struct{}) uint64 { return uint64(reflect.ValueOf(done).Pointer()) }
+
 // Bare returns a context that ends as ctx does, without the values that were added after its
 // cancellation. Whatever outlives a call holds that, and so keeps nothing of the call.
 func Bare(ctx context.Context) context.Context {
-	inner, ok := ctx.Value(causeKey).(context.Context)
-	if !ok || inner.Done() != ctx.Done() {
+	inner := canceller(ctx)
+	if inner == nil {
 		return ctx
 	}
 	if deadline, ok := ctx.Deadline(); ok {

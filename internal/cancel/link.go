@@ -2,101 +2,112 @@ package cancel
 
 import (
 	"context"
-	"reflect"
 	"runtime"
 	"sync"
-	"unsafe"
-	"weak"
 )
 
-// maxLinks bounds the contexts whose links are kept for another call.
-const maxLinks = 2048
-
-// A link closes a channel when a base context ends or a signal fires. It must do so for as long
-// as anyone holds the channel, and only the garbage collector knows how long that is.
+// Links hands out the channels of sources whose signal may never fire.
 //
-// A new link holds its channel. Most go when their base ends, a moment later, and one on a
-// long-lived base serves every call that comes with it. A link that loses its place in [Links]
-// holds its channel weakly, and leaves the base and the signal once that has been collected.
-type link struct {
-	links    *Links
-	baseDone <-chan struct{}
-	signal   *Signal
-	listener Listener
-	fired    Signal // for derived contexts
-
-	mu      sync.Mutex
-	strong  chan struct{}
-	weak    weak.Pointer[byte]
-	unwatch func() bool
-}
-
-// Links holds the latest link of each base context that is in use, between calls of
-// Hold and Release.
+// Most base contexts are a request's, and end in a moment. For those a standard child context is
+// best: it ends with its parent at no cost, and so do the contexts derived from it. It cannot be
+// taken off its parent, though, so a base gets one only once. That serves each call that comes with
+// the base until it loses its place here, and from then on the base gets weak links (weak.go).
 type Links struct {
 	mu      sync.Mutex
 	holding bool
 	byBase  map[<-chan struct{}]*channel
+	pruneAt int
 }
+
+const (
+	minPrune = 32
+	maxLinks = 2048
+)
+
+// burdened holds the address of the Done channel of each live base that has a child which no Links
+// holds. It is global, since a base may outlive any number of pools.
+var burdened sync.Map
 
 // channel returns a channel that is closed when s ends.
 func (ls *Links) channel(s *Source) *channel {
-	if c := ls.find(s); c != nil {
+	if s.baseDone == nil {
+		return newWeakChannel(s)
+	}
+	ls.mu.Lock()
+	c, holding := ls.byBase[s.baseDone], ls.holding
+	ls.mu.Unlock()
+	if c != nil && c.signal == s.signal {
 		return c
 	}
-	l := &link{links: ls, baseDone: s.baseDone, signal: s.signal, strong: make(chan struct{})}
-	c := &channel{done: l.strong, link: l}
-	if displaced := ls.add(c); displaced != nil {
-		defer displaced.link.weaken()
+	_, used := burdened.Load(Address(s.baseDone))
+	if base := canceller(s.base); base != nil && holding && c == nil && !used {
+		c = newChildChannel(base, s.signal)
+	} else {
+		c = newWeakChannel(s)
 	}
-	if s.baseDone != nil {
-		unwatch := context.AfterFunc(Bare(s.base), l.end)
-		l.mu.Lock()
-		l.unwatch = unwatch
-		l.mu.Unlock()
-	}
-	if s.signal.Listen(&l.listener, l) != nil || IsClosed(s.baseDone) {
-		l.end()
+	ls.add(s.baseDone, c)
+	return c
+}
+
+// newChildChannel returns the channel of a standard child of base, which does not refer to base.
+func newChildChannel(base context.Context, signal *Signal) *channel {
+	c := &channel{signal: signal}
+	c.parent.Context = base
+	c.std, c.cancel = context.WithCancelCause(&c.parent)
+	c.parent.Context, c.done = context.Background(), c.std.Done()
+	if ended := signal.Listen(&c.listener, c); ended != nil {
+		c.Fire(ended)
 	}
 	return c
 }
 
-func (ls *Links) find(s *Source) *channel {
+// A severable context stands between a child and its parent, and can be made to forget the parent.
+type severable struct{ context.Context }
+
+func (ls *Links) add(baseDone <-chan struct{}, c *channel) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	if c := ls.byBase[s.baseDone]; c != nil && c.link.signal == s.signal {
-		return c
+	if !ls.holding {
+		c.abandon(baseDone)
+		return
 	}
-	return nil
+	if old := ls.byBase[baseDone]; old != nil {
+		old.abandon(baseDone)
+	} else if len(ls.byBase) >= ls.pruneAt {
+		ls.pruneLocked()
+	}
+	ls.byBase[baseDone] = c
 }
 
-// add keeps c, and returns the channel that it displaces, if any. That is c itself if its
-// base never ends, or ls is not holding.
-func (ls *Links) add(c *channel) (displaced *channel) {
-	key := c.link.baseDone
-	ls.mu.Lock()
-	defer ls.mu.Unlock()
-	if key == nil || !ls.holding {
-		return c
-	}
+// pruneLocked drops the links whose bases have ended, and others if there are too many.
+func (ls *Links) pruneLocked() {
 	if ls.byBase == nil {
 		ls.byBase = make(map[<-chan struct{}]*channel)
 	}
-	if displaced = ls.byBase[key]; displaced == nil && len(ls.byBase) >= maxLinks {
-		for _, displaced = range ls.byBase {
-			delete(ls.byBase, displaced.link.baseDone)
-			break
+	kept := 0
+	for baseDone, c := range ls.byBase {
+		if kept < maxLinks && !IsClosed(baseDone) {
+			kept++
+			continue
 		}
+		delete(ls.byBase, baseDone)
+		c.abandon(baseDone)
 	}
-	ls.byBase[key] = c
-	return displaced
+	ls.pruneAt = min(max(2*kept, minPrune), maxLinks+maxLinks/4)
 }
 
-func (ls *Links) remove(l *link) {
-	ls.mu.Lock()
-	defer ls.mu.Unlock()
-	if c := ls.byBase[l.baseDone]; c != nil && c.link == l {
-		delete(ls.byBase, l.baseDone)
+// abandon sees to it that nothing is left of c when nobody needs it. A weak link does that itself.
+func (c *channel) abandon(baseDone <-chan struct{}) {
+	switch address := Address(baseDone); {
+	case c.link != nil:
+	case IsClosed(baseDone):
+		c.signal.Forget(&c.listener)
+	default:
+		burdened.Store(address, nil)
+		runtime.AddCleanup(pointerTo(baseDone), func(c *channel) {
+			burdened.Delete(address)
+			c.signal.Forget(&c.listener)
+		}, c)
 	}
 }
 
@@ -107,61 +118,12 @@ func (ls *Links) Hold() {
 	ls.holding = true
 }
 
-// Release gives up every link, so that no base context keeps one longer than it is needed. It
-// calls no method of any context.
+// Release gives up every link. It calls no method of any context.
 func (ls *Links) Release() {
 	ls.mu.Lock()
-	held := ls.byBase
-	ls.holding, ls.byBase = false, nil
-	ls.mu.Unlock()
-	for _, c := range held {
-		c.link.weaken()
+	defer ls.mu.Unlock()
+	for baseDone, c := range ls.byBase {
+		c.abandon(baseDone)
 	}
+	ls.holding, ls.byBase, ls.pruneAt = false, nil, 0
 }
-
-// weaken leaves the channel to those who hold it. Packages weak and runtime want a pointer,
-// which a channel is in all but type: hence unsafe. Watching the context instead would not do,
-// since a goroutine that is blocked in <-ctx.Done() holds the channel alone.
-func (l *link) weaken() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.strong != nil {
-		p := (*byte)(reflect.ValueOf(l.strong).UnsafePointer())
-		l.strong, l.weak = nil, weak.Make(p)
-		runtime.AddCleanup(p, (*link).leave, l)
-	}
-}
-
-// close closes the channel, unless that has been done or it has been collected.
-func (l *link) close() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if p := l.weak.Value(); p != nil {
-		l.strong = *(*chan struct{})(unsafe.Pointer(&p))
-	}
-	if l.strong != nil {
-		close(l.strong)
-	}
-	l.strong, l.weak = nil, weak.Pointer[byte]{}
-}
-
-// leave takes l off its base and its signal.
-func (l *link) leave() {
-	l.signal.Forget(&l.listener)
-	l.mu.Lock()
-	unwatch := l.unwatch
-	l.unwatch = nil
-	l.mu.Unlock()
-	if unwatch != nil {
-		unwatch()
-	}
-}
-
-func (l *link) end() {
-	l.close()
-	l.links.remove(l)
-	l.leave()
-	l.fired.Cancel(nil)
-}
-
-func (l *link) Fire(context.Context) { l.end() }

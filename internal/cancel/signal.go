@@ -6,7 +6,7 @@
 // a response body or a goroutine may still depend on it when the task has returned.
 //
 // So a [Source] answers Err by asking both causes, and makes a channel only when Done is
-// called. A channel that nobody can receive from any more is forgotten (link.go).
+// called. What it leaves on a long-lived context does not grow (link.go).
 package cancel
 
 import (

@@ -20,11 +20,13 @@ type Source struct {
 
 // A channel is what Done returns, with whatever closes it.
 type channel struct {
-	done <-chan struct{}
-	link *link // or else:
+	done   <-chan struct{}
+	signal *Signal
+	link   *weakLink // or else:
 
 	std      context.Context
 	cancel   context.CancelCauseFunc
+	parent   severable
 	listener Listener
 }
 

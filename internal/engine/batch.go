@@ -17,18 +17,21 @@ import (
 // leave at once, wherever they wait. Groups, streams and futures are built on it.
 type Batch[T any] struct {
 	Scope[T]
-	node   *node[T]
-	key    *node[T] // which it has pinned, or nil
-	owner  *Job[T]  // the task whose context it was made with, or nil
-	shared bool     // see shared.go
-	notify func()   // see Options
+	node    *node[T]
+	key     *node[T] // which it has pinned, or nil
+	owner   *Job[T]  // the task whose context it was made with, or nil
+	shared  bool     // see shared.go
+	notify  func()   // see Options
+	oneCall bool     // likewise
 
 	signal    cancel.Signal
 	outer     *cancel.Signal
 	listeners *[3]cancel.Listener // at outer, and at its pool's signals
 	stopAfter func() bool
 
-	queued list.List[entry[T]] // under the engine's lock
+	// Under the engine's lock.
+	queued  list.List[entry[T]]
+	started bool // a job that had a deadline has
 
 	// Submitters write these,
 	_       linePad
@@ -54,6 +57,9 @@ type Options struct {
 	// Values gives its jobs the values of the batch's context, where their own has none.
 	Values bool
 
+	// OneCall exempts its jobs from the pool's longest wait, once the first has started.
+	OneCall bool
+
 	// Notify, if set, is called without any lock when the batch has ended or its pool closes.
 	Notify func()
 }
@@ -72,7 +78,7 @@ func (b *Batch[T]) Begin(ctx context.Context, p *Pool[T], opts Options) {
 		limited.init(n, opts.Limit, opts.Limit)
 		n = limited
 	}
-	b.owner, b.notify = e.callerOf(parent), opts.Notify
+	b.owner, b.notify, b.oneCall = e.callerOf(parent), opts.Notify, opts.OneCall
 	b.target.Store(math.MaxUint64)
 	b.init(e, n)
 	if opts.Values && ctx != context.Background() {
@@ -206,7 +212,7 @@ func (b *Batch[T]) Add(r Request, newJob func(nested bool) (*Job[T], Work[T])) e
 	b.added++
 	j, work := newJob(parent != nil)
 	j.init(ctx, parent, &b.Scope, work)
-	pushed := err == nil && caller == nil && b.owner == nil && b.node == e.root && b.pushLocked(j)
+	pushed := err == nil && caller == nil && b.owner == nil && b.node.direct() && b.pushLocked(j)
 	switch b.mu.Unlock(); {
 	case pushed:
 		e.pushed()

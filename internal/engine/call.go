@@ -25,7 +25,7 @@ func (p *Pool[T]) Call(ctx context.Context, j *Job[T], s *Scope[T], work Work[T]
 		s.source.Init(o.base, o.done, n.pool.stop, e.links)
 	}
 	j.init(ctx, parent, s, work)
-	return caller, e.submitAlone(ctx, n, j, caller, caller, true)
+	return caller, e.submitAlone(ctx, n, &request[T]{slot: slot[T]{job: j}, ctx: ctx, caller: caller, waiter: caller, awaited: true})
 }
 
 // Go submits j, which may never be waited for. If wait is false, it does not wait for room.
@@ -35,42 +35,37 @@ func (p *Pool[T]) Go(ctx context.Context, j *Job[T], work Work[T], wait bool) er
 	}
 	e, n, parent := p.engine, p.pin(), jobOf[T](ctx)
 	defer p.unpin(n)
-	caller := e.callerOf(parent)
+	r := request[T]{slot: slot[T]{job: j}, caller: e.callerOf(parent)}
+	if wait {
+		r.ctx = ctx
+	}
 	o, s := originOf(ctx, parent, n.pool), &n.pool.background
 	if o.done != nil || o.outer != nil {
 		if b := n.pool.recentFor(o); b != nil {
 			j.init(ctx, parent, &b.Scope, work)
-			if counted, pushed := b.join(j, n == e.root && caller == nil); pushed {
+			if counted, pushed := b.join(j, n.direct() && r.caller == nil); pushed {
 				return nil
 			} else if counted {
-				return e.submitJob(ctx, n, j, caller, nil, wait)
+				return e.submitAlone(ctx, n, &r)
 			}
 		}
 		s = &e.newRecentBatch(n, o).Scope
 	}
 	j.init(ctx, parent, s, work)
-	return e.submitAlone(ctx, n, j, caller, nil, wait)
+	return e.submitAlone(ctx, n, &r)
 }
 
-// submitAlone submits a job that has no batch, or is the first of a new one.
-func (e *engine[T]) submitAlone(ctx context.Context, n *node[T], j, caller, waiter *Job[T], wait bool) error {
-	if n == e.root && caller == nil && j.scope.batch == nil {
-		if position, ok := e.queue.Push(slot[T]{job: j}); ok {
+// submitAlone submits the job of a call or a future. If it is refused, its batch ceases to count it.
+func (e *engine[T]) submitAlone(ctx context.Context, n *node[T], r *request[T]) error {
+	j := r.job
+	if n.direct() && r.caller == nil && j.scope.batch == nil {
+		if position, ok := e.queue.Push(r.slot); ok {
 			j.position = position
 			e.pushed()
 			return nil
 		}
 	}
-	return e.submitJob(ctx, n, j, caller, waiter, wait)
-}
-
-// submitJob submits j under the lock. If it is refused, its batch ceases to count it.
-func (e *engine[T]) submitJob(ctx context.Context, n *node[T], j, caller, waiter *Job[T], wait bool) error {
-	r := request[T]{slot: slot[T]{job: j}, caller: caller, waiter: waiter}
-	if wait {
-		r.ctx = ctx
-	}
-	err := e.submitRequest(ctx, n, &r)
+	err := e.submitRequest(ctx, n, r)
 	if b := j.scope.batch; err != nil && b != nil {
 		b.Leave()
 	}

@@ -67,7 +67,7 @@ func (e *engine[T]) dropAll(top *node[T]) (left []agedTask[T]) {
 		})
 	}
 	for _, en := range unstarted(top) {
-		if !en.isJob() && en.acquirer == nil {
+		if !en.hasWaiter() {
 			left = append(left, agedTask[T]{en.item.Age, en.task})
 		}
 		e.drop(en, skipped(ErrClosed))

@@ -16,6 +16,9 @@ var (
 	ErrFull   = errors.New("workpool: pool is full")
 	ErrClosed = errors.New("workpool: pool is closed")
 
+	// ErrRetire ends the Worker that returns it.
+	ErrRetire = errors.New("workpool: worker retires")
+
 	errSelfWait = errors.New("workpool: a task cannot wait for its own pool, which waits for the task")
 )
 
@@ -26,11 +29,14 @@ type Config struct {
 	Queue    int
 	Priority int
 	Strict   bool
+	Fair     bool          // its children, or the keys, are tenants
+	MaxWait  time.Duration // or 0 to follow its parent
 	Log      Logger
 
 	// Each may be nil.
 	Limiter  Limiter
 	Retry    *retry.Policy // a child that has none follows its parent
+	Slow     SlowWatch     // likewise
 	Tuner    Tuner
 	Reporter Sampler
 }

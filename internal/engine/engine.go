@@ -102,6 +102,7 @@ type engine[T any] struct {
 	sampling  sampling
 	observers observers[T]
 	nesting   nestingState[T]
+	slow      slowState[T]
 	stale     list.List[freeListNode] // free lists that are in use
 
 	ended     entry[T] // its address marks a job that has ended
@@ -120,8 +121,6 @@ func (s *slot[T]) isJob() bool { return s.job != nil && s.job.work != nil }
 // queueAge returns the age of the task at a position in the queue. An entry has the position
 // that the tail had when it was accepted, and is older than the task there.
 func queueAge(position uint64) sched.Age { return sched.Age{Major: position, Minor: math.MaxUint64} }
-
-func (e *engine[T]) now() time.Duration { return time.Since(e.epoch) }
 
 func (e *engine[T]) lock() {
 	e.mu.Lock()
@@ -272,6 +271,7 @@ func (e *engine[T]) next() *sched.Item[entry[T]] {
 			e.resume(en)
 		case en.state == held:
 			e.requeue(en)
+		case e.overdue(en):
 		case it.Class == sched.Nested && !e.hasSeats(en):
 		case e.askAside(en.node, en.acquirer != nil):
 		case en.acquirer != nil:

@@ -42,7 +42,9 @@ type entryRare[T any] struct {
 
 	attempts int // that have failed
 	lastErr  error
-	timer    *time.Timer
+	deadline deadline
+	timer    *time.Timer // of its deadline or its retry
+	run      *run[T]     // of a permit that is watched
 }
 
 func (en *entry[T]) more() *entryRare[T] {
@@ -115,7 +117,12 @@ func (e *engine[T]) schedule(en *entry[T], fresh bool) {
 	en.node.lane.Push(&en.item)
 }
 
+func (en *entry[T]) hasWaiter() bool { return en.isJob() || en.acquirer != nil }
+
 func (en *entry[T]) joinBatch() {
+	if en.hasWaiter() {
+		en.node.countCall(1)
+	}
 	if en.isJob() && en.job.scope.batch != nil {
 		en.job.scope.batch.queued.PushBack(&en.inBatch, en)
 	}
@@ -123,6 +130,9 @@ func (en *entry[T]) joinBatch() {
 
 // unschedule takes an unstarted entry out of wherever it waits. It still counts as queued.
 func (e *engine[T]) unschedule(en *entry[T]) {
+	if en.hasWaiter() {
+		en.node.countCall(-1)
+	}
 	if en.inBatch.Linked() {
 		en.job.scope.batch.queued.Remove(&en.inBatch)
 	}
@@ -149,6 +159,9 @@ func (e *engine[T]) start(en *entry[T]) {
 	if en.state = running; en.item.Class == sched.Nested {
 		e.borrowSeats(en)
 	}
+	if en.rare != nil {
+		en.meetDeadline()
+	}
 	n.quota.Start()
 	e.useTokens(n)
 	e.update(n)
@@ -166,8 +179,10 @@ func (e *engine[T]) finish(en *entry[T], o Outcome) {
 // drop ends an entry that has not.
 func (e *engine[T]) drop(en *entry[T], o Outcome) {
 	e.unschedule(en)
-	if en.node.quota.Drop(o.Result); en.rare != nil && en.rare.lastErr != nil && o.Err != nil {
-		o.Err = &causedError{o.Err, en.rare.lastErr}
+	if en.node.quota.Drop(o.Result); en.rare != nil {
+		if en.clearDeadline(); en.rare.lastErr != nil && o.Err != nil {
+			o.Err = &causedError{o.Err, en.rare.lastErr}
+		}
 	}
 	if w := en.acquirer; w != nil {
 		w.err = o.Err

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"math"
 	"sync/atomic"
@@ -23,6 +24,8 @@ type Keys[K comparable, T any] struct {
 	peak    int // the most keys that this map has held
 	closing int // keys that refuse tasks
 	free    freeList[keyNode[K, T]]
+	debts   *debts // nil unless the keys are tenants
+	seed    maphash.Seed
 }
 
 type keyNode[K comparable, T any] struct {
@@ -39,7 +42,14 @@ type keyEntry[T any] interface {
 
 // NewKeys returns keys on p, which is not a key itself.
 func NewKeys[K comparable, T any](p *Pool[T], c *Config) *Keys[K, T] {
-	return &Keys[K, T]{pool: *p, limit: c.Limit, queueSize: c.Queue, nodes: make(map[K]*keyNode[K, T])}
+	k := &Keys[K, T]{pool: *p, limit: c.Limit, queueSize: c.Queue, nodes: make(map[K]*keyNode[K, T])}
+	if c.Fair {
+		k.debts, k.seed = new(debts), maphash.MakeSeed()
+		p.engine.mu.Lock()
+		defer p.engine.mu.Unlock()
+		p.engine.eager = true
+	}
+	return k
 }
 
 // checkKey refuses NaN, and an interface that holds a slice or the like. A map would never find
@@ -118,6 +128,9 @@ func (k *Keys[K, T]) resolve(key K) *node[T] {
 	}
 	kn.name = key
 	kn.init(k.pool.node, k.limit, k.queueSize)
+	if kn.lane.Fair = k.debts != nil; kn.lane.Fair {
+		kn.more().tenancy.used = k.debts.of(maphash.Comparable(k.seed, key))
+	}
 	k.nodes[key] = kn
 	if k.peak = max(k.peak, len(k.nodes)); e.factory != nil {
 		e.promote(&kn.node) // for the context of its Worker
@@ -128,7 +141,7 @@ func (k *Keys[K, T]) resolve(key K) *node[T] {
 // promote gives a key the state of a pool, which most never need.
 func (e *engine[T]) promote(n *node[T]) {
 	if p := n.parent.pool; n.pool == p {
-		e.attach(n, &poolState[T]{name: p.name, labels: p.labels, log: p.log, retry: p.retry})
+		e.attach(n, &poolState[T]{settings: p.settings})
 	}
 }
 
@@ -141,6 +154,9 @@ func (kn *keyNode[K, T]) forget() {
 	delete(k.nodes, kn.name)
 	if k.peak > minShrink && len(k.nodes) < k.peak/4 { // a map never gives memory back
 		k.nodes, k.peak = maps.Collect(maps.All(k.nodes)), len(k.nodes)
+	}
+	if k.debts != nil {
+		k.debts.keep(maphash.Comparable(k.seed, kn.name), kn.rare.tenancy.used, kn.parent.more().sharing.clock)
 	}
 	if kn.phase != open {
 		k.closing--

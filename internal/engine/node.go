@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -48,6 +49,9 @@ type nodeRare[T any] struct {
 	paused   list.List[entry[T]]  // nested work that its pause holds
 	seatless sched.Lane[entry[T]] // nested work that its strict limit holds
 	refusal  error                // if not ErrClosed
+	shedding shedding
+	tenancy  tenancy
+	sharing  sharing
 }
 
 func (n *node[T]) more() *nodeRare[T] {
@@ -66,12 +70,22 @@ const (
 	stopped
 )
 
-// poolState is what a pool has beyond its node. It needs no lock.
-type poolState[T any] struct {
+// settings are what a pool's keys share with it.
+type settings struct {
 	name   string
 	labels context.Context // for pprof
 	log    Logger
-	retry  *retry.Policy
+
+	// Each may be nil.
+	retry    *retry.Policy
+	patience *patience
+	slow     SlowWatch
+}
+
+// poolState is what a pool has beyond its node. It needs no lock.
+type poolState[T any] struct {
+	settings
+	fair bool // its children are tenants
 
 	stop, closing *cancel.Signal
 	background    Scope[T] // of the work whose context never ends
@@ -79,6 +93,7 @@ type poolState[T any] struct {
 
 	inbox    atomic.Pointer[inbox[T, *node[T]]] // that its plain tasks may use, or nil
 	recent   atomic.Pointer[Batch[T]]           // see shared.go
+	lastDone atomic.Uint64                      // likewise
 	labelled atomic.Pointer[carrier[T]]         // see labels.go
 	client   client
 	inInbox  bool // under the lock: it or a child may use the inbox
@@ -101,9 +116,14 @@ func (e *engine[T]) newPoolNode(parent *node[T], c *Config) *node[T] {
 	n := &node[T]{strict: c.Strict}
 	n.init(parent, c.Limit, c.Queue)
 	n.lane.Priority = c.Priority
-	p := &poolState[T]{name: c.Name, labels: poolLabels(c.Name), log: c.Log, retry: c.Retry}
-	if parent != nil && p.retry == nil {
-		p.retry = parent.pool.retry
+	p := &poolState[T]{fair: c.Fair}
+	if parent != nil {
+		p.settings, n.lane.Fair = parent.pool.settings, parent.pool.fair
+	}
+	p.name, p.labels, p.log = c.Name, poolLabels(c.Name), c.Log
+	p.retry, p.slow = cmp.Or(c.Retry, p.retry), cmp.Or(c.Slow, p.slow)
+	if c.MaxWait > 0 {
+		p.patience = newPatience(c.MaxWait)
 	}
 	e.attach(n, p)
 	if c.Limiter != nil {
@@ -127,6 +147,9 @@ func (e *engine[T]) attach(n *node[T], p *poolState[T]) {
 	p.forWorkers = workerContext[T]{&p.background, p.labels, 1}
 	p.background.source.Init(context.Background(), nil, p.stop, e.links)
 }
+
+// direct reports whether jobs of n may go through the root's queue.
+func (n *node[T]) direct() bool { return n.parent == nil && n.pool.patience == nil }
 
 // within reports whether n is outer or lies below it.
 func (n *node[T]) within(outer *node[T]) bool {
@@ -185,6 +208,9 @@ func (e *engine[T]) updateOne(n *node[T]) {
 	admits := n.admits()
 	if n.throttle != nil {
 		admits = e.throttled(n, admits)
+	}
+	if n.lane.Fair {
+		e.updateShare(n)
 	}
 	n.lane.Admit(admits)
 	if n.submitterAsleep() && n.quota.FreeRoom() > 0 {

@@ -49,6 +49,9 @@ func (p *Pool[T]) acquireSlow(ctx context.Context, caller *Job[T]) (done func(er
 	e := p.engine
 	w := e.newWaiter()
 	r := request[T]{acquirer: w, caller: caller, waiter: caller, ctx: ctx}
+	if ctx != nil && p.state.slow != nil {
+		r.job = p.state.labelsOf(ctx)
+	}
 	n := p.lock()
 	if ctx == nil {
 		err = e.checkFreePermit(n)
@@ -135,11 +138,17 @@ func (e *engine[T]) checkFreePermit(n *node[T]) error {
 // grant starts an entry that wants only a permit. Most need no entry from then on.
 func (e *engine[T]) grant(en *entry[T]) {
 	w := en.acquirer
-	en.acquirer = nil
-	if e.start(en); en.sample.weight > 0 {
+	e.start(en)
+	if en.acquirer = nil; en.sample.weight > 0 {
 		en.sample.started = e.now()
 	}
-	if en.rare != nil || en.sample.weight > 0 || en.node.key != nil {
+	watched := en.node.pool.slow != nil
+	if watched {
+		en.more().run = new(run[T])
+		en.rare.run.begin(e, en.job)
+		e.beginRun(en.rare.run, en.node)
+	}
+	if watched || en.item.Class == sched.Nested || en.sample.weight > 0 || en.node.key != nil {
 		w.entry = en
 	} else {
 		e.freeEntry(en)
@@ -167,6 +176,9 @@ func (p *Pool[T]) release(en *entry[T], w *waiter[T], err error) {
 			en.sample.ended = e.now()
 			e.record(&en.sample, o)
 		}
+		if en.rare != nil && en.rare.run != nil {
+			e.endRun(en.rare.run)
+		}
 		e.finish(en, o)
 	}
 	if w == nil {
@@ -185,11 +197,11 @@ func (e *engine[T]) openOffer() {
 	n := e.offering
 	e.offering = nil
 	if e.root.quota.Queued()+e.root.quota.Waiting()+e.root.quota.Lent() > 0 || e.sampled() ||
-		e.queue.Opened() || e.inboxes.open {
+		e.queue.Opened() || e.inboxes.open || n.pool.slow != nil {
 		return
 	}
 	for at := n; at != nil; at = at.parent {
-		if at.phase != open || at.pauses > 0 || at.throttle != nil || at.observer != nil || at.watched() {
+		if at.phase != open || at.pauses > 0 || at.throttle != nil || at.observer != nil || at.lane.Fair || at.watched() {
 			return
 		}
 	}

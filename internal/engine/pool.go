@@ -62,7 +62,7 @@ func (p *Pool[T]) Child(c *Config) (Pool[T], error) {
 		return Pool[T]{}, ErrClosed
 	}
 	// The order of starts, and a tuner's view of its backlog, would be wrong otherwise.
-	e.eager = e.eager || c.Priority != 0 || n.observer != nil
+	e.eager = e.eager || c.Priority != 0 || n.lane.Fair || n.observer != nil
 	return Pool[T]{engine: e, node: n, state: n.pool}, nil
 }
 
@@ -97,7 +97,8 @@ type Snapshot struct {
 	Limit   int
 	Ceiling int
 	Workers int
-	Delayed int // of the queued, those that wait for a retry
+	Oldest  time.Duration // the age of the oldest task, if the pool watches for slow ones
+	Delayed int           // of the queued, those that wait for a retry
 
 	// Only a Sampler gets these. The sums are over the pool's life.
 	Now         time.Duration // since the root was made
@@ -119,7 +120,7 @@ func (p *Pool[T]) Snapshot() Snapshot {
 func (e *engine[T]) snapshot(n *node[T]) Snapshot {
 	w := &e.workers
 	return Snapshot{
-		Counts: n.quota.Counts(), Limit: n.quota.Limit(), Ceiling: n.quota.Ceiling(), Delayed: n.delayed,
+		Counts: n.quota.Counts(), Limit: n.quota.Limit(), Ceiling: n.quota.Ceiling(), Delayed: n.delayed, Oldest: e.oldest(n),
 		Workers: w.size - w.inState[opening] - w.inState[asking],
 	}
 }

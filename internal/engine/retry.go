@@ -56,26 +56,18 @@ func (e *engine[T]) delay(en *entry[T], o Outcome, d time.Duration) {
 	en.joinBatch()
 	n.more().aside.PushBack(&r.inAside, en)
 
-	var timer *time.Timer
-	timer = time.AfterFunc(d, func() {
-		e.lock()
-		defer e.unlock()
-		if r.timer != timer { // it has been dropped
-			return
-		}
+	e.callAt(&r.timer, e.in(d), func() {
 		if e.unschedule(en); e.sampled() {
 			en.sample.weight, en.sample.accepted = 1, e.now()
 		}
 		e.schedule(en, false)
 		e.update(n)
 	})
-	r.timer = timer
 	e.update(n)
 }
 
 func (en *entry[T]) endDelay() {
-	en.rare.timer.Stop()
-	en.rare.timer = nil
+	stopTimer(&en.rare.timer)
 	en.node.addDelayed(-1)
 }
 

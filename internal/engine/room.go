@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"time"
 
 	"github.com/workpool/workpool/internal/cancel"
 )
@@ -22,6 +23,10 @@ type submitter[T any] struct {
 	target *node[T] // where its task is going
 	at     *node[T] // in whose wait queue it is; it has reserved room in those below
 
+	first bool // its tenant is quiet, so it joins at the front
+	late  bool // its deadline has passed
+	timer *time.Timer
+
 	offered, handedOff bool
 	slot               slot[T]
 	withdrawn          <-chan struct{} // its context's
@@ -38,7 +43,16 @@ func (n *node[T]) submitterAsleep() bool {
 func (e *engine[T]) waitForRoom(n *node[T], r *request[T]) (err error) {
 	w := e.newWaiter()
 	w.target = n
-	if !r.isJob() && r.acquirer == nil {
+	if r.deadline.at > 0 {
+		e.callAt(&w.timer, r.deadline.at, func() {
+			w.late = true
+			e.signal(w)
+		})
+	}
+	if t := n.tenant(); t != nil {
+		w.first = t.quiet()
+	}
+	if !r.hasWaiter() {
 		w.offered, w.slot, w.withdrawn = true, r.slot, r.done
 	}
 	n.quota.AddWaiting(1)
@@ -54,6 +68,7 @@ func (e *engine[T]) waitForRoom(n *node[T], r *request[T]) (err error) {
 	if !w.handedOff {
 		w.stopWaiting()
 	}
+	stopTimer(&w.timer)
 	w.submitter = submitter[T]{}
 	e.freeWaiter(w)
 	return err
@@ -62,12 +77,18 @@ func (e *engine[T]) waitForRoom(n *node[T], r *request[T]) (err error) {
 // waitInQueue waits for the room of w.at. The waiter stays in the wait queue until it is awake,
 // since it is still owed its room.
 func (e *engine[T]) waitInQueue(w *waiter[T], r *request[T]) error {
-	w.at.submitters.PushBack(&w.inList, w)
+	if w.first && w.at != w.target {
+		w.at.submitters.PushFront(&w.inList, w)
+	} else {
+		w.at.submitters.PushBack(&w.inList, w)
+	}
 	if w.at.quota.AddOwed(1); w.target != e.root {
 		e.update(w.target)
 	}
 	for {
-		e.sleep(w, r.done, r.alsoDone)
+		if !w.late {
+			e.sleep(w, r.done, r.alsoDone)
+		}
 		if w.handedOff {
 			return errHandedOff
 		}
@@ -81,6 +102,10 @@ func (e *engine[T]) waitInQueue(w *waiter[T], r *request[T]) error {
 		case w.at.quota.FreeRoom() > 0:
 			w.leaveQueue()
 			return nil
+		case w.late && r.isJob() && r.job.scope.batch.underWay():
+			w.late = false
+		case w.late:
+			return w.target.timedOut(r.deadline)
 		}
 	}
 }

@@ -8,8 +8,9 @@ import "github.com/workpool/workpool/internal/cancel"
 // a context costs more than a future does, so futures that come with the same one in a row share
 // a batch. It closes itself when it is empty, and then nothing of it is left on that context.
 //
-// The root's latest batch stays open while the root has workers, or a flood would open one for
-// each future whenever the workers keep up. A child's must not: the context would keep the child.
+// The root's second batch in a row for one context stays open while the root has workers, or a flood
+// would open one for each future whenever the workers keep up.
+// A child's must not: the context would keep the child.
 
 // newSharedBatch returns a batch that counts one job, and closes itself when it counts none.
 func (e *engine[T]) newSharedBatch(n *node[T], o origin) *Batch[T] {
@@ -30,8 +31,9 @@ func (p *poolState[T]) recentFor(o origin) *Batch[T] {
 func (e *engine[T]) newRecentBatch(n *node[T], o origin) *Batch[T] {
 	o.base = cancel.Bare(o.base)
 	b := e.newSharedBatch(n, o)
+	address := cancel.Address(o.done)
 	b.mu.Lock()
-	b.kept = n == e.root && o.outer == nil && !b.swept
+	b.kept = n.pool.lastDone.Swap(address) == address && n == e.root && o.outer == nil && !b.swept
 	b.mu.Unlock()
 	if old := n.pool.recent.Swap(b); old != nil {
 		old.letGo()

@@ -99,9 +99,11 @@ type request[T any] struct {
 	acquirer *waiter[T] // set if the request is for a permit alone
 	entry    *entry[T]  // of a permit, once accepted
 
-	caller  *Job[T] // the task whose context it came with, if any
-	waiter  *Job[T] // a task that will wait for it, if any
-	inOrder bool    // it keeps its turn even if it is nested
+	caller   *Job[T] // the task whose context it came with, if any
+	waiter   *Job[T] // a task that will wait for it, if any
+	awaited  bool    // its submitter waits for it at once
+	deadline deadline
+	inOrder  bool // it keeps its turn even if it is nested
 
 	// What bounds the wait for room. With no ctx there is none.
 	ctx            context.Context
@@ -117,6 +119,12 @@ func newRequest[T any](ctx context.Context, caller *Job[T], s slot[T]) request[T
 	}
 	return r
 }
+
+// hasWaiter reports whether someone will hear of it if r never starts.
+func (r *request[T]) hasWaiter() bool { return r.isJob() || r.acquirer != nil }
+
+// blocks reports whether the caller of r waits for it to start, and so can have only one.
+func (r *request[T]) blocks() bool { return r.ctx != nil && (r.acquirer != nil || r.awaited) }
 
 // prepare gets the channels that end a wait. It runs users' code, so the lock must be free.
 func (r *request[T]) prepare() {
@@ -152,6 +160,9 @@ func (e *engine[T]) submit(n *node[T], r *request[T]) error {
 	default:
 		e.accept(n, parent, r)
 	}
+	if r.deadline.at > 0 && r.hasWaiter() { // no entry has taken it over
+		n.rare.shedding.stopWaiting()
+	}
 	e.unpin(n)
 	return err
 }
@@ -164,10 +175,14 @@ func (e *engine[T]) admit(n *node[T], r *request[T]) (parent *entry[T], err erro
 		if parent = e.running(r.caller); parent == nil {
 			parent = e.running(r.waiter)
 		}
-		switch err := e.refusal(n, parent); {
+		err := e.refusal(n, parent)
+		if err == nil && parent == nil && n.pool.patience != nil && r.deadline.at == 0 {
+			err = e.setDeadline(n, r)
+		}
+		switch {
 		case err != nil:
 			return nil, err
-		case parent != nil || n.quota.Admits() > 0:
+		case parent != nil || n.quota.Admits() > 0 || n.borrowsRoom(r):
 			return parent, nil
 		case r.ctx == nil:
 			n.quota.Reject()
@@ -198,7 +213,7 @@ func (e *engine[T]) refusal(n *node[T], parent *entry[T]) error {
 
 // accept queues a task for which admit has found room. The caller updates n.
 func (e *engine[T]) accept(n *node[T], parent *entry[T], r *request[T]) {
-	if n == e.root && parent == nil && r.acquirer == nil {
+	if n == e.root && parent == nil && r.acquirer == nil && (r.deadline.at == 0 || !r.isJob()) {
 		e.pushAndOpen(r.slot)
 		return
 	}
@@ -208,6 +223,10 @@ func (e *engine[T]) accept(n *node[T], parent *entry[T], r *request[T]) {
 	}
 	if parent != nil && !r.inOrder {
 		en.nestIn(parent, e.running(r.waiter))
+	}
+	if r.deadline.at > 0 && r.hasWaiter() {
+		e.expires(en, r.deadline)
+		r.deadline = deadline{}
 	}
 	e.enqueue(en)
 }

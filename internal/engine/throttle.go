@@ -72,27 +72,17 @@ func (e *engine[T]) pace(n *node[T]) bool {
 	if !t.paced {
 		return false
 	}
-	left := t.due - e.now()
-	switch t.paced = left > 0; {
+	switch t.paced = t.due > e.now(); {
 	case n.quota.Queued() == 0:
-		t.stopTimer()
+		stopTimer(&t.timer)
 		return false // so that a push calls, and sets the timer
 	case t.paced && t.timer == nil:
-		t.timer = time.AfterFunc(left, func() {
-			e.lock()
-			defer e.unlock()
-			t.stopTimer()
+		e.callAt(&t.timer, t.due, func() {
+			t.timer = nil
 			e.update(n)
 		})
 	}
 	return t.paced
-}
-
-func (t *throttle) stopTimer() {
-	if t.timer != nil {
-		t.timer.Stop()
-		t.timer = nil
-	}
 }
 
 // setPace lets n start so many tasks a second, or any number if that is 0.
@@ -107,7 +97,7 @@ func (n *node[T]) setPace(perSecond float64) {
 		n.throttle = &throttle{interval: interval}
 	case t == nil || t.interval == interval:
 	default:
-		t.stopTimer()
+		stopTimer(&t.timer)
 		t.due, t.interval, t.paced = t.due-t.interval+interval, interval, t.paced && interval > 0
 		if interval == 0 && t.limiter == nil {
 			n.throttle = nil

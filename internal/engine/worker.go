@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"runtime/pprof"
 	"time"
 
@@ -26,10 +27,12 @@ type worker[T any] struct {
 	retry   bool          // it failed, and is to be tried again
 	delay   time.Duration // after this long
 
-	turns uint32 // of the lock
-	id    int
-	user  Worker[T] // in a pool with a factory
-	ask   ask[T]    // while it is asking a limiter
+	run      run[T] // if its task is watched
+	retiring bool   // its Worker has asked to be
+	turns    uint32 // of the lock
+	id       int
+	user     Worker[T] // in a pool with a factory
+	ask      ask[T]    // while it is asking a limiter
 
 	// Under the lock.
 	state     workerState
@@ -76,10 +79,15 @@ func (w *worker[T]) live() {
 }
 
 func (w *worker[T]) work() {
-	for w.next() {
-		switch {
-		case w.pool == nil:
+	for !w.retiring && w.next() {
+		if w.pool == nil {
 			w.ask.wait(w.engine)
+			continue
+		}
+		if slow := w.pool.slow; slow != nil && w.run.goroutine.Load() == 0 {
+			w.run.goroutine.Store(slow.Goroutine())
+		}
+		switch {
 		case w.entry != nil || w.sample.weight > 0:
 			w.noteStart()
 			w.runOne()
@@ -97,8 +105,11 @@ func (w *worker[T]) work() {
 // runQueue is where a busy pool spends its time. It stores few pointers in w, since each costs
 // a write barrier while the garbage collector runs.
 func (w *worker[T]) runQueue() {
-	handle, labels := w.engine.handle, w.pool.labels
+	handle, labels, watched := w.engine.handle, w.pool.labels, w.pool.slow != nil
 	for s, ok := w.release(), true; ok; {
+		if watched {
+			w.run.begin(w.engine, s.job)
+		}
 		switch j := s.job; {
 		case j == nil:
 			pprof.SetGoroutineLabels(labels) // the task before may have changed them
@@ -127,6 +138,9 @@ func (w *worker[T]) release() (s slot[T]) {
 
 // runOne runs the task in hand, and reports whether it succeeded.
 func (w *worker[T]) runOne() bool {
+	if w.pool.slow != nil {
+		w.run.begin(w.engine, w.job)
+	}
 	if w.isJob() {
 		return w.runJob()
 	}
@@ -141,6 +155,7 @@ func (w *worker[T]) runOne() bool {
 	ctx := w.pool.workerContext(w.job, w.attempt)
 	err := w.user.Do(ctx, w.task)
 	if err != nil {
+		w.retiring = asksToRetire(err)
 		w.fail(ctx, Outcome{Err: err})
 	}
 	return err == nil
@@ -190,6 +205,11 @@ func classify(err error) (result quota.Result, after time.Duration) {
 		return quota.Throttled, after
 	}
 	return result, 0
+}
+
+func asksToRetire(err error) (asks bool) {
+	defer func() { _ = recover() }() // as in classify
+	return errors.Is(err, ErrRetire)
 }
 
 // announceFailure tells of the final failure of the task in hand, before its permit is free.
@@ -257,6 +277,7 @@ func (w *worker[T]) take() bool {
 		if en != nil {
 			w.slot, w.pool, w.entry, w.sample, w.attempt = en.slot, n.pool, en, en.sample, en.attempt()
 			e.start(en)
+			w.watch(n)
 			return true
 		}
 		if ok, erased := w.takeFromQueue(); !erased {
@@ -283,7 +304,14 @@ func (w *worker[T]) takeFromQueue() (ok, erased bool) {
 	r.lane.Chose(&e.rival, &e.rival)
 	r.quota.Start()
 	e.useTokens(r)
+	w.watch(r)
 	return true, false
+}
+
+func (w *worker[T]) watch(n *node[T]) {
+	if n.pool.slow != nil {
+		w.engine.beginRun(&w.run, n)
+	}
 }
 
 // finish ends what the worker has in hand.
@@ -297,6 +325,9 @@ func (w *worker[T]) finish() {
 	}
 	if w.sample.weight > 0 {
 		e.record(&w.sample, w.outcome)
+	}
+	if w.pool.slow != nil {
+		e.endRun(&w.run)
 	}
 	en := w.entry
 	switch {

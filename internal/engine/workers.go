@@ -124,7 +124,7 @@ func (e *engine[T]) expire() {
 	e.lock()
 	defer e.unlock()
 	ws := &e.workers
-	ws.stopTimer()
+	stopTimer(&ws.timer)
 	now := e.now()
 	for ws.idle.Len() > 0 && ws.staying() > ws.keep {
 		w := ws.idle.Front()
@@ -133,13 +133,6 @@ func (e *engine[T]) expire() {
 			return
 		}
 		e.unpark(w, retiring)
-	}
-}
-
-func (ws *workers[T]) stopTimer() {
-	if ws.timer != nil {
-		ws.timer.Stop()
-		ws.timer = nil
 	}
 }
 
@@ -156,10 +149,11 @@ func (e *engine[T]) dismiss(w *worker[T]) {
 	if ws.size > ws.keep {
 		return
 	}
-	ws.stopTimer()
+	stopTimer(&ws.timer)
 	if ws.size == 0 {
 		ws.ids, ws.freeIDs, ws.retired = 0, nil, true
 		e.links.Release()
+		e.stopLooking()
 		e.forgetRecent()
 	}
 	if e.seal(); e.root.quota.Unfinished() == 0 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/workpool/workpool/internal/cancel"
 	"github.com/workpool/workpool/internal/engine"
+	"github.com/workpool/workpool/internal/quota"
 )
 
 const (
@@ -30,7 +31,7 @@ type sliceMap[T, R any] struct {
 func MapSlice[T, R any](ctx context.Context, p *pool, items []T, fn func(context.Context, T) (R, error)) ([]R, error) {
 	m := &sliceMap[T, R]{in: items, out: make([]R, len(items)), fn: fn, allClaimed: make(chan struct{})}
 	m.indexes.end = len(items)
-	m.batch.Begin(ctx, p, engine.Options{})
+	m.batch.Begin(ctx, p, engine.Options{OneCall: true})
 	refusal := m.supply(ctx)
 	if m.batch.Wait(m.batch.Owner()); m.indexes.left() {
 		m.record(engine.Outcome{Err: refusal, Echo: true})
@@ -53,6 +54,8 @@ func (m *sliceMap[T, R]) supply(ctx context.Context) (refusal error) {
 		}
 		if !m.awaitBegun(s) {
 			s.job.Withdraw()
+		} else if s.dropped != nil {
+			return s.dropped
 		}
 	}
 	return nil
@@ -70,10 +73,11 @@ func (m *sliceMap[T, R]) awaitBegun(s *shift[T, R]) bool {
 
 // A shift is a job that runs items until its time is up.
 type shift[T, R any] struct {
-	job    job
-	m      *sliceMap[T, R]
-	begun  bool // under the map's mutex
-	failed int  // the item that a retry is for, or -1
+	job     job
+	m       *sliceMap[T, R]
+	begun   bool  // under the map's mutex
+	dropped error // why it never began, set before begun
+	failed  int   // the item that a retry is for, or -1
 }
 
 func (s *shift[T, R]) Run() (extra int, err error) {
@@ -127,8 +131,10 @@ func (s *shift[T, R]) progress() (wake wakeups) {
 func (s *shift[T, R]) Failed(o engine.Outcome) { s.m.fail(o) }
 
 func (s *shift[T, R]) Finish(o engine.Outcome) wakeups {
-	if s.failed >= 0 { // else it had no item, and supply reports any that are left
+	if s.failed >= 0 {
 		s.m.finish(o)
+	} else if o.Result == quota.Skipped { // it had no item, and supply reports any that are left
+		s.dropped = o.Err
 	}
 	return s.progress()
 }

@@ -75,8 +75,8 @@ func (it *item[T, R]) Finish(o engine.Outcome) wakeups {
 	s := it.stream
 	var none T
 	it.in, it.err, it.panicked = none, o.Err, o.Panicked()
-	ready := !s.batch.Over() && (o.Result != quota.Skipped || !o.Echo)
-	if s.delivery == VerdictOnly {
+	ready := !s.batch.Over() && o.Result != quota.Skipped
+	if s.delivery == VerdictOnly || !o.Echo {
 		s.finish(o)
 	}
 	s.mu.Lock()
@@ -138,7 +138,7 @@ func (s *stream[T, R]) alert() {
 // the stream short.
 func Stream[T, R any](ctx context.Context, p *pool, in iter.Seq2[T, error], fn func(context.Context, T) (R, error), d Delivery, yield func(R, error) bool) (err error) {
 	s := &stream[T, R]{ctx: ctx, fn: fn, delivery: d}
-	s.batch.Begin(ctx, p, engine.Options{Notify: s.alert})
+	s.batch.Begin(ctx, p, engine.Options{OneCall: true, Notify: s.alert})
 	s.lender = s.batch.Owner()
 	s.inlet.owner, s.inlet.count = s.lender, &s.batch
 	s.resize()
@@ -154,8 +154,8 @@ func Stream[T, R any](ctx context.Context, p *pool, in iter.Seq2[T, error], fn f
 	}
 	var rest []*item[T, R]
 	defer func() { // on a panic in the loop's body too
-		if failure := s.end(rest); failure != nil {
-			err = failure // only ForEach has a verdict
+		if failure := s.end(rest); failure != nil && d == VerdictOnly {
+			err = failure
 		}
 	}()
 	go s.feedAll(in)

@@ -28,8 +28,8 @@ func (t *trial) fail(o engine.Outcome) {
 
 // finish is for the Finish of each job. Those that failed have been recorded already.
 func (t *trial) finish(o engine.Outcome) {
-	if o.Result == quota.Skipped && o.Echo {
-		t.record(o)
+	if o.Result == quota.Skipped && t.record(o) { // it was shed
+		go t.batch.Cancel(o.Err)
 	}
 }
 

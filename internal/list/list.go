@@ -50,6 +50,18 @@ func (l *List[V]) PushBack(n *Node[V], owner *V) {
 	l.len++
 }
 
+// PushFront is PushBack for the front.
+func (l *List[V]) PushFront(n *Node[V], owner *V) {
+	n.owner, n.next = owner, l.front
+	if l.front == nil {
+		l.back = n
+	} else {
+		l.front.prev = n
+	}
+	l.front = n
+	l.len++
+}
+
 // Remove unlinks n, which must be in l.
 func (l *List[V]) Remove(n *Node[V]) {
 	if n.prev == nil {

@@ -42,7 +42,7 @@ func (l *Log) logError(err error) {
 
 // WantsDebug reports whether the logger takes debug logs.
 func (l *Log) WantsDebug() (wants bool) {
-	l.Catch.Guard(func() { wants = l.base().Enabled(context.Background(), slog.LevelDebug) }, func(error) {})
+	l.Catch.Guard(func() { wants = l.Base().Enabled(context.Background(), slog.LevelDebug) }, func(error) {})
 	return wants
 }
 
@@ -53,7 +53,8 @@ func (l *Log) Debug(msg string, attrs ...slog.Attr) {
 	}
 }
 
-func (l *Log) base() *slog.Logger {
+// Base returns the logger.
+func (l *Log) Base() *slog.Logger {
 	if l.Logger == nil {
 		return slog.Default()
 	}
@@ -63,7 +64,7 @@ func (l *Log) base() *slog.Logger {
 // Named returns the logger, with the pool's name if it has one.
 func (l *Log) Named() *slog.Logger {
 	if l.Name == "" {
-		return l.base()
+		return l.Base()
 	}
-	return l.base().With("pool", l.Name)
+	return l.Base().With("pool", l.Name)
 }

@@ -5,14 +5,19 @@
 // long its backlog. The best item is:
 //
 //  1. of the highest [Class], and then the deepest, unless all are Outside;
-//  2. else the oldest at the highest priority, a lane's own items having priority 0;
-//  3. but after [Patience] items in a row have overtaken the oldest, that one.
+//  2. else the oldest at the highest priority, a lane's own items having priority 0, and fair
+//     lanes going by their [Share] rather than by age;
+//  3. but after [Patience] items in a row have overtaken the oldest, that one, unless all
+//     have one priority.
 //
 // No operation costs more than a logarithm of the number of items, lanes or priorities.
 // Nothing here is safe for concurrent use.
 package sched
 
-import "iter"
+import (
+	"iter"
+	"math"
+)
 
 // Patience bounds starvation: under constant urgent load, one item in Patience+1 is still the
 // oldest.
@@ -69,12 +74,14 @@ func first[V any](a, b *Item[V]) *Item[V] {
 type Lane[V any] struct {
 	Parent   *Lane[V] // set before use
 	Priority int      // among the parent's children; set before use
+	Fair     bool     // it goes by its Share among those that do; set before use
 
-	admits Class
-	items  set[V]      // its own, and the offers of its children of priority 0
-	ranked *ranking[V] // the offers of the other children, or nil
-	offer  Item[V]     // in the parent; its Owner is nil if there is none
-	index  int         // in the parent's ranking
+	share           Share
+	admits          Class
+	items           set[V]      // its own, and the offers of its children of priority 0
+	ranked          *ranking[V] // the offers of the other children, or nil
+	offer           Item[V]     // in the parent; its Owner is nil if there is none
+	index, useIndex int         // in the parent's ranking
 }
 
 // Push adds it to l.
@@ -95,6 +102,35 @@ func (l *Lane[V]) Admit(c Class) {
 	if l.admits != c {
 		l.admits = c
 		l.refresh()
+	}
+}
+
+// A Share is what a fair lane has had. The lane with the least goes first.
+type Share struct {
+	Running int
+	Used    int64
+}
+
+// Share returns what SetShare has set.
+func (l *Lane[V]) Share() Share { return l.share }
+
+// LeastUsed returns the least that a fair child with an offer has used, or the most possible.
+func (l *Lane[V]) LeastUsed() int64 {
+	if l.ranked == nil || len(l.ranked.byUse) == 0 {
+		return math.MaxInt64
+	}
+	return l.ranked.byUse[0].share.Used
+}
+
+// SetShare changes the share of a fair lane.
+func (l *Lane[V]) SetShare(s Share) {
+	if s == l.share {
+		return
+	}
+	if l.share = s; l.offer.Owner != nil {
+		l.Parent.ranked.byPriority.sift(l, l.index)
+		l.Parent.ranked.byUse.sift((*user[V])(l), l.useIndex)
+		l.Parent.refresh()
 	}
 }
 
@@ -129,7 +165,7 @@ func (l *Lane[V]) Chose(it, rival *Item[V]) {
 			if l.Parent == nil {
 				oldest = first(oldest, rival)
 			}
-			if r.overtakes++; oldest.Owner == it.Owner {
+			if r.overtakes = min(r.overtakes+1, Patience); oldest.Owner == it.Owner {
 				r.overtakes = 0
 			}
 		}
@@ -166,7 +202,7 @@ func (l *Lane[V]) refresh() {
 
 func (l *Lane[V]) submit() {
 	p := l.Parent
-	if l.Priority == 0 {
+	if l.Priority == 0 && !l.Fair {
 		p.items.push(&l.offer)
 		return
 	}
@@ -177,7 +213,7 @@ func (l *Lane[V]) submit() {
 }
 
 func (l *Lane[V]) withdraw() {
-	if l.Priority == 0 {
+	if l.Priority == 0 && !l.Fair {
 		l.Parent.items.remove(&l.offer)
 	} else {
 		l.Parent.ranked.remove(l)

@@ -1,0 +1,35 @@
+package engine
+
+import (
+	"math"
+	"time"
+)
+
+// now returns the time since the engine was made.
+func (e *engine[T]) now() time.Duration { return time.Since(e.epoch) }
+
+// in returns the time that is d from now, or the end of time.
+func (e *engine[T]) in(d time.Duration) time.Duration {
+	now := e.now()
+	return now + min(d, math.MaxInt64-now)
+}
+
+// callAt has the lock's holder call f at a time, unless *timer has changed by then.
+func (e *engine[T]) callAt(timer **time.Timer, at time.Duration, f func()) {
+	var t *time.Timer
+	t = time.AfterFunc(at-e.now(), func() {
+		e.lock()
+		defer e.unlock()
+		if *timer == t {
+			f()
+		}
+	})
+	*timer = t
+}
+
+func stopTimer(timer **time.Timer) {
+	if *timer != nil {
+		(*timer).Stop()
+		*timer = nil
+	}
+}

@@ -1,0 +1,169 @@
+package flow
+
+import (
+	"context"
+	"iter"
+	"sync"
+	"time"
+
+	"github.com/workpool/workpool/internal/engine"
+	"github.com/workpool/workpool/internal/fault"
+)
+
+// Batching describes a stage that gathers items into slices.
+type Batching struct {
+	Size    int
+	MaxWait time.Duration
+	Catch   fault.Catcher
+	Report  func(error) // takes a panic in the input that the loop has not seen
+}
+
+// A batcher is one run of a loop over such a stage. A feeder goroutine fills the next batch while
+// the loop has the last, and the two meet once for each.
+type batcher[T any] struct {
+	Batching
+	inlet   inlet
+	earlier stages
+	timer   *time.Timer   // runs from the arrival of a batch's first item
+	due     chan struct{} // tells the loop to look
+	taken   chan bool     // tells the feeder whether to go on
+
+	mu sync.Mutex
+	gathered[T]
+	expected int  // the length of the next batch, as a guess
+	blocked  bool // the feeder waits for taken
+	left     bool
+}
+
+// gathered is what the feeder has for the loop.
+type gathered[T any] struct {
+	items []T
+	err   error // follows them
+	last  bool  // the input has ended, and err is its panic, if any
+}
+
+// stages is a counter of the stages before.
+type stages struct{ sync.WaitGroup }
+
+func (s *stages) Enter() bool { s.Add(1); return true }
+func (s *stages) Leave()      { s.Done() }
+
+// Batch yields the items of in as slices, and its errors in their places.
+func Batch[T any](ctx context.Context, in iter.Seq2[T, error], how Batching, yield func([]T, error) bool) {
+	b := &batcher[T]{Batching: how, timer: time.NewTimer(time.Hour), due: make(chan struct{}, 1), taken: make(chan bool, 1)}
+	b.timer.Stop()
+	b.inlet.count = &b.earlier
+	if next := inletOf(yield); next != nil {
+		var cancel func()
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		if !next.attach(cancel) {
+			return
+		}
+		defer next.detach()
+		b.inlet.owner = next.owner
+	}
+	defer b.end()
+	go b.feedAll(in)
+
+	for {
+		select {
+		case <-b.due:
+		case <-b.timer.C:
+		case <-ctx.Done():
+		}
+		ctxErr := engine.ContextError(ctx)
+		got := b.take(ctxErr == nil)
+		if len(got.items) > 0 && !yield(got.items, nil) {
+			b.unseen(got)
+			return
+		}
+		if got.err != nil && !yield(nil, got.err) || got.last {
+			return
+		}
+		if ctxErr != nil {
+			yield(nil, ctxErr)
+			return
+		}
+	}
+}
+
+// take returns what b holds, and tells the feeder whether to go on.
+func (b *batcher[T]) take(goOn bool) (got gathered[T]) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	got, b.gathered = b.gathered, got
+	b.expected, b.left = len(got.items), !goOn
+	b.timer.Stop()
+	select {
+	case <-b.due:
+	default:
+	}
+	if b.blocked {
+		b.blocked = false
+		b.taken <- goOn
+	}
+	return got
+}
+
+// unseen reports a panic in what the loop will not yield.
+func (b *batcher[T]) unseen(got gathered[T]) {
+	if got.last && got.err != nil {
+		b.Report(got.err)
+	}
+}
+
+func (b *batcher[T]) end() {
+	b.unseen(b.take(false))
+	b.inlet.close()
+	b.earlier.Wait()
+}
+
+func (b *batcher[T]) feedAll(in iter.Seq2[T, error]) {
+	b.Catch.Guard(func() {
+		read(&b.inlet, in, b.feed)
+		b.endFeed(nil)
+	}, b.endFeed)
+}
+
+func (b *batcher[T]) feed(v T, err error) bool {
+	b.mu.Lock()
+	if b.left {
+		b.mu.Unlock()
+		return false
+	}
+	if b.err = err; err == nil {
+		if b.items == nil {
+			b.items = make([]T, 0, min(2*b.expected+8, b.Size))
+			b.timer.Reset(b.MaxWait)
+		}
+		if b.items = append(b.items, v); len(b.items) < b.Size {
+			b.mu.Unlock()
+			return true
+		}
+	}
+	b.blocked = true
+	b.tellLocked()
+	b.mu.Unlock()
+	return <-b.taken
+}
+
+func (b *batcher[T]) tellLocked() {
+	select {
+	case b.due <- struct{}{}:
+	default:
+	}
+}
+
+// endFeed tells the loop that no more input will come. If the input panicked, pe says so.
+func (b *batcher[T]) endFeed(pe error) {
+	b.mu.Lock()
+	left := b.left
+	if !left {
+		b.last, b.err = true, pe
+		b.tellLocked()
+	}
+	if b.mu.Unlock(); left && pe != nil {
+		b.Report(pe)
+	}
+}

@@ -1,0 +1,87 @@
+package workpool
+
+import (
+	"fmt"
+	"runtime/pprof"
+	"time"
+
+	"github.com/workpool/workpool/internal/engine"
+	"github.com/workpool/workpool/internal/observe"
+)
+
+// WithMaxWait sheds the work that cannot start within d of its call, so that an overloaded pool
+// spends its time on calls whose callers are still there. Such work fails with an error that is
+// [ErrFull]. Under lasting overload it is refused on arrival, and what is accepted waits about
+// half of d.
+//
+// It applies to [Do], futures, a group's tasks and [Of.Acquire]. A stream or a [MapSlice] is one
+// call, which is never shed once an item has started. A plain Submit waits at most d for room, and
+// what it accepts always runs. Nested work and retries are exempt.
+//
+// It covers the pool's keys and children too, unless a child has its own. Each is refused on
+// arrival only for its own backlog.
+func WithMaxWait(d time.Duration) Option {
+	return Option{"WithMaxWait", forRoot | forChild, func(c *config) error {
+		c.MaxWait = d
+		return checkPositive("max wait", d)
+	}}
+}
+
+// WithFairShare makes tenants share a pool's time evenly while they have work, rather than going
+// by age. Given to [NewKeyed], the tenants are its keys. Given to a pool, they are its children;
+// among those, a higher priority still goes first.
+//
+// A tenant that sends long tasks gets no more time than one that sends short ones, and one that
+// wants less than its share gets all that it wants.
+//
+// Nor does a heavy tenant's backlog keep a quiet one out of a full pool. A quiet tenant's [Do] or
+// [Of.Acquire] is queued at once, and its other tasks are for as long as heavier tenants have calls
+// with waiters queued. The pool then holds that many tasks beyond its room. Otherwise a quiet tenant
+// is the first to get room.
+func WithFairShare() Option {
+	return Option{"WithFairShare", forRoot | forChild | forKeys, func(c *config) error {
+		c.Fair = true
+		return nil
+	}}
+}
+
+// A SlowTask is a task or a permit that has run for long; see [WithSlowTask].
+type SlowTask struct {
+	Pool   string            // its pool's name
+	Age    time.Duration     // since it started
+	Labels map[string]string // the pprof labels of its submitter's context and its pool
+	Stack  []byte            // of its goroutine, just now; nil for a permit
+}
+
+// WithSlowTask calls fn once for each task or permit that is still running after d, and fills in
+// [Stats.OldestRunning]. If fn is nil, they go to the pool's logger as warnings. It covers the
+// pool's keys and children too, unless a child has its own.
+//
+// A task that follows hundreds of quick ones may be noticed up to a tenth of d late. Reading stacks
+// briefly stops the program, so choose a d that tasks seldom reach. Calls of fn may overlap.
+func WithSlowTask(d time.Duration, fn func(SlowTask)) Option {
+	return Option{"WithSlowTask", forRoot | forChild, func(c *config) error {
+		log, tell := &c.log, fn
+		if tell == nil {
+			tell = func(t SlowTask) {
+				log.Base().Warn("workpool: slow task", "pool", t.Pool, "age", t.Age, "labels", t.Labels, "stack", string(t.Stack))
+			}
+		}
+		c.Slow = &observe.SlowWatch{Age: d, Log: log, Tell: func(s engine.Slow, stack []byte) {
+			labels := make(map[string]string)
+			pprof.ForLabels(s.Labels, func(key, value string) bool {
+				labels[key] = value
+				return true
+			})
+			tell(SlowTask{Pool: s.Pool, Age: s.Age, Labels: labels, Stack: stack})
+		}}
+		return checkPositive("slow task age", d)
+	}}
+}
+
+func checkPositive(argument string, d time.Duration) error {
+	if d <= 0 {
+		return fmt.Errorf("workpool: %s is %v, want more than 0", argument, d)
+	}
+	return nil
+}

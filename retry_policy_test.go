@@ -1,0 +1,192 @@
+package workpool_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/workpool/workpool"
+)
+
+func thrice() workpool.Option { return workpool.WithRetry(3, time.Second, time.Minute) }
+
+func failTwice(ctx context.Context) error {
+	if workpool.Attempt(ctx) < 3 {
+		return errBoom
+	}
+	return nil
+}
+
+func fail(context.Context) error { return errBoom }
+
+func TestEveryWayToWaitRetriesEachTask(t *testing.T) {
+	for i, wait := range waysToWait {
+		for _, where := range []string{"pool", "child", "key"} {
+			bubble(t, fmt.Sprint(i, where), func(t *testing.T) {
+				p := newPool(t, 2, thrice())
+				target := map[string]*workpool.Pool{"pool": p, "child": must(p.Child(1)), "key": newKeys(p).For("a")}[where]
+				var attempts [3]journal[int]
+				ok(t, wait(bg, target, []uint64{0, 1, 2}, func(ctx context.Context, id uint64) error {
+					attempts[id].add(workpool.Attempt(ctx))
+					return failTwice(ctx)
+				}))
+				for id := range attempts {
+					equalSlices(t, "attempts", attempts[id].all(), []int{1, 2, 3})
+				}
+				s := balanced(t, p)
+				equal(t, "retried, failed", [2]uint64{s.Retried, s.Failed}, [2]uint64{6, 0})
+			})
+		}
+	}
+}
+
+func TestRetryDelaysDoubleUpToTheLongest(t *testing.T) {
+	repeat(t, 20, func(t *testing.T) {
+		p := newPool(t, 1, workpool.WithRetry(5, time.Second, 5*time.Second))
+		var at []time.Time
+		is(t, workpool.Do(bg, p, func(context.Context) error { at = append(at, time.Now()); return errBoom }), errBoom)
+		for i, most := range []time.Duration{time.Second, 2 * time.Second, 4 * time.Second, 5 * time.Second} {
+			if d := at[i+1].Sub(at[i]); d > most || d < most/2 {
+				t.Errorf("delay %d is %v, want %v less up to half", i+1, d, most)
+			}
+		}
+		equal(t, "failed", balanced(t, p).Failed, 1)
+	})
+}
+
+func TestThrottledTaskWaitsAsLongAsItIsTold(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, began := newPool(t, 1, thrice()), time.Now()
+		is(t, workpool.Do(bg, p, func(context.Context) error { return workpool.Throttled(errBoom, time.Hour) }), errBoom)
+		equal(t, "time", time.Since(began), 2*time.Hour)
+		equal(t, "throttled", p.Stats().Throttled, 3)
+	})
+}
+
+func TestWhatIsNeverRetried(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, thrice())
+		ctx, cancel := context.WithCancel(bg)
+		is(t, workpool.Do(ctx, p, func(context.Context) error { cancel(); return errBoom }), errBoom)
+		is(t, workpool.Do(bg, p, func(context.Context) error { return fmt.Errorf("row 3: %w", workpool.Permanent(errBoom)) }), errBoom)
+		isPanic(t, workpool.Do(bg, p, job(explode)), "explode")
+		must(p.Acquire(bg))(errBoom)
+		is(t, workpool.Do(bg, must(p.Child(1, workpool.WithRetry(1, 0, 0))), fail), errBoom)
+		equal(t, "retried", balanced(t, p).Retried, 0)
+	})
+}
+
+func TestTaskBetweenAttemptsKeepsItsRoomAndTurnButNoPlace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, workpool.WithQueue(2), thrice())
+		var ran journal[string]
+		a := newKeys(p).For("a")
+		first := start(func() error {
+			return workpool.Do(bg, a, func(ctx context.Context) error { ran.add("first"); return failTwice(ctx) })
+		})
+		ok(t, a.Submit(bg, ran.adding("second")))
+		ok(t, workpool.Do(bg, p, job(ran.adding("other"))))
+		g := block(t, p, 1)
+		is(t, p.TrySubmit(noop), workpool.ErrFull)
+		g.open()
+		ok(t, p.Close())
+		first.returned(t, nil)
+		equalSlices(t, "order", ran.all(), []string{"first", "other", "first", "first", "second"})
+	})
+}
+
+func TestTaskBetweenAttemptsIsCancelledPausedAndStopped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, thrice())
+		ctx, cancel := context.WithCancel(bg)
+		cancelled := start(func() error { return workpool.Do(ctx, p, fail) })
+		f := workpool.Go(ctx, p, func(context.Context) (int, error) { return 0, io.EOF })
+		stopped := start(func() error { return workpool.Do(bg, p, fail) })
+		cancel()
+		cancelled.returned(t, context.Canceled)
+		is(t, second(f.Wait(bg)), io.EOF) // the last error is kept too
+
+		must(p.Pause(bg))
+		time.Sleep(time.Hour)
+		equal(t, "retried during a pause", p.Stats().Retried, 3)
+		equal(t, "handed back", len(p.Stop()), 0)
+		stopped.returned(t, workpool.ErrClosed)
+		balanced(t, p)
+	})
+}
+
+func TestWorkersTaskIsRetriedReportedOnceOrHandedBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var attempts journal[int]
+		var errs journal[error]
+		w := worker[int]{do: func(ctx context.Context, _ int) error { attempts.add(workpool.Attempt(ctx)); return errBoom }}
+		p := managed(t, must(workpool.NewWorkers(1, w.factory, thrice(), workpool.WithErrorHandler(errs.add))))
+		ok(t, errors.Join(p.Submit(bg, 1), p.Wait(bg)))
+		equalSlices(t, "attempts", attempts.all(), []int{1, 2, 3})
+		is(t, errs.only(t), errBoom)
+
+		must(p.SubmitAll(bg, []int{2, 3}))
+		synctest.Wait()
+		equalSlices(t, "handed back", p.Stop(), []int{2, 3})
+	})
+}
+
+func TestEachAttemptTakesAToken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limiter := make(tokens, 3)
+		p := newPool(t, 1, thrice(), workpool.WithRateLimit(limiter))
+		doing := start(func() error { return workpool.Do(bg, p, failTwice) })
+		limiter.grant(2)
+		time.Sleep(time.Hour)
+		doing.blocked(t)
+		limiter.grant(1)
+		doing.returned(t, nil)
+	})
+}
+
+func TestNestedRetriesFinishOnTheSmallestPool(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, workpool.WithQueue(0), workpool.WithStrictLimit(), thrice())
+		doing := start(func() error {
+			return workpool.Do(bg, p, func(ctx context.Context) error { return errors.Join(workpool.Do(ctx, p, failTwice), failTwice(ctx)) })
+		})
+		ok(t, p.Close())
+		doing.returned(t, nil)
+		equal(t, "retried", balanced(t, p).Retried, 8)
+	})
+}
+
+func TestWorkerThatRetiresIsClosedAndReplaced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var events journal[string]
+		made := 0
+		p := managed(t, must(workpool.NewWorkers(1, func(int) (workpool.Worker[int], error) {
+			made++
+			n := made
+			return worker[int]{close: func() error { events.add(fmt.Sprint("close ", n)); return nil }, do: func(context.Context, int) error {
+				if events.add(fmt.Sprint("do ", n)); n == 1 {
+					return fmt.Errorf("%w: %w", workpool.ErrRetire, errBoom)
+				}
+				return nil
+			}}, nil
+		}, thrice())))
+		ok(t, errors.Join(p.Submit(bg, 1), p.Close()))
+		equalSlices(t, "events", events.all(), []string{"do 1", "close 1", "do 2", "close 2"})
+	})
+}
+
+func TestBadSettingsOfServicesAreNamed(t *testing.T) {
+	for name, option := range map[string]workpool.Option{
+		"retry attempts is 0":        workpool.WithRetry(0, 1, 1),
+		"first retry delay is -1ns":  workpool.WithRetry(2, -1, 1),
+		"longest retry delay is 1ns": workpool.WithRetry(2, 2, 1),
+		"max wait is 0s":             workpool.WithMaxWait(0),
+		"slow task age is -1ns":      workpool.WithSlowTask(-1, nil),
+	} {
+		mentions(t, second(workpool.New(1, option)), name)
+	}
+}
