@@ -19,13 +19,13 @@ var bugs = []bug{
 		"no second look at the room after shutting the gate", inEngine + "engine.go",
 		"e.syncCounts() // a pop just before the gate shut has freed room", "",
 	},
-	{"a waiting submitter leaves the gate open", inEngine + "engine.go", "SetGate(r.submitterAsleep() || ", "SetGate("},
+	{"a waiting submitter leaves the gate open", inEngine + "owner.go", "if n.submitterAsleep() || ", "if "},
 	{"a lower limit leaves the gate open", inEngine + "node.go", "n.quota.FreePermits() < 0 || ", ""},
 	{"a pause leaves the gate open", inEngine + "node.go", " || n.paused() || n.strict", " || n.strict"},
 	{"a batch wakes no worker", inEngine + "submit.go", "e.pushed()\n\t\t\tn += pushed", "n += pushed"},
 	{
 		"the queue is opened for one push too many", inEngine + "submit.go",
-		"max(e.root.quota.SpareRoom()-1, 0)", "max(e.root.quota.SpareRoom(), 0)",
+		"max(n.quota.Admits()-1, 0)", "max(n.quota.Admits(), 0)",
 	},
 	{"closing leaves the queue open", inEngine + "closing.go", "e.seal()\n\tif e.barFromInbox", "if e.barFromInbox"},
 	{"newcomers take the room that waiters are owed", inQuota + "quota.go", "q.FreeRoom() - q.owed", "q.FreeRoom()"},
@@ -54,7 +54,7 @@ var bugs = []bug{
 	},
 	{
 		"a result is visible before its room is free", inEngine + "worker.go",
-		"if s, ok = w.reader.Pop(); ok {", "w.job = nil\nj.concludeQuickly()\nif s, ok = w.reader.Pop(); false {",
+		"if s, ok = w.pop(); ok {", "w.job = nil\nj.concludeQuickly()\nif s, ok = w.pop(); false {",
 	},
 	{
 		"a batch's waiter counts before it says so", inEngine + "batch.go",
@@ -65,7 +65,7 @@ var bugs = []bug{
 	// Permits.
 	{"spare permits stay on offer under the lock", inQuota + "spares.go", "s.word.Swap(0)", "s.word.Load()"},
 	{"spare permits are offered past waiting tasks", inEngine + "permit.go", "e.root.quota.Queued()+", ""},
-	{"spare permits are offered while someone waits for them to end", inEngine + "permit.go", " || at.watched()", ""},
+	{"spare permits are offered while someone waits for them to end", inEngine + "permit.go", " || at.watchers > 0", ""},
 	{"a caller gives up a permit that it has been granted", inEngine + "permit.go", "!w.met && !w.signalled", "!w.signalled"},
 
 	// The inbox, keys and seats.

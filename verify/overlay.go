@@ -42,7 +42,7 @@ var steppedFiles = []string{
 }
 
 // step puts the pool under the stepper, and makes its segments so short that a few tasks
-// link, unlink and reuse them. A few tasks earn the inbox, and a few tombstones a compaction.
+// link, unlink and reuse them. A few tasks earn the inbox or the queue, and a few tombstones a compaction.
 func (o overlay) step() error {
 	const stepper = "github.com/workpool/workpool/verify/stepper"
 	standIns := strings.NewReplacer(`"sync"`, `"`+stepper+`/sync"`, `"sync/atomic"`, `"`+stepper+`/atomic"`)
@@ -67,6 +67,7 @@ func (o overlay) step() error {
 		o.edit("internal/queue/segment.go", "maxCells = 1024", "maxCells = 3"),
 		o.edit("internal/engine/inbox.go", "inboxStreak = 8", "inboxStreak = 1"),
 		o.edit("internal/engine/inbox.go", "maxFruitless = 64", "maxFruitless = 2"),
+		o.edit("internal/engine/owner.go", "ownerStreak = 32", "ownerStreak = 2"),
 		o.edit("internal/engine/erase.go", "minCompaction = 64", "minCompaction = 1"),
 	)
 }

@@ -234,7 +234,7 @@ func (b *Batch[T]) pushLocked(j *Job[T]) bool {
 		return false
 	}
 	j.prev = b.last
-	position, ok := b.engine.queue.Push(slot[T]{job: j})
+	position, ok := b.pool.queue.Load().Push(slot[T]{job: j})
 	if ok {
 		j.position, b.last = position, j
 	} else {
@@ -338,7 +338,7 @@ func (b *Batch[T]) View() View {
 		v.Refuses = e.refusal(n, e.running(b.owner)) != nil
 	}
 	for ; n != nil; n = n.parent {
-		v.Restrained = v.Restrained || n.restrained()
+		v.Restrained = v.Restrained || n.restrained() || n.throttle != nil
 	}
 	return v
 }

@@ -59,7 +59,7 @@ func (p *Pool[T]) Go(ctx context.Context, j *Job[T], work Work[T], wait bool) er
 func (e *engine[T]) submitAlone(ctx context.Context, n *node[T], r *request[T]) error {
 	j := r.job
 	if n.direct() && r.caller == nil && j.scope.batch == nil {
-		if position, ok := e.queue.Push(r.slot); ok {
+		if position, ok := n.pool.queue.Load().Push(r.slot); ok {
 			j.position = position
 			e.pushed()
 			return nil

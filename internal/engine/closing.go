@@ -99,7 +99,9 @@ func (e *engine[T]) close(top *node[T], p phase) {
 	if e.barFromInbox(top); top.key != nil && top.phase == open {
 		top.key.noteClosing()
 	}
-	top.phase = p
+	if top.phase = p; p == stopped || top.key != nil {
+		e.takeQueueFrom(top)
+	}
 	for _, n := range top.inUse() {
 		if n.rare != nil {
 			for w := range n.rare.inbound.All() {

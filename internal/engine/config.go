@@ -81,11 +81,11 @@ func New[T any](c *Config, rc *RootConfig[T]) Pool[T] {
 	if rc.Factory != nil {
 		e.factory = &factory[T]{create: rc.Factory, backOff: make(map[int]time.Duration)}
 	}
-	e.queue.Init()
 	e.workers.keep, e.workers.timeout = rc.MinWorkers, rc.IdleTimeout
 	e.needsWake.Store(true)
 	e.debug.Store(c.Log.WantsDebug())
 	e.root = e.newPoolNode(nil, c)
+	e.giveQueue(e.root)
 	e.eager = e.root.observer != nil
 	return Pool[T]{engine: e, node: e.root, state: e.root.pool, isRoot: true}
 }

@@ -8,15 +8,15 @@
 //     need both. A caller of Acquire needs only a permit, and a task that waits for another
 //     lends its permit and keeps its worker.
 //   - A job is a task that has a context and a waiter, as those of futures and groups have.
-//   - An entry is the record of a task that the root's lock-free queue cannot serve.
+//   - An entry is the record of a task that the lock-free queue cannot serve.
 //
 // Every decision is made under one lock, and a busy pool hardly takes it, because the lock's
 // holder hands out standing permissions:
 //
-//   - Submitters may push as many tasks as there was room for: into the root's queue, or into
-//     the inbox that serves child pools and keys (inbox.go).
-//   - A worker that has finished a task may pop the next from the root's queue, while the gate
-//     is open. One task ends and one starts, so the limit cannot be passed.
+//   - Submitters may push as many tasks as there was room for: into the queue, which holds
+//     one node's tasks (owner.go), or into the inbox, which serves many (inbox.go).
+//   - A worker that has finished a task may pop the next from the queue, while the gate is
+//     open. One task ends and one starts, so the limit cannot be passed.
 //   - Callers of Acquire may take and return the permits that were spare (permit.go).
 //
 // Whatever needs more care takes a permission back. The fast paths then fail, and their callers
@@ -81,10 +81,10 @@ type engine[T any] struct {
 	debug     atomic.Bool   // the logger wants debug logs
 	changes   atomic.Uint32 // see Batch.Changes
 
-	queue queue.Queue[slot[T]]
-
-	_          linePad
-	mu         sync.Mutex
+	_     linePad
+	mu    sync.Mutex
+	queue *queue.Queue[slot[T]]
+	ownership[T]
 	head, tail uint64 // the queue's ends, as of syncCounts
 	erased     int    // cells between them that hold no task
 	serial     uint64 // of the youngest entry
@@ -176,12 +176,17 @@ func (e *engine[T]) turn() {
 	e.unlock()
 }
 
-// syncCounts adds what went through the root's queue to the root's counts.
+// syncCounts adds what went through the queue to its owner's counts.
 func (e *engine[T]) syncCounts() {
 	head, tail := e.queue.Ends()
 	tail = max(tail, e.tail)
-	e.root.quota.Flow(tail-e.tail, head-e.head)
-	e.head, e.tail = head, tail
+	if head == e.head && tail == e.tail {
+		return
+	}
+	e.owner.quota.Flow(tail-e.tail, head-e.head)
+	if e.head, e.tail = head, tail; e.owner != e.root {
+		e.updateOwner()
+	}
 }
 
 // seal stops all pushes and counts those that were made. The room in use can then only fall.
@@ -198,7 +203,7 @@ func (e *engine[T]) seal() {
 // fast paths' permissions.
 func (e *engine[T]) dispatch() {
 	r := e.root
-	if r.submitterAsleep() && r.quota.FreeRoom() <= 0 && e.head != e.tail {
+	if e.head != e.tail && e.lacksRoom() {
 		e.queue.SetGate(true)
 		e.syncCounts() // a pop just before the gate shut has freed room
 	}
@@ -216,7 +221,7 @@ func (e *engine[T]) dispatch() {
 	if e.stale.Len() > 0 && r.quota.Unfinished() == 0 {
 		e.stashFreeLists()
 	}
-	e.queue.SetGate(r.submitterAsleep() || r.restrained() || e.inboxes.open || !r.lane.Empty())
+	e.queue.SetGate(!e.mayPop())
 	if e.offering != nil {
 		e.openOffer()
 	}
@@ -231,7 +236,7 @@ func (e *engine[T]) findWorker() {
 				e.wakeFor(it)
 			}
 		}
-		needsWake := e.canWake() && e.root.lane.Admits() == sched.Outside
+		needsWake := e.canWake() && e.pushCouldStart()
 		if needsWake && e.inboxes.open && e.serveInbox() {
 			continue
 		}
@@ -245,16 +250,7 @@ func (e *engine[T]) findWorker() {
 	}
 }
 
-// front returns the item that stands for the head of the root's queue, or nil if that is empty.
-func (e *engine[T]) front() *sched.Item[entry[T]] {
-	if e.tail-e.head == uint64(e.erased) {
-		return nil
-	}
-	e.rival.Age = queueAge(e.head)
-	return &e.rival
-}
-
-// next returns what a worker should take now: an entry's item, the item of front, or nil. On
+// next returns what a worker should take now: an entry's item, one for the queue's head, or nil. On
 // the way it deals with everything that needs no worker.
 func (e *engine[T]) next() *sched.Item[entry[T]] {
 	for {

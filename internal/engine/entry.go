@@ -8,7 +8,7 @@ import (
 	"github.com/workpool/workpool/internal/sched"
 )
 
-// An entry is a task that the root's queue cannot serve: it is for a node below the root, is
+// An entry is a task that the queue cannot serve: it is not for the queue's owner, is
 // nested, is a permit or is being retried. A task that came through that queue gets one only if
 // something needs a hold on it. This is the life of every task:
 //
@@ -68,7 +68,7 @@ const (
 
 func (s entryState) started() bool { return s >= running }
 
-// newEntry returns an entry for n that is younger than every task so far. The root's queue must
+// newEntry returns an entry for n that is younger than every task so far. The queue must
 // be sealed.
 func (e *engine[T]) newEntry(n *node[T], s slot[T]) *entry[T] {
 	e.serial++
@@ -92,6 +92,7 @@ func (e *engine[T]) freeEntry(en *entry[T]) {
 // enqueue accepts en, for which there is room. The caller updates its node.
 func (e *engine[T]) enqueue(en *entry[T]) {
 	en.node.quota.Accept()
+	e.noteTask(en.node)
 	if e.sampled() {
 		en.sample = e.newSample(1)
 	}

@@ -48,12 +48,14 @@ func (e *engine[T]) erase(j *Job[T]) bool {
 // compact clears the tombstones away once they outnumber the tasks, so that memory follows what
 // is queued. Those tasks become entries, at a cost that the cancellations have paid for.
 func (e *engine[T]) compact() {
-	tasks := int(e.tail-e.head) - e.erased
-	if tasks > 0 && e.erased <= max(tasks, minCompaction) {
-		return
+	if tasks := e.queued(); tasks == 0 || e.erased > max(tasks, minCompaction) {
+		e.moveToEntries()
 	}
+}
+
+func (e *engine[T]) moveToEntries() {
 	e.drainQueue(func(position uint64, s slot[T]) {
-		en := e.agedEntry(e.root, s, queueAge(position))
+		en := e.agedEntry(e.owner, s, queueAge(position))
 		if en.sample = e.sampling.take(position); s.isJob() {
 			s.job.prev = nil
 		}
@@ -61,7 +63,7 @@ func (e *engine[T]) compact() {
 	})
 }
 
-// drainQueue empties the root's queue into f. The tasks still count as queued.
+// drainQueue empties the queue into f. The tasks still count as queued.
 func (e *engine[T]) drainQueue(f func(position uint64, s slot[T])) {
 	e.seal()
 	e.freezeQueue()
@@ -70,5 +72,7 @@ func (e *engine[T]) drainQueue(f func(position uint64, s slot[T])) {
 			f(position, s)
 		}
 	})
-	e.head, e.erased, e.sampling.queued = e.tail, 0, nil
+	if e.head, e.erased, e.sampling.queued = e.tail, 0, nil; e.owner != e.root {
+		e.updateOwner()
+	}
 }

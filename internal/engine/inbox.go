@@ -8,15 +8,15 @@ import (
 
 // The inbox.
 //
-// A plain task for a child pool or a key has to go through the scheduler, but its submitter
+// Plain tasks for many child pools or keys have to go through the scheduler, but a submitter
 // need not. It pushes the task and its address into a lock-free queue, and whoever holds the
 // lock sorts a run of them into their nodes. Submitters and workers then share no cache line
 // but the queue's own.
 //
-// An engine has one inbox, and it is open only while the root's queue is sealed. So there is one
-// permission to account for, and tasks keep their order. It serves one client: the keys of one
-// Keys, or one child pool with bounded room, or all the pools that only the root's room bounds.
-// A client that must no longer use it is barred by abandoning the inbox for good.
+// An engine has one inbox, and it is open only while the queue is sealed. So there is one permission
+// to account for, and tasks keep their order. It serves one client: the keys of one Keys, or all the
+// pools that only the root's room bounds. A pool that must no longer use it is barred by abandoning
+// the inbox for good.
 
 // inboxStreak is how many submits in a row earn a client the inbox. A child pool that is used
 // once is not worth one.
@@ -62,7 +62,7 @@ type client struct{ _ byte }
 
 func newInbox[T, A any](e *engine[T], resolve func(A) *node[T]) *inbox[T, A] {
 	in := new(inbox[T, A])
-	in.queue.Init()
+	in.queue.Init(0)
 	in.sort = func(_ uint64, l letter[T, A]) {
 		n := resolve(l.to)
 		behind := n.quota.Queued() > n.delayed && n.throttle == nil
@@ -154,26 +154,23 @@ func (e *engine[T]) allowInbox(n *node[T]) {
 
 // openPoolInbox follows a submit to the child pool n under the lock.
 func (e *engine[T]) openPoolInbox(n *node[T]) {
-	if e.seal(); n.closed() {
+	if e.seal(); n.closed() { // after a hand-off, anything may have happened
 		return
 	}
-	in, shared := &e.inboxes, true
 	for at := n; at != e.root; at = at.parent {
-		shared = shared && at.quota.QueueSize() == math.MaxInt
+		if at.quota.QueueSize() != math.MaxInt {
+			return
+		}
 	}
-	c := &n.pool.client
-	if shared {
-		c = &in.unbounded
-	}
-	ok, fresh := e.earnsInbox(c)
+	in := &e.inboxes
+	ok, fresh := e.earnsInbox(&in.unbounded)
 	if !ok {
 		return
 	}
 	if fresh {
 		in.pools = newInbox(e, func(n *node[T]) *node[T] { return n })
-		if in.current = in.pools; shared {
-			e.root.pool.inbox.Store(in.pools)
-		}
+		in.current = in.pools
+		e.root.pool.inbox.Store(in.pools)
 	}
 	if n.pool.inbox.Load() != in.pools {
 		n.pool.inbox.Store(in.pools)

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/workpool/workpool/internal/fault"
+	"github.com/workpool/workpool/internal/queue"
 )
 
 // Keys are strict nodes below one pool, each of which exists only while it is in use.
@@ -16,6 +17,7 @@ type Keys[K comparable, T any] struct {
 	pool             Pool[T]
 	limit, queueSize int
 	inbox            atomic.Pointer[inbox[T, K]]
+	hot              atomic.Pointer[hotKey[K, T]] // the key that owns the queue, or nil
 	client           client
 
 	// Under the lock.
@@ -28,6 +30,11 @@ type Keys[K comparable, T any] struct {
 	seed    maphash.Seed
 }
 
+type hotKey[K comparable, T any] struct {
+	key   K
+	queue *queue.Queue[slot[T]]
+}
+
 type keyNode[K comparable, T any] struct {
 	node[T]
 	keys *Keys[K, T]
@@ -38,6 +45,7 @@ type keyNode[K comparable, T any] struct {
 type keyEntry[T any] interface {
 	forget()
 	noteClosing()
+	publishQueue(*queue.Queue[slot[T]])
 }
 
 // NewKeys returns keys on p, which is not a key itself.
@@ -84,7 +92,7 @@ func (k *Keys[K, T]) submit(ctx context.Context, key K, caller *Job[T], s slot[T
 		return err
 	}
 	e := k.pool.engine
-	if k.inbox.Load().push(key, s) { // a nested task too, since it keeps its turn
+	if k.hot.Load().push(key, s) || k.inbox.Load().push(key, s) { // a nested task too, since it keeps its turn
 		e.pushed()
 		return nil
 	}
@@ -93,7 +101,7 @@ func (k *Keys[K, T]) submit(ctx context.Context, key K, caller *Job[T], s slot[T
 	e.lock()
 	e.seal()
 	err := e.submit(k.resolve(key), &r)
-	if err == nil && k.queueSize == math.MaxInt {
+	if err == nil && !r.pushed && k.queueSize == math.MaxInt {
 		k.openInbox()
 	}
 	e.unlock()
@@ -126,7 +134,7 @@ func (k *Keys[K, T]) resolve(key K) *node[T] {
 	if kn = k.free.get(&e.stale); kn.keys == nil {
 		kn.keys, kn.key, kn.strict = k, kn, true
 	}
-	kn.name = key
+	kn.name, kn.id = key, 0
 	kn.init(k.pool.node, k.limit, k.queueSize)
 	if kn.lane.Fair = k.debts != nil; kn.lane.Fair {
 		kn.more().tenancy.used = k.debts.of(maphash.Comparable(k.seed, key))
@@ -169,6 +177,22 @@ func (kn *keyNode[K, T]) forget() {
 
 func (kn *keyNode[K, T]) noteClosing() { kn.keys.closing++ }
 
+func (kn *keyNode[K, T]) publishQueue(q *queue.Queue[slot[T]]) {
+	if q == nil {
+		kn.keys.hot.Store(nil)
+	} else {
+		kn.keys.hot.Store(&hotKey[K, T]{kn.name, q})
+	}
+}
+
+// push needs no lock, and h may be nil.
+func (h *hotKey[K, T]) push(key K, s slot[T]) (ok bool) {
+	if h != nil && h.key == key {
+		_, ok = h.queue.Push(s)
+	}
+	return ok
+}
+
 // A keyHandle is a key of whichever type, as its Pool holds it.
 type keyHandle[T any] interface {
 	resolve() *node[T]
@@ -194,7 +218,9 @@ func (k *Keys[K, T]) For(key K) Pool[T] {
 
 func (b *boundKey[K, T]) resolve() *node[T] {
 	e := b.keys.pool.engine
-	e.seal()
+	if e.seal(); e.owner.key != nil && e.owner.quota.Unfinished() == 0 {
+		e.giveQueue(e.root) // so that an idle key starts afresh, whether or not it had the queue
+	}
 	n := b.keys.resolve(b.key)
 	e.promote(n)
 	return n

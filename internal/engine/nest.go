@@ -140,6 +140,7 @@ func (e *engine[T]) beginTaskWatch(w *waiter[T], self *entry[T], n *node[T], g g
 	n.rare.waiters.PushBack(&w.inNode, w)
 	e.nesting.watchers++
 	if g != quiet {
+		e.takeQueueFrom(n)
 		for _, en := range unstarted(n) {
 			e.promoteEntry(en, self, nil)
 		}

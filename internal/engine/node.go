@@ -8,6 +8,7 @@ import (
 
 	"github.com/workpool/workpool/internal/cancel"
 	"github.com/workpool/workpool/internal/list"
+	"github.com/workpool/workpool/internal/queue"
 	"github.com/workpool/workpool/internal/quota"
 	"github.com/workpool/workpool/internal/retry"
 	"github.com/workpool/workpool/internal/sched"
@@ -21,10 +22,12 @@ type node[T any] struct {
 	quota  quota.Quota
 	lane   sched.Lane[entry[T]]
 
-	strict bool // see strict.go
-	phase  phase
-	pauses int32
-	refs   int32 // callers that need it to stay in its parent's list
+	strict   bool // see strict.go
+	phase    phase
+	pauses   int32
+	watchers int32  // in Wait, Pause or Shutdown
+	id       uint64 // see ownership
+	refs     int32  // callers that need it to stay in its parent's list
 
 	key      keyEntry[T]  // nil unless it is a key
 	throttle *throttle    // nil unless a limiter or a tuner paces it
@@ -91,12 +94,12 @@ type poolState[T any] struct {
 	background    Scope[T] // of the work whose context never ends
 	forWorkers    workerContext[T]
 
-	inbox    atomic.Pointer[inbox[T, *node[T]]] // that its plain tasks may use, or nil
-	recent   atomic.Pointer[Batch[T]]           // see shared.go
-	lastDone atomic.Uint64                      // likewise
-	labelled atomic.Pointer[carrier[T]]         // see labels.go
-	client   client
-	inInbox  bool // under the lock: it or a child may use the inbox
+	queue    atomic.Pointer[queue.Queue[slot[T]]] // if it is the owner, or nil
+	inbox    atomic.Pointer[inbox[T, *node[T]]]   // that its plain tasks may use, or nil
+	recent   atomic.Pointer[Batch[T]]             // see shared.go
+	lastDone atomic.Uint64                        // likewise
+	labelled atomic.Pointer[carrier[T]]           // see labels.go
+	inInbox  bool                                 // under the lock: it or a child may use the inbox
 
 	_      linePad
 	spares quota.Spares
@@ -127,7 +130,7 @@ func (e *engine[T]) newPoolNode(parent *node[T], c *Config) *node[T] {
 	}
 	e.attach(n, p)
 	if c.Limiter != nil {
-		n.throttle = &throttle{limiter: c.Limiter, window: 1}
+		n.throttle = newThrottle(c.Limiter)
 	}
 	if c.Tuner != nil || c.Reporter != nil {
 		n.observer = newObserver(n, c)
@@ -176,9 +179,10 @@ func (n *node[T]) stopped() bool {
 
 func (n *node[T]) paused() bool { return n.pauses > 0 && !n.closed() }
 
-// restrained reports whether n alone forbids that a running task is simply followed by another.
+// restrained reports whether the limit or a pause of n forbids that a running task is simply
+// followed by another.
 func (n *node[T]) restrained() bool {
-	return n.quota.FreePermits() < 0 || n.throttle != nil || n.paused() || n.strict && n.quota.FreeSeats() < 0
+	return n.quota.FreePermits() < 0 || n.paused() || n.strict && n.quota.FreeSeats() < 0
 }
 
 // admits returns the lowest class of task that n alone lets start now.
@@ -216,8 +220,10 @@ func (e *engine[T]) updateOne(n *node[T]) {
 	if n.submitterAsleep() && n.quota.FreeRoom() > 0 {
 		e.signal(n.submitters.Front())
 	}
-	if n.rare != nil {
+	if n.strict && n.rare != nil {
 		n.updateSeatless()
+	}
+	if n.watchers > 0 {
 		e.notify(n)
 	}
 	if o := n.observer; o != nil && !o.changed {

@@ -109,7 +109,7 @@ func (o *observer[T]) current() observed {
 }
 
 // advance brings the sums up to now. The number running does not change between turns of the
-// lock, but a backlog in the root's queue may come or go unseen: then half of that time counts.
+// lock, but a backlog in the queue may come or go unseen: then half of that time counts.
 func (o *observer[T]) advance(e *engine[T]) {
 	if o.tuner == nil {
 		return

@@ -201,7 +201,7 @@ func (e *engine[T]) openOffer() {
 		return
 	}
 	for at := n; at != nil; at = at.parent {
-		if at.phase != open || at.pauses > 0 || at.throttle != nil || at.observer != nil || at.lane.Fair || at.watched() {
+		if at.phase != open || at.pauses > 0 || at.throttle != nil || at.observer != nil || at.lane.Fair || at.watchers > 0 {
 			return
 		}
 	}

@@ -17,13 +17,9 @@ func (en *entry[T]) attempt() int {
 // delayRetry has the task in hand tried again later. If it has been cancelled or stopped since
 // it failed, that failure is final, and delayRetry gives up the lock to announce it.
 func (w *worker[T]) delayRetry() bool {
-	e, en := w.engine, w.entry
+	e, n, en := w.engine, w.node, w.entry
 	if en == nil && w.isJob() {
 		en = e.running(w.job)
-	}
-	n := e.root
-	if en != nil {
-		n = en.node
 	}
 	if n.stopped() || w.isJob() && w.job.scope.source.Over() {
 		e.unlock()

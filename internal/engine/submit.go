@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/workpool/workpool/internal/cancel"
+	"github.com/workpool/workpool/internal/queue"
 )
 
 // Submit hands p a plain task, and waits for room if there is none.
@@ -17,8 +18,8 @@ func (p *Pool[T]) Submit(ctx context.Context, task T) error {
 		}
 		caller, s.job = p.engine.caller(ctx), p.state.labelsOf(ctx)
 	}
-	if caller == nil && p.isRoot {
-		if _, ok := p.engine.queue.Push(s); ok {
+	if caller == nil && p.key == nil {
+		if _, ok := p.state.queue.Load().Push(s); ok {
 			p.engine.pushed()
 			return nil
 		}
@@ -29,8 +30,8 @@ func (p *Pool[T]) Submit(ctx context.Context, task T) error {
 // TrySubmit is Submit that never waits.
 func (p *Pool[T]) TrySubmit(task T) error {
 	s := slot[T]{task: task}
-	if p.isRoot {
-		if _, ok := p.engine.queue.Push(s); ok {
+	if p.key == nil {
+		if _, ok := p.state.queue.Load().Push(s); ok {
 			p.engine.pushed()
 			return nil
 		}
@@ -41,12 +42,12 @@ func (p *Pool[T]) TrySubmit(task T) error {
 // SubmitAll is Submit for each of tasks, up to the first error.
 func (p *Pool[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) {
 	e := p.engine
-	inBulk := p.isRoot && e.caller(ctx) == nil
+	inBulk := p.key == nil && e.caller(ctx) == nil
 	labels := p.state.labelsOf(ctx)
 	for err = ctx.Err(); err == nil && n < len(tasks); {
 		pushed := 0
-		if inBulk {
-			pushed = e.pushAll(tasks[n:], labels)
+		if q := p.state.queue.Load(); inBulk && q != nil {
+			pushed = pushAll(q, tasks[n:], labels)
 		}
 		if pushed > 0 {
 			e.pushed()
@@ -59,8 +60,8 @@ func (p *Pool[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) {
 }
 
 // pushAll returns how many of tasks it has pushed without the lock.
-func (e *engine[T]) pushAll(tasks []T, labels *Job[T]) int {
-	run := e.queue.Claim(len(tasks))
+func pushAll[T any](q *queue.Queue[slot[T]], tasks []T, labels *Job[T]) int {
+	run := q.Claim(len(tasks))
 	for i, task := range tasks[:run.Len()] {
 		run.At(i).task = task
 	}
@@ -73,7 +74,7 @@ func (e *engine[T]) pushAll(tasks []T, labels *Job[T]) int {
 	return run.Len()
 }
 
-// submitPlain submits a task that the root's queue has not taken. With no ctx it never waits.
+// submitPlain submits a task that the queue has not taken. With no ctx it never waits.
 func (p *Pool[T]) submitPlain(ctx context.Context, caller *Job[T], s slot[T]) error {
 	if p.key != nil {
 		return p.key.submit(ctx, caller, s)
@@ -86,7 +87,7 @@ func (p *Pool[T]) submitPlain(ctx context.Context, caller *Job[T], s slot[T]) er
 	r := newRequest(ctx, caller, s)
 	e.lock()
 	err := e.submit(p.node, &r)
-	if err == nil && caller == nil && !p.isRoot {
+	if err == nil && caller == nil && !p.isRoot && !r.pushed {
 		e.openPoolInbox(p.node)
 	}
 	e.unlock()
@@ -97,6 +98,7 @@ func (p *Pool[T]) submitPlain(ctx context.Context, caller *Job[T], s slot[T]) er
 type request[T any] struct {
 	slot[T]
 	acquirer *waiter[T] // set if the request is for a permit alone
+	pushed   bool       // it has gone into the queue
 	entry    *entry[T]  // of a permit, once accepted
 
 	caller   *Job[T] // the task whose context it came with, if any
@@ -213,8 +215,9 @@ func (e *engine[T]) refusal(n *node[T], parent *entry[T]) error {
 
 // accept queues a task for which admit has found room. The caller updates n.
 func (e *engine[T]) accept(n *node[T], parent *entry[T], r *request[T]) {
-	if n == e.root && parent == nil && r.acquirer == nil && (r.deadline.at == 0 || !r.isJob()) {
-		e.pushAndOpen(r.slot)
+	if parent == nil && r.acquirer == nil && (r.deadline.at == 0 || !r.isJob()) && e.mayPush(n, r.isJob()) {
+		e.pushAndOpen(n, r.slot)
+		r.pushed = true
 		return
 	}
 	en := e.newEntry(n, r.slot)
@@ -231,13 +234,13 @@ func (e *engine[T]) accept(n *node[T], parent *entry[T], r *request[T]) {
 	e.enqueue(en)
 }
 
-// pushAndOpen puts s in the root's queue, and lets submitters follow it for as long as there
+// pushAndOpen puts s in the queue, which n owns, and lets submitters follow it for as long as there
 // is room.
-func (e *engine[T]) pushAndOpen(s slot[T]) {
-	if s.isJob() {
+func (e *engine[T]) pushAndOpen(n *node[T], s slot[T]) {
+	if e.noteTask(n); s.isJob() {
 		s.job.notePush(e.tail)
 	}
-	if more := max(e.root.quota.SpareRoom()-1, 0); e.sampled() {
+	if more := max(n.quota.Admits()-1, 0); e.sampled() {
 		e.pushSampled(s, more)
 	} else {
 		e.queue.Open(s, more, false)

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/workpool/workpool/internal/cancel"
@@ -17,6 +18,7 @@ import (
 // oversleep, and one alone would fall far short of a high rate.
 type throttle struct {
 	limiter Limiter // or nil
+	allower allower // the same, if it is one
 	tokens  int
 	trying  int // callers of tryTokens, for whom tokens are kept
 	asks    int // under way
@@ -46,6 +48,30 @@ const (
 	// tryTime is how long a caller who must not wait gives a limiter.
 	tryTime = time.Millisecond
 )
+
+// An allower is a limiter that can say at once whether a task may start, so that a worker can ask it
+// between two pops.
+type allower interface{ Allow() bool }
+
+// newThrottle trusts the Allow method of one type alone. Another may have it only by embedding that
+// type, and mean more by its own Wait.
+func newThrottle(limiter Limiter) *throttle {
+	t := &throttle{limiter: limiter, window: 1}
+	if of := reflect.TypeOf(limiter); of.Kind() == reflect.Pointer && of.Elem().PkgPath() == "golang.org/x/time/rate" {
+		t.allower, _ = limiter.(allower)
+	}
+	return t
+}
+
+// popLimiter returns whom a worker asks before it pops, or nil. The throttle may be nil.
+func (t *throttle) popLimiter() allower {
+	if t == nil {
+		return nil
+	}
+	return t.allower
+}
+
+func (t *throttle) letsPop() bool { return t.allower != nil && t.interval == 0 }
 
 // throttled returns the class that n admits, given the one that it would without its throttle.
 func (e *engine[T]) throttled(n *node[T], admits sched.Class) sched.Class {

@@ -107,6 +107,8 @@ func (e *engine[T]) watch(how watch[T], n *node[T], g goal) error {
 	w, rare := e.newWaiter(), n.more()
 	defer e.freeWaiter(w)
 	rare.watchers[g].PushBack(&w.inList, w)
+	n.watchers++
+	defer func() { n.watchers-- }()
 	if self != nil {
 		w.lender = how.caller
 		e.beginTaskWatch(w, self, n, g)
@@ -117,11 +119,6 @@ func (e *engine[T]) watch(how watch[T], n *node[T], g goal) error {
 	}
 	rare.watchers[g].Remove(&w.inList)
 	return errGaveUp
-}
-
-func (n *node[T]) watched() bool {
-	r := n.rare
-	return r != nil && r.watchers[quiet].Len()+r.watchers[emptied].Len()+r.watchers[exited].Len() > 0
 }
 
 // notify signals the watchers of n whose wait is over.

@@ -10,6 +10,7 @@ import (
 	"github.com/workpool/workpool/internal/queue"
 	"github.com/workpool/workpool/internal/quota"
 	"github.com/workpool/workpool/internal/retry"
+	"github.com/workpool/workpool/internal/sched"
 )
 
 // A worker is a goroutine that runs tasks.
@@ -19,11 +20,14 @@ type worker[T any] struct {
 
 	// The task in hand, from take until finish.
 	slot[T]
+	node    *node[T]
 	pool    *poolState[T] // nil if there is none
-	entry   *entry[T]     // nil if the task came from the root's queue
+	entry   *entry[T]     // nil if the task came from the queue
 	attempt int
 	sample  sample
 	outcome Outcome
+	allow   allower       // that a pop needs the leave of, or nil
+	token   bool          // it has that leave, and the pop has failed
 	retry   bool          // it failed, and is to be tried again
 	delay   time.Duration // after this long
 
@@ -94,7 +98,7 @@ func (w *worker[T]) work() {
 			w.noteEnd()
 		case w.user != nil:
 			for more := true; more && w.runOne(); {
-				w.slot, more = w.reader.Pop()
+				w.slot, more = w.pop()
 			}
 		default:
 			w.runQueue()
@@ -119,15 +123,26 @@ func (w *worker[T]) runQueue() {
 			if w.job = j; !w.runJob() || !j.entry.CompareAndSwap(nil, &w.engine.ended) {
 				return
 			}
-			if s, ok = w.reader.Pop(); ok { // which frees the job's room
+			if s, ok = w.pop(); ok { // which frees the job's room
 				w.job = nil
 				j.concludeQuickly()
 			}
 			continue
 		}
 		handle(s.task)
-		s, ok = w.reader.Pop()
+		s, ok = w.pop()
 	}
+}
+
+func (w *worker[T]) pop() (s slot[T], ok bool) {
+	if w.allow == nil {
+		return w.reader.Pop()
+	}
+	if w.reader.CanPop() && w.allow.Allow() {
+		s, ok = w.reader.Pop()
+		w.token = !ok
+	}
+	return s, ok
 }
 
 // release returns the task in hand, and keeps no reference to it.
@@ -274,20 +289,22 @@ func (w *worker[T]) take() bool {
 			w.ask = e.beginAsk(lacking)
 			return true
 		}
-		if en != nil {
+		if !e.inQueue(it) {
+			w.node = n
 			w.slot, w.pool, w.entry, w.sample, w.attempt = en.slot, n.pool, en, en.sample, en.attempt()
 			e.start(en)
 			w.watch(n)
 			return true
 		}
-		if ok, erased := w.takeFromQueue(); !erased {
+		if ok, erased := w.takeFromQueue(it); !erased {
 			return ok
 		}
 	}
 }
 
-func (w *worker[T]) takeFromQueue() (ok, erased bool) {
-	e, r := w.engine, w.engine.root
+func (w *worker[T]) takeFromQueue(it *sched.Item[entry[T]]) (ok, erased bool) {
+	e, n := w.engine, w.engine.owner
+	w.reader.Read(e.queue)
 	s, position, ok := e.queue.Take(&w.reader)
 	if !ok {
 		return false, false
@@ -297,14 +314,16 @@ func (w *worker[T]) takeFromQueue() (ok, erased bool) {
 		e.erased--
 		return false, true
 	}
-	w.slot, w.pool, w.attempt = s, r.pool, 1
+	w.slot, w.node, w.pool, w.attempt, w.allow = s, n, n.pool, 1, n.throttle.popLimiter()
 	if len(e.sampling.queued) > 0 {
 		w.sample = e.sampling.take(position)
 	}
-	r.lane.Chose(&e.rival, &e.rival)
-	r.quota.Start()
-	e.useTokens(r)
-	w.watch(r)
+	n.lane.Chose(it, it)
+	n.quota.Start()
+	if e.useTokens(n); n != e.root {
+		e.updateOwner()
+	}
+	w.watch(n)
 	return true, false
 }
 
@@ -323,6 +342,10 @@ func (w *worker[T]) finish() {
 		}
 		return
 	}
+	if w.token {
+		w.token = false
+		w.node.throttle.tokens++
+	}
 	if w.sample.weight > 0 {
 		e.record(&w.sample, w.outcome)
 	}
@@ -335,8 +358,8 @@ func (w *worker[T]) finish() {
 	case en != nil:
 		e.finish(en, w.outcome)
 	case !w.isJob():
-		e.root.quota.Finish(w.outcome.Result, 0)
-		e.updateOne(e.root)
+		w.node.quota.Finish(w.outcome.Result, 0)
+		e.update(w.node)
 	default:
 		if en = w.job.entry.Load(); en != nil && en != &e.ended {
 			e.finish(en, w.outcome)
@@ -346,7 +369,7 @@ func (w *worker[T]) finish() {
 		e.conclude(w.job, w.outcome)
 		e.updateOne(e.root)
 	}
-	w.slot, w.pool, w.entry, w.outcome, w.retry = slot[T]{}, nil, nil, Outcome{}, false
+	w.slot, w.node, w.pool, w.entry, w.outcome, w.retry = slot[T]{}, nil, nil, nil, Outcome{}, false
 }
 
 func (w *worker[T]) exit() {

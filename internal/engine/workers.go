@@ -63,7 +63,7 @@ func (e *engine[T]) canWake() bool {
 func (e *engine[T]) wakeFor(it *sched.Item[entry[T]]) {
 	ws, q := &e.workers, &e.root.quota
 	switch {
-	case it.Owner == nil && !e.queue.Ready(): // its submitter will call
+	case e.inQueue(it) && !e.queue.Ready(): // its submitter will call
 	case ws.idle.Len() > 0:
 		e.unpark(ws.idle.Back(), searching)
 	// Factories may be slow, so they run side by side: one for each task that could start.
@@ -157,6 +157,7 @@ func (e *engine[T]) dismiss(w *worker[T]) {
 		e.forgetRecent()
 	}
 	if e.seal(); e.root.quota.Unfinished() == 0 {
+		e.takeQueueFrom(e.root)
 		e.queue.Trim()
 		if e.abandonInbox(); e.stopwatch != nil {
 			e.stopwatch.Rest()

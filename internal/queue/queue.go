@@ -56,12 +56,18 @@ type Queue[T any] struct {
 	spares []*segment[T]
 }
 
-// Init makes q empty and sealed, with no cells yet.
-func (q *Queue[T]) Init() { q.restart(0) }
+// Init makes q empty and sealed, with no cells yet. Its first value will have that position.
+func (q *Queue[T]) Init(position uint64) {
+	q.head.Store(position << posShift)
+	q.restart(position)
+}
 
-// Push adds v and returns its position, unless the pushes allowed by Open are used up. It is
-// wait-free.
+// Push adds v and returns its position, unless the pushes allowed by Open are used up or q
+// is nil. It is wait-free.
 func (q *Queue[T]) Push(v T) (position uint64, ok bool) {
+	if q == nil {
+		return 0, false
+	}
 	s := q.last.Load()
 	word := s.tail.Add(1) - 1
 	i := word & indexMask

@@ -94,7 +94,7 @@ func TestEachValueComesOutOnceInItsProducersOrder(t *testing.T) {
 
 func TestPushesNeedTheOwnersLeave(t *testing.T) {
 	var q Queue[int]
-	q.Init()
+	q.Init(0)
 	pushes := func() (n int) {
 		for pushed(q.Push(0)) {
 			n++
@@ -166,7 +166,7 @@ func TestValuesWaitBehindAPushUnderWay(t *testing.T) {
 func TestReaderHeldWhileItsSegmentIsReusedDoesNotBlockTheQueue(t *testing.T) {
 	type big [maxBytes / minCells]byte // so that every segment has minCells
 	var q Queue[big]
-	q.Init()
+	q.Init(0)
 	held, other := q.NewReader(), q.NewReader()
 	add := func(n int) {
 		for range n {

@@ -16,6 +16,21 @@ type Reader[T any] struct {
 // NewReader returns a Reader of q. It needs no lock.
 func (q *Queue[T]) NewReader() Reader[T] { return Reader[T]{q: q} }
 
+// Read makes r a Reader of q.
+func (r *Reader[T]) Read(q *Queue[T]) {
+	if r.q != q {
+		r.Release()
+		r.q = q
+	}
+}
+
+// CanPop reports whether a Pop is likely to succeed.
+func (r *Reader[T]) CanPop() bool {
+	word := r.q.head.Load()
+	i := offset(word, r.base)
+	return word&gate == 0 && i < uint64(len(r.cells)) && (word&runMask != 0 || r.cells[i].ready.Load()-word-1 < runMask)
+}
+
 // Pop removes the value at the head, without a lock. It fails if there is none
 // ready, if it is marked or the gate is shut, or if the owner has to move on to the next
 // segment. Only [Queue.Take] can tell that the queue is empty.

@@ -215,14 +215,15 @@ func (q *Quota) Reacquire() {
 	}
 }
 
-// Flow counts what went through a root's lock-free queue. Each pop ended one task and
-// started another.
+// Flow counts what went through a lock-free queue. Each pop ended one task and started another.
 func (q *Quota) Flow(pushed, popped uint64) {
-	c := &q.counts
-	c.Submitted += pushed
-	c.Completed += popped
-	c.Queued += int(pushed - popped)
-	c.PeakQueued = max(c.PeakQueued, c.Queued)
+	for ; q != nil; q = q.parent {
+		c := &q.counts
+		c.Submitted += pushed
+		c.Completed += popped
+		c.Queued += int(pushed - popped)
+		c.PeakQueued = max(c.PeakQueued, c.Queued)
+	}
 }
 
 // Reject counts a task that was refused as the pool was full.

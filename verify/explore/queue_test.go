@@ -17,7 +17,7 @@ func laps(w *world) {
 		q           queue.Queue[int]
 		added, took []int
 	)
-	q.Init()
+	q.Init(0)
 	add := func() {
 		v := len(added)
 		added = append(added, v)

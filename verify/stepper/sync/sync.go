@@ -11,6 +11,9 @@ import (
 // Map is the standard Map.
 type Map = sync.Map
 
+// WaitGroup is the standard WaitGroup.
+type WaitGroup = sync.WaitGroup
+
 // OnceFunc is the standard OnceFunc.
 func OnceFunc(f func()) func() { return sync.OnceFunc(f) }
 
