@@ -18,25 +18,29 @@
 // a pool made by [New], or a child of one. Their functions get a context, and a
 // panic comes back as a [*PanicError].
 //
+// [Of.Acquire] takes a permit, under which the caller does the work itself.
+// [Batch] gathers a stream into slices, and [WithRetry] runs failed work again.
+//
 // # Scheduling
 //
 // [Of.Child] shares a pool's workers under a limit and a priority of its own.
-// [Keyed] runs the tasks of each key in order. [WithRateLimit] paces starts.
+// [Keyed] runs the tasks of each key in order. [WithRateLimit] paces starts,
+// [WithFairShare] shares time among tenants, and [WithMaxWait] sheds overload.
 //
 // # Sizing and watching
 //
-// [WithAutoTune] finds the limit by itself. [Of.Stats], [WithTiming] and [WithReport]
-// show what a pool is doing.
+// [WithAutoTune] finds the limit by itself. [Of.Stats], [WithTiming], [WithReport]
+// and [WithSlowTask] show what a pool is doing.
 //
 // # The contract
 //
 //   - Once. An accepted task runs exactly once, or comes back from [Of.Stop]. A
 //     refused one never runs.
-//   - Limit. No task starts while the limit are running.
+//   - Limit. A task starts only when fewer than limit are running.
 //   - Room. A pool holds its limit plus its queue size of unfinished tasks. A task's
 //     room is free before its result is visible.
 //   - Order. Tasks leave the queue in the order accepted, apart from priorities,
-//     tasks held back by a child's limit or their key, and nested work.
+//     fair shares, tasks held back by a child's limit or their key, and nested work.
 //   - Progress. A queued task starts when there is a place, and a waiting submitter
 //     goes on when there is room, even if no other task ever ends. None starves.
 //   - Isolation. A panic or [runtime.Goexit] costs the pool no capacity, and is
@@ -48,6 +52,11 @@
 //   - Every waiter returns. Work whose context ends before it starts never starts,
 //     and its waiter is released at once. The error reported is the first real one,
 //     and not the cancellations that it set off.
+//   - Contexts. The pool ends the context of a future or of Do only when the
+//     submitter's ends, or on Stop. What it keeps on a long-lived context does not
+//     grow with the calls or the pools that have used it.
+//   - Flat cost. An operation costs the same, or grows by a logarithm, however many
+//     tasks, waiters, children, keys, priorities or contexts there are.
 //
 // Pools work inside a [testing/synctest] bubble.
 //
@@ -62,6 +71,9 @@
 // context, the task lends its place under the limit; it has the place back before
 // the last of them goes on. Once the task has ended, its context is an ordinary one.
 //
-// Plain func() tasks, a [Worker] and a receive from [Future.Done] have no such
-// protection: if they wait for their own pool, they can deadlock it.
+// By default any task may use a place that is lent, so the limit does not bound what
+// waiting tasks hold. With [WithStrictLimit] it does.
+//
+// Plain func() tasks, a [Worker], the holder of a permit and a receive from
+// [Future.Done] have no such protection: if they wait for their own pool, they can deadlock it.
 package workpool

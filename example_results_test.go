@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/workpool/workpool"
 )
@@ -117,4 +119,90 @@ func ExampleForEach() {
 			return err
 		}))
 	// Output: strconv.Atoi: parsing "two": invalid syntax
+}
+
+func ExampleWithRetry() {
+	pool, err := workpool.New(4, workpool.WithRetry(3, time.Millisecond, time.Second))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+	err = workpool.Do(context.Background(), pool, func(ctx context.Context) error {
+		if workpool.Attempt(ctx) == 1 {
+			return workpool.Throttled(errors.New("busy"), 2*time.Millisecond)
+		}
+		return workpool.Permanent(errors.New("no such row"))
+	})
+	fmt.Println(err, pool.Stats().Retried)
+	// Output: no such row 1
+}
+
+func ExampleBatch() {
+	ctx := context.Background()
+	pool, err := workpool.New(4)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+	double := func(_ context.Context, n int) (int, error) { return 2 * n, nil }
+	doubled := workpool.Map(ctx, pool, slices.Values([]int{1, 2, 3, 4, 5}), double)
+	for rows, err := range workpool.Batch(ctx, doubled, 2, time.Minute) {
+		fmt.Println(rows, err)
+	}
+	// Output:
+	// [2 4] <nil>
+	// [6 8] <nil>
+	// [10] <nil>
+}
+
+func ExampleWithMaxWait() {
+	ctx := context.Background()
+	pool, err := workpool.New(1, workpool.WithMaxWait(time.Millisecond))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+	done, err := pool.TryAcquire() // the pool is now busy
+	defer done(err)
+	err = workpool.Do(ctx, pool, func(context.Context) error { return nil })
+	fmt.Println(errors.Is(err, workpool.ErrFull))
+	// Output: true
+}
+
+func ExampleWithFairShare() {
+	ctx := context.Background()
+	pool, err := workpool.NewFunc(1, func(name string) { fmt.Println(name) })
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+	tenants, err := workpool.NewKeyed[string](pool, workpool.WithFairShare())
+	if err != nil {
+		log.Fatal(err)
+	}
+	done, err := tenants.For("heavy").Acquire(ctx)
+	for _, name := range []string{"heavy", "heavy", "quiet"} {
+		err = errors.Join(err, tenants.Submit(ctx, name, name))
+	}
+	time.Sleep(time.Millisecond) // time that the heavy tenant uses
+	done(err)
+	// Output:
+	// quiet
+	// heavy
+	// heavy
+}
+
+func ExampleWithSlowTask() {
+	slow := make(chan workpool.SlowTask)
+	pool, err := workpool.New(4, workpool.WithName("mail"),
+		workpool.WithSlowTask(time.Millisecond, func(t workpool.SlowTask) { slow <- t }))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+	err = pool.Submit(context.Background(), func() { fmt.Println("stuck in", (<-slow).Pool) })
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output: stuck in mail
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 	"runtime/pprof"
 	"slices"
@@ -14,10 +15,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-	"github.com/failsafe-go/failsafe-go"
-	"github.com/failsafe-go/failsafe-go/retrypolicy"
-	"github.com/failsafe-go/failsafe-go/timeout"
 	"golang.org/x/time/rate"
 
 	"github.com/workpool/workpool"
@@ -304,34 +301,77 @@ func Example_timeout() {
 	// Output: context deadline exceeded
 }
 
-func Example_retriesWithBackoff() {
+func Example_permit() {
 	runOnPool(func(ctx context.Context, pool *workpool.Pool) error {
-		fetch := failingTwice()
-		page, err := backoff.Retry(ctx, func() (string, error) {
-			return workpool.Go(ctx, pool, fetch).Wait(ctx)
-		}, backoff.WithBackOff(backoff.NewConstantBackOff(time.Millisecond)), backoff.WithMaxTries(5))
-		fmt.Println(page, pool.Stats().Failed)
+		done, err := pool.Acquire(ctx)
+		if err != nil {
+			return err
+		}
+		defer func() { done(err) }() // the outcome counts in Stats, and for the tuner
+		err = ping(ctx, "a")
+		fmt.Println(pool.Stats().Running)
 		return err
 	})
-	// Output: page 2
+	// Output:
+	// 1
 }
 
-func Example_retriesWithFailsafe() {
+func Example_strictLimit() {
 	runOnPool(func(ctx context.Context, pool *workpool.Pool) error {
-		fetch := failingTwice()
-		retry := retrypolicy.NewBuilder[string]().
-			WithMaxAttempts(5).
-			WithBackoff(time.Millisecond, time.Second).
-			AbortOnErrors(workpool.ErrClosed).
-			Build()
-		page, err := failsafe.With(retry, timeout.New[string](time.Minute)).WithContext(ctx).
-			GetWithExecution(func(attempt failsafe.Execution[string]) (string, error) {
-				return workpool.Go(attempt.Context(), pool, fetch).Wait(attempt.Context())
-			})
-		fmt.Println(page, pool.Stats().Failed)
+		transactions, err := pool.Child(4, workpool.WithStrictLimit()) // never more than 4 begun
+		if err != nil {
+			return err
+		}
+		return workpool.Do(ctx, transactions, func(ctx context.Context) error {
+			return workpool.Do(ctx, transactions, func(context.Context) error { fmt.Println("nested"); return nil })
+		})
+	})
+	// Output:
+	// nested
+}
+
+func Example_keyAsPool() {
+	runOnPool(func(ctx context.Context, pool *workpool.Pool) error {
+		users, err := workpool.NewKeyed[string](pool, workpool.WithKeyLimit(2))
+		if err != nil {
+			return err
+		}
+		err = workpool.Do(ctx, users.For("ada"), func(ctx context.Context) error { return ping(ctx, "a") })
+		fmt.Println(pool.Stats().Completed)
 		return err
 	})
-	// Output: page 2
+	// Output:
+	// 1
+}
+
+func Example_retries() {
+	run(func(ctx context.Context) error {
+		errBusy, errBadRow := errors.New("busy"), errors.New("bad row")
+		call := func(ctx context.Context) int { return []int{500, 429, 200}[workpool.Attempt(ctx)-1] }
+		pool, err := workpool.New(8, workpool.WithRetry(5, 10*time.Millisecond, time.Minute))
+		if err != nil {
+			return err
+		}
+		defer pool.Close()
+		err = workpool.Do(ctx, pool, func(ctx context.Context) error {
+			fmt.Println("attempt", workpool.Attempt(ctx))
+			switch status := call(ctx); status {
+			case http.StatusOK:
+				return nil
+			case http.StatusTooManyRequests:
+				return workpool.Throttled(errBusy, 20*time.Millisecond) // the time that the backend named
+			case http.StatusBadRequest:
+				return workpool.Permanent(errBadRow)
+			default:
+				return fmt.Errorf("status %d", status)
+			}
+		})
+		return err
+	})
+	// Output:
+	// attempt 1
+	// attempt 2
+	// attempt 3
 }
 
 func Example_watching() {

@@ -43,13 +43,3 @@ func ping(ctx context.Context, host string) error {
 	}
 	return ctx.Err()
 }
-
-func failingTwice() func(context.Context) (string, error) {
-	calls := 0
-	return func(context.Context) (string, error) {
-		if calls++; calls <= 2 {
-			return "", errors.New("try again")
-		}
-		return "page", nil
-	}
-}
