@@ -46,7 +46,7 @@ var bugs = []bug{
 	},
 	{"a reader follows a segment that has been reused", inQueue + "reader.go", " || s != r.q.first.Load()", ""},
 	{"Stop does not wait for a push under way", inQueue + "queue.go", "runtime.Gosched()", "runtime.Gosched()\nreturn"},
-	{"a job is pushed after its batch's sweep", inEngine + "batch.go", "if b.swept {", "if false {"},
+	{"a job is pushed after its batch's sweep", inEngine + "batch.go", "if b.swept || ", "if "},
 	{"a job is erased while workers pop", inEngine + "erase.go", "e.queue.SetGate(true)\n", ""},
 	{
 		"a future reads its audience before it publishes", inFlow + "future.go",

@@ -32,11 +32,13 @@ func Ended(cause error) context.Context {
 // has listeners, so a Signal that is dropped is collected. The zero Signal has no parent.
 type Signal struct {
 	Parent *Signal // set before use
+	Other  *Signal // likewise; a second parent, which has no Other itself
 
 	ended     atomic.Pointer[context.Context]
 	mu        sync.Mutex // taken before the parent's
 	listeners list.List[Listener]
 	inParent  Listener
+	inOther   *Listener
 }
 
 // A Target is told of an ending, on the goroutine that caused it and with no lock held.
@@ -56,12 +58,19 @@ type Listener struct {
 
 // Ended returns what s fired with, or nil.
 func (s *Signal) Ended() context.Context {
-	for ; s != nil; s = s.Parent {
-		if ended := s.ended.Load(); ended != nil {
-			return *ended
-		}
+	if ended := s.firstFired(); ended != nil {
+		return *ended
 	}
 	return nil
+}
+
+func (s *Signal) firstFired() (ended *context.Context) {
+	for other := s.Other; s != nil && ended == nil; {
+		if ended, s = s.ended.Load(), s.Parent; s == nil {
+			s, other = other, nil
+		}
+	}
+	return ended
 }
 
 // Follows reports whether s fires whenever other does.
@@ -77,11 +86,21 @@ func (s *Signal) Listen(l *Listener, target Target) (ended context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if ended = s.Ended(); ended == nil && s.Parent != nil && s.listeners.Len() == 0 {
-		ended = s.Parent.Listen(&s.inParent, s)
+		ended = s.listenToParentsLocked()
 	}
 	if ended == nil {
 		l.target = target
 		s.listeners.PushBack(&l.node, l)
+	}
+	return ended
+}
+
+func (s *Signal) listenToParentsLocked() (ended context.Context) {
+	if ended = s.Parent.Listen(&s.inParent, s); ended == nil && s.Other != nil {
+		s.inOther = new(Listener)
+		if ended = s.Other.Listen(s.inOther, s); ended != nil {
+			s.Parent.Forget(&s.inParent)
+		}
 	}
 	return ended
 }
@@ -96,7 +115,9 @@ func (s *Signal) Forget(l *Listener) bool {
 func (s *Signal) removeLocked(l *Listener) (target Target) {
 	s.listeners.Remove(&l.node)
 	if s.Parent != nil && s.listeners.Len() == 0 {
-		s.Parent.Forget(&s.inParent)
+		if s.Parent.Forget(&s.inParent); s.Other != nil {
+			s.Other.Forget(s.inOther)
+		}
 	}
 	target, l.target = l.target, nil
 	return target

@@ -55,7 +55,9 @@ func (s *Source) Inherit() (context.Context, *Signal) {
 }
 
 // Over reports whether s has ended. It calls no method of the base.
-func (s *Source) Over() bool { return s.signal.Ended() != nil || IsClosed(s.baseDone) }
+func (s *Source) Over() bool {
+	return s.signal.firstFired() != nil || s.baseDone != nil && IsClosed(s.baseDone)
+}
 
 // Ended returns a context with the error and the cause of s, or nil while s is live.
 func (s *Source) Ended() context.Context {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/workpool/workpool/internal/cancel"
 	"github.com/workpool/workpool/internal/list"
-	"github.com/workpool/workpool/internal/quota"
 )
 
 // A Batch is a scope that counts its jobs, and knows those that are queued. When it ends they
@@ -37,7 +36,8 @@ type Batch[T any] struct {
 	_       linePad
 	mu      sync.Mutex // taken after the engine's lock
 	added   uint64
-	last    *Job[T] // that went into the root's queue; the others follow by prev
+	spans   []span // of its jobs in the queue, and of some that have left it
+	inline  [5]span
 	swept   bool
 	closed  bool
 	kept    bool
@@ -99,12 +99,13 @@ func (b *Batch[T]) open(e *engine[T], n *node[T], o origin) {
 
 // watch has b swept when o ends. Stop needs no such help, since it drops every task itself.
 func (b *Batch[T]) watch(n *node[T], o origin) {
+	b.spans = b.inline[:0]
 	b.batch, b.node, b.outer, b.signal.Parent = b, n, o.outer, b.pool.stop
 	switch {
 	case !b.shared:
 		b.source.Init(o.base, o.done, &b.signal, nil)
 	case o.outer != nil: // its contexts may outlive it, and must not keep it
-		b.source.Init(o.base, o.done, &cancel.Signal{Parent: b.pool.stop}, b.engine.links)
+		b.source.Init(o.base, o.done, &cancel.Signal{Parent: b.pool.stop, Other: o.outerStop}, b.engine.links)
 	default:
 		b.source.Init(o.base, o.done, b.pool.stop, b.engine.links)
 	}
@@ -160,20 +161,10 @@ func (b *Batch[T]) sweep() {
 	e, o := b.engine, skipped(b.Err())
 	e.lock()
 	b.mu.Lock()
-	j := b.last
-	b.last, b.swept = nil, true
+	spans := b.spans
+	b.spans, b.swept = nil, true
 	b.mu.Unlock()
-	if j != nil {
-		e.freezeQueue()
-	}
-	for j != nil && j.position >= e.head {
-		this := j
-		if j = j.prev; e.erase(this) {
-			this.prev = nil
-			e.root.quota.Drop(quota.Skipped)
-			e.conclude(this, o)
-		}
-	}
+	e.eraseAll(spans, o)
 	for b.queued.Len() > 0 {
 		e.drop(b.queued.Front(), o)
 	}
@@ -212,7 +203,7 @@ func (b *Batch[T]) Add(r Request, newJob func(nested bool) (*Job[T], Work[T])) e
 	b.added++
 	j, work := newJob(parent != nil)
 	j.init(ctx, parent, &b.Scope, work)
-	pushed := err == nil && caller == nil && b.owner == nil && b.node.direct() && b.pushLocked(j)
+	pushed := err == nil && caller == nil && b.owner == nil && b.direct && b.pushLocked(j)
 	switch b.mu.Unlock(); {
 	case pushed:
 		e.pushed()
@@ -230,15 +221,13 @@ func (b *Batch[T]) Add(r Request, newJob func(nested bool) (*Job[T], Work[T])) e
 }
 
 func (b *Batch[T]) pushLocked(j *Job[T]) bool {
-	if b.swept {
+	if b.swept || len(b.spans) == cap(b.spans) { // notePush makes space
 		return false
 	}
-	j.prev = b.last
 	position, ok := b.pool.queue.Load().Push(slot[T]{job: j})
 	if ok {
-		j.position, b.last = position, j
-	} else {
-		j.prev = nil
+		j.position = position
+		b.addSpanLocked(position)
 	}
 	return ok
 }
@@ -255,7 +244,15 @@ func (b *Batch[T]) Enter() bool {
 
 // Leave takes one off the count of b.
 func (b *Batch[T]) Leave() {
-	wakeups, closed := b.countEnd()
+	if b.finished.Add(1) >= b.target.Load() {
+		b.settle()
+	}
+}
+
+func (b *Batch[T]) settle() {
+	b.mu.Lock()
+	wakeups, closed := b.settleLocked()
+	b.mu.Unlock()
 	if b.Wake(wakeups); closed {
 		b.unwatch()
 	}
@@ -278,7 +275,7 @@ func (b *Batch[T]) settleLocked() (wakeups Wakeups[T], closed bool) {
 	} else if b.emptyLocked() {
 		b.waiters.Take(&wakeups)
 		closed = b.shared && !b.kept && !b.closed
-		b.last, b.closed = nil, b.closed || closed
+		b.spans, b.closed = b.spans[:0], b.closed || closed
 	}
 	return wakeups, closed
 }
@@ -297,7 +294,7 @@ func (b *Batch[T]) Wait(lender *Job[T]) {
 		b.Sleep(&b.waiters, &b.mu, lender, nil)
 	}
 	key := b.key
-	b.closed, b.last, b.key = true, nil, nil
+	b.closed, b.key = true, nil
 	b.mu.Unlock()
 
 	b.unwatch()
@@ -314,15 +311,25 @@ func (b *Batch[T]) Owner() *Job[T] { return b.owner }
 // Retries reports whether failed jobs of b may run again.
 func (b *Batch[T]) Retries() bool { return b.pool.retry != nil }
 
-// Changes returns a number that changes when a job that runs many items should stop, so that a
-// pause or a lower limit takes effect.
-func (b *Batch[T]) Changes() uint32 { return b.engine.changes.Load() }
+// An Interrupt tells a job that runs many items when to stop, so that a cancellation, a pause or a
+// lower limit takes effect.
+type Interrupt struct {
+	source  *cancel.Source
+	changes *atomic.Uint32
+	seen    uint32
+}
+
+// Changed reports whether the pool has been paused or resized.
+func (i *Interrupt) Changed() bool { return i.changes.Load() != i.seen }
+
+// Over is [Scope.Over].
+func (i *Interrupt) Over() bool { return i.source.Over() }
 
 // A View is the state of a batch's pool at one moment.
 type View struct {
 	Now              time.Duration
 	Limit, QueueSize int
-	Changes          uint32
+	Interrupt        Interrupt
 	Restrained       bool // a running task could not simply be followed by another
 	Closed           bool
 	Refuses          bool // it is closed even to the batch's owner
@@ -333,7 +340,7 @@ func (b *Batch[T]) View() View {
 	e, n := b.engine, b.node
 	e.lock()
 	defer e.unlock()
-	v := View{Now: e.now(), Limit: n.quota.Limit(), QueueSize: n.quota.QueueSize(), Changes: e.changes.Load()}
+	v := View{Now: e.now(), Limit: n.quota.Limit(), QueueSize: n.quota.QueueSize(), Interrupt: Interrupt{&b.source, &e.changes, e.changes.Load()}}
 	if v.Closed = n.closed(); v.Closed {
 		v.Refuses = e.refusal(n, e.running(b.owner)) != nil
 	}

@@ -9,11 +9,14 @@ import (
 // it does so, or nil. That caller watches the context itself, so the engine keeps nothing on it.
 // The job may use s as its scope.
 func (p *Pool[T]) Call(ctx context.Context, j *Job[T], s *Scope[T], work Work[T]) (caller *Job[T], err error) {
-	if err := ContextError(ctx); err != nil {
-		return nil, err
+	if ctx.Err() != nil {
+		return nil, ContextError(ctx)
 	}
-	e, n, parent := p.engine, p.pin(), jobOf[T](ctx)
-	defer p.unpin(n)
+	e, n, parent := p.engine, p.node, jobOf[T](ctx)
+	if n == nil {
+		n = p.pin()
+		defer p.unpin(n)
+	}
 	caller = e.callerOf(parent)
 	switch o := originOf(ctx, parent, n.pool); {
 	case o.outer != nil:
@@ -25,48 +28,62 @@ func (p *Pool[T]) Call(ctx context.Context, j *Job[T], s *Scope[T], work Work[T]
 		s.source.Init(o.base, o.done, n.pool.stop, e.links)
 	}
 	j.init(ctx, parent, s, work)
+	if caller == nil && s.push(j) {
+		return nil, nil
+	}
 	return caller, e.submitAlone(ctx, n, &request[T]{slot: slot[T]{job: j}, ctx: ctx, caller: caller, waiter: caller, awaited: true})
 }
 
 // Go submits j, which may never be waited for. If wait is false, it does not wait for room.
 func (p *Pool[T]) Go(ctx context.Context, j *Job[T], work Work[T], wait bool) error {
-	if err := ContextError(ctx); err != nil {
-		return err
+	if ctx.Err() != nil {
+		return ContextError(ctx)
 	}
-	e, n, parent := p.engine, p.pin(), jobOf[T](ctx)
-	defer p.unpin(n)
-	r := request[T]{slot: slot[T]{job: j}, caller: e.callerOf(parent)}
+	e, n, parent := p.engine, p.node, jobOf[T](ctx)
+	if n == nil {
+		n = p.pin()
+		defer p.unpin(n)
+	}
+	caller := e.callerOf(parent)
+	if o := originOf(ctx, parent, n.pool); o.done == nil && o.outer == nil {
+		if j.init(ctx, parent, &n.pool.background, work); caller == nil && j.scope.push(j) {
+			return nil
+		}
+	} else {
+		counted, pushed := false, false
+		if b := n.pool.recentFor(o); b != nil {
+			j.init(ctx, parent, &b.Scope, work)
+			if counted, pushed = b.join(j, caller == nil); pushed {
+				return nil
+			}
+		}
+		if !counted {
+			j.init(ctx, parent, &e.newRecentBatch(n, o).Scope, work)
+		}
+	}
+	r := request[T]{slot: slot[T]{job: j}, caller: caller}
 	if wait {
 		r.ctx = ctx
 	}
-	o, s := originOf(ctx, parent, n.pool), &n.pool.background
-	if o.done != nil || o.outer != nil {
-		if b := n.pool.recentFor(o); b != nil {
-			j.init(ctx, parent, &b.Scope, work)
-			if counted, pushed := b.join(j, n.direct() && r.caller == nil); pushed {
-				return nil
-			} else if counted {
-				return e.submitAlone(ctx, n, &r)
-			}
-		}
-		s = &e.newRecentBatch(n, o).Scope
-	}
-	j.init(ctx, parent, s, work)
 	return e.submitAlone(ctx, n, &r)
 }
 
-// submitAlone submits the job of a call or a future. If it is refused, its batch ceases to count it.
-func (e *engine[T]) submitAlone(ctx context.Context, n *node[T], r *request[T]) error {
-	j := r.job
-	if n.direct() && r.caller == nil && j.scope.batch == nil {
-		if position, ok := n.pool.queue.Load().Push(r.slot); ok {
-			j.position = position
-			e.pushed()
-			return nil
-		}
+// push is the fast path of a job from outside that has no batch.
+func (s *Scope[T]) push(j *Job[T]) (ok bool) {
+	if !s.direct || s.batch != nil {
+		return false
 	}
+	if j.position, ok = s.pool.queue.Load().Push(slot[T]{job: j}); ok {
+		s.engine.pushed()
+	}
+	return ok
+}
+
+// submitAlone submits the job of a call or a future under the lock. If it is refused, its batch
+// ceases to count it.
+func (e *engine[T]) submitAlone(ctx context.Context, n *node[T], r *request[T]) error {
 	err := e.submitRequest(ctx, n, r)
-	if b := j.scope.batch; err != nil && b != nil {
+	if b := r.job.scope.batch; err != nil && b != nil {
 		b.Leave()
 	}
 	return err

@@ -59,7 +59,6 @@ func (e *engine[T]) dropAll(top *node[T]) (left []agedTask[T]) {
 	if top == e.root {
 		e.drainQueue(func(position uint64, s slot[T]) {
 			if e.root.quota.Drop(quota.Skipped); s.isJob() {
-				s.job.prev = nil
 				e.conclude(s.job, skipped(ErrClosed))
 			} else {
 				left = append(left, agedTask[T]{queueAge(position), s.task})

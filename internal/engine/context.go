@@ -37,7 +37,7 @@ func (j *Job[T]) Value(key any) any {
 	case jobKey:
 		return j
 	case retry.AttemptKey:
-		return int(j.retries.Load()) + 1
+		return int(j.retries()) + 1
 	}
 	if key == labelKey {
 		return j.labels().Value(key)
@@ -60,7 +60,7 @@ func jobOf[T any](ctx context.Context) *Job[T] {
 // own returns the nearest of j and its ancestors that belongs to e, or nil.
 func (e *engine[T]) own(j *Job[T]) *Job[T] {
 	for j != nil && j.scope.engine != e {
-		j = j.parent.Load()
+		j = j.parent()
 	}
 	return j
 }
@@ -74,6 +74,13 @@ func (e *engine[T]) caller(ctx context.Context) *Job[T] {
 }
 
 func (e *engine[T]) callerOf(j *Job[T]) *Job[T] {
+	if j == nil {
+		return nil
+	}
+	return e.ownLive(j)
+}
+
+func (e *engine[T]) ownLive(j *Job[T]) *Job[T] {
 	if j = e.own(j); j == nil || j.hasEnded() {
 		return nil
 	}

@@ -79,7 +79,7 @@ type engine[T any] struct {
 	needsWake atomic.Bool   // a push must call for a worker
 	hasJobs   atomic.Bool   // some context may belong to one of our tasks
 	debug     atomic.Bool   // the logger wants debug logs
-	changes   atomic.Uint32 // see Batch.Changes
+	changes   atomic.Uint32 // see Interrupt
 
 	_     linePad
 	mu    sync.Mutex
@@ -103,7 +103,7 @@ type engine[T any] struct {
 	observers observers[T]
 	nesting   nestingState[T]
 	slow      slowState[T]
-	stale     list.List[freeListNode] // free lists that are in use
+	longLists list.List[freeListNode]
 
 	ended     entry[T] // its address marks a job that has ended
 	tombstone Job[T]   // its address marks an erased cell
@@ -203,7 +203,7 @@ func (e *engine[T]) seal() {
 // fast paths' permissions.
 func (e *engine[T]) dispatch() {
 	r := e.root
-	if e.head != e.tail && e.lacksRoom() {
+	if e.head != e.tail && r.quota.Waiting() > 0 && e.lacksRoom() {
 		e.queue.SetGate(true)
 		e.syncCounts() // a pop just before the gate shut has freed room
 	}
@@ -218,8 +218,8 @@ func (e *engine[T]) dispatch() {
 	if e.observers.changed != nil || e.observers.ticking.Len() > 0 {
 		e.armTimers()
 	}
-	if e.stale.Len() > 0 && r.quota.Unfinished() == 0 {
-		e.stashFreeLists()
+	if e.longLists.Len() > 0 && r.quota.Unfinished() == 0 {
+		e.loosenFreeLists()
 	}
 	e.queue.SetGate(!e.mayPop())
 	if e.offering != nil {
@@ -231,7 +231,7 @@ func (e *engine[T]) dispatch() {
 // ask again.
 func (e *engine[T]) findWorker() {
 	for {
-		if e.head != e.tail || !e.root.lane.Empty() {
+		if e.head != e.tail && e.canWake() || !e.root.lane.Empty() {
 			if it := e.next(); it != nil && e.canWake() {
 				e.wakeFor(it)
 			}
@@ -260,13 +260,17 @@ func (e *engine[T]) next() *sched.Item[entry[T]] {
 		}
 		switch en := it.Owner; {
 		case en == nil:
-			if !e.askAside(e.root, false) {
+			if e.factory == nil || !e.askAside(e.root, false) {
 				return it
 			}
 		case en.state == resuming:
 			e.resume(en)
 		case en.state == held:
 			e.requeue(en)
+		case en.rare == nil && en.acquirer == nil && e.factory == nil:
+			return it
+		case en.acquirer != nil && cancel.IsClosed(en.acquirer.withdrawn):
+			e.drop(en, skipped(errGaveUp))
 		case e.overdue(en):
 		case it.Class == sched.Nested && !e.hasSeats(en):
 		case e.askAside(en.node, en.acquirer != nil):

@@ -76,7 +76,7 @@ func (e *engine[T]) newEntry(n *node[T], s slot[T]) *entry[T] {
 }
 
 func (e *engine[T]) agedEntry(n *node[T], s slot[T], age sched.Age) *entry[T] {
-	en := e.entries.get(&e.stale)
+	en := e.entries.get(&e.longLists)
 	en.node, en.slot, en.item.Owner, en.item.Age = n, s, en, age
 	if s.isJob() {
 		s.job.entry.Store(en)
@@ -86,7 +86,7 @@ func (e *engine[T]) agedEntry(n *node[T], s slot[T], age sched.Age) *entry[T] {
 
 func (e *engine[T]) freeEntry(en *entry[T]) {
 	*en = entry[T]{}
-	e.entries.put(en, &e.stale)
+	e.entries.put(en, &e.longLists)
 }
 
 // enqueue accepts en, for which there is room. The caller updates its node.

@@ -1,5 +1,7 @@
 package engine
 
+import "slices"
+
 // Erasing.
 //
 // A job in the root's queue may be cancelled, or be needed at once by a task that waits for it.
@@ -9,16 +11,47 @@ package engine
 // minCompaction is the fewest tombstones that are worth moving tasks for.
 const minCompaction = 64
 
-// notePush records, under the lock, that j is going into the root's queue at position.
-func (j *Job[T]) notePush(position uint64) {
+// A span is positions in the queue that one batch's jobs have taken, up to end.
+type span struct{ first, end uint64 }
+
+// notePush records, under the lock, that j is going into the queue.
+func (e *engine[T]) notePush(j *Job[T]) {
+	j.position = e.tail
 	b := j.scope.batch
 	if b == nil {
-		j.position = position
 		return
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	j.position, j.prev, b.last = position, b.last, j
+	if len(b.spans) == cap(b.spans) {
+		b.spans = slices.DeleteFunc(b.spans, func(s span) bool { return s.end <= e.head })
+		b.spans = slices.Grow(b.spans, len(b.spans)+1)
+	}
+	b.addSpanLocked(j.position)
+}
+
+func (b *Batch[T]) addSpanLocked(position uint64) {
+	if n := len(b.spans); n > 0 && b.spans[n-1].end == position {
+		b.spans[n-1].end++
+	} else {
+		b.spans = append(b.spans, span{position, position + 1})
+	}
+}
+
+// eraseAll drops the jobs that are still in the queue at spans.
+func (e *engine[T]) eraseAll(spans []span, o Outcome) {
+	if len(spans) == 0 || spans[len(spans)-1].end <= e.head {
+		return
+	}
+	e.freezeQueue()
+	for _, s := range spans {
+		for position := max(s.first, e.head); position < s.end; position++ {
+			if j := e.queue.At(position).job; j != &e.tombstone && e.erase(j) {
+				e.root.quota.Drop(o.Result)
+				e.conclude(j, o)
+			}
+		}
+	}
 }
 
 // freezeQueue stops the head of the root's queue until unlock.
@@ -56,9 +89,7 @@ func (e *engine[T]) compact() {
 func (e *engine[T]) moveToEntries() {
 	e.drainQueue(func(position uint64, s slot[T]) {
 		en := e.agedEntry(e.owner, s, queueAge(position))
-		if en.sample = e.sampling.take(position); s.isJob() {
-			s.job.prev = nil
-		}
+		en.sample = e.sampling.take(position)
 		e.schedule(en, true)
 	})
 }

@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"reflect"
 	"sync"
+	"weak"
 
 	"github.com/workpool/workpool/internal/list"
 )
@@ -26,61 +26,65 @@ func (b *bin[V]) put(v *V) { b.pool.Put(v) }
 
 const (
 	idleFreeValues = 8
-	maxFreeBytes   = 1 << 20
+	maxFreeValues  = 2048
 )
 
-// A freeList holds values for reuse under the lock, at a fraction of a sync.Pool's cost. When
-// the pool is idle a long one is stashed in a bin, where the garbage collector can take it.
+// A freeList holds values for reuse under the lock, at a fraction of a sync.Pool's cost. When the
+// pool is idle a long one is held weakly, so that the garbage collector can take it.
 type freeList[V any] struct {
-	values []*V
-	most   int
-	bin    *bin[[]*V]
+	values *[]*V // nil while they are held weakly
+	weakly weak.Pointer[[]*V]
 	node   freeListNode
 }
 
-// A freeListNode is a free list's place among those that need stashing.
+// A freeListNode is a free list's place among the long ones.
 type freeListNode struct {
 	list.Node[freeListNode]
-	stash func()
+	loosen func()
 }
 
-func (f *freeList[V]) get(stale *list.List[freeListNode]) *V {
-	if len(f.values) == 0 && f.bin != nil && !f.node.Linked() {
-		f.values = *f.bin.get()
-		stale.PushBack(&f.node.Node, &f.node)
+func (f *freeList[V]) hold(long *list.List[freeListNode]) {
+	if f.values = f.weakly.Value(); f.values == nil {
+		f.values, f.weakly = new([]*V), weak.Pointer[[]*V]{}
+	} else {
+		long.PushBack(&f.node.Node, &f.node)
 	}
-	n := len(f.values) - 1
+}
+
+func (f *freeList[V]) get(long *list.List[freeListNode]) *V {
+	if f.values == nil {
+		f.hold(long)
+	}
+	values := *f.values
+	n := len(values) - 1
 	if n < 0 {
 		return new(V)
 	}
-	v := f.values[n]
-	f.values[n], f.values = nil, f.values[:n]
+	v := values[n]
+	values[n] = nil
+	*f.values = (*f.values)[:n]
 	return v
 }
 
-func (f *freeList[V]) put(v *V, stale *list.List[freeListNode]) {
-	if len(f.values) >= idleFreeValues && !f.node.Linked() {
-		if f.bin == nil {
-			f.most, f.bin, f.node.stash = maxFreeBytes/int(reflect.TypeFor[V]().Size()), new(bin[[]*V]), f.stash
+func (f *freeList[V]) put(v *V, long *list.List[freeListNode]) {
+	if f.values == nil {
+		f.hold(long)
+	}
+	if n := len(*f.values); n >= idleFreeValues {
+		if n >= maxFreeValues {
+			return
 		}
-		stale.PushBack(&f.node.Node, &f.node)
+		if !f.node.Linked() {
+			f.weakly, f.node.loosen = weak.Make(f.values), func() { f.values = nil }
+			long.PushBack(&f.node.Node, &f.node)
+		}
 	}
-	if len(f.values) < max(f.most, idleFreeValues) {
-		f.values = append(f.values, v)
-	}
+	*f.values = append(*f.values, v)
 }
 
-func (f *freeList[V]) stash() {
-	if len(f.values) > idleFreeValues {
-		values := f.values
-		f.values = nil
-		f.bin.put(&values)
-	}
-}
-
-func (e *engine[T]) stashFreeLists() {
-	for f := range e.stale.All() {
-		e.stale.Remove(&f.Node)
-		f.stash()
+func (e *engine[T]) loosenFreeLists() {
+	for f := range e.longLists.All() {
+		e.longLists.Remove(&f.Node)
+		f.loosen()
 	}
 }

@@ -50,6 +50,8 @@ type inboxes[T any] struct {
 	pools   *inbox[T, *node[T]] // current, if the client is pools
 	client  *client
 
+	watchers int // in Wait or the like, who must see every task that has been accepted
+
 	candidate *client
 	streak    int
 	fruitless int // times in a row that a submitter sorted it, and no task could start
@@ -128,7 +130,7 @@ func (e *engine[T]) serveInbox() bool {
 func (e *engine[T]) earnsInbox(c *client) (ok, fresh bool) {
 	in := &e.inboxes
 	switch {
-	case e.sampled():
+	case e.sampled() || in.watchers > 0:
 		return false, false
 	case in.client == c:
 		in.streak = 0
@@ -154,9 +156,6 @@ func (e *engine[T]) allowInbox(n *node[T]) {
 
 // openPoolInbox follows a submit to the child pool n under the lock.
 func (e *engine[T]) openPoolInbox(n *node[T]) {
-	if e.seal(); n.closed() { // after a hand-off, anything may have happened
-		return
-	}
 	for at := n; at != e.root; at = at.parent {
 		if at.quota.QueueSize() != math.MaxInt {
 			return

@@ -17,12 +17,37 @@ type Job[T any] struct {
 	values context.Context
 	work   Work[T]
 
-	entry  atomic.Pointer[entry[T]] // nil while it has none, and engine.ended once it has ended
-	parent atomic.Pointer[Job[T]]   // the task whose context it came with, in whichever engine
+	entry atomic.Pointer[entry[T]] // nil while it has none, and engine.ended once it has ended
+	rare  atomic.Pointer[jobRare[T]]
 
-	position uint64  // in the root's queue, if it went there
-	prev     *Job[T] // of its batch, before it in that queue
-	retries  atomic.Int32
+	position uint64 // in the queue, if it went there
+}
+
+// jobRare is what only nested and retried jobs need.
+type jobRare[T any] struct {
+	parent  atomic.Pointer[Job[T]] // the task whose context it came with, in whichever engine
+	retries atomic.Int32
+}
+
+func (j *Job[T]) more() *jobRare[T] {
+	if j.rare.Load() == nil {
+		j.rare.Store(new(jobRare[T]))
+	}
+	return j.rare.Load()
+}
+
+func (j *Job[T]) parent() *Job[T] {
+	if r := j.rare.Load(); r != nil {
+		return r.parent.Load()
+	}
+	return nil
+}
+
+func (j *Job[T]) retries() int32 {
+	if r := j.rare.Load(); r != nil {
+		return r.retries.Load()
+	}
+	return 0
 }
 
 // Work is what a job does.
@@ -45,7 +70,7 @@ func (j *Job[T]) init(ctx context.Context, parent *Job[T], s *Scope[T], work Wor
 	j.scope, j.values, j.work = s, ctx, work
 	if parent != nil {
 		j.values = valuesOf(ctx, parent, s)
-		j.parent.Store(parent.live())
+		j.more().parent.Store(parent.live())
 	}
 	if e := s.engine; !e.hasJobs.Load() {
 		e.hasJobs.Store(true)
@@ -60,15 +85,15 @@ func (j *Job[T]) hasEnded() bool { return j.entry.Load() == &j.scope.engine.ende
 // live returns the nearest of j and its ancestors that has not ended, or nil.
 func (j *Job[T]) live() *Job[T] {
 	for j != nil && j.hasEnded() {
-		j = j.parent.Load()
+		j = j.parent()
 	}
 	return j
 }
 
 // forgetAncestors keeps tasks that each submit the next from forming a chain.
 func (j *Job[T]) forgetAncestors() {
-	if parent := j.parent.Load(); parent != nil {
-		j.parent.Store(parent.live())
+	if r := j.rare.Load(); r != nil {
+		r.parent.Store(r.parent.Load().live())
 	}
 }
 
@@ -79,7 +104,7 @@ func (e *engine[T]) running(j *Job[T]) *entry[T] {
 		return nil
 	}
 	if j.entry.Load() == nil {
-		en := e.entries.get(&e.stale)
+		en := e.entries.get(&e.longLists)
 		en.node, en.job, en.state, en.item.Owner = e.root, j, running, en
 		if !j.entry.CompareAndSwap(nil, en) { // its worker has just ended it
 			e.freeEntry(en)
@@ -108,7 +133,10 @@ func (e *engine[T]) conclude(j *Job[T], o Outcome) {
 func (j *Job[T]) concludeQuickly() {
 	j.forgetAncestors()
 	s := j.scope
-	if s.Wake(j.work.Finish(Outcome{})); s.batch != nil {
+	if wakeups := j.work.Finish(Outcome{}); wakeups.first != nil {
+		s.Wake(wakeups)
+	}
+	if s.batch != nil {
 		s.batch.Leave()
 	}
 }

@@ -37,8 +37,9 @@ type hotKey[K comparable, T any] struct {
 
 type keyNode[K comparable, T any] struct {
 	node[T]
-	keys *Keys[K, T]
-	name K
+	keys     *Keys[K, T]
+	name     K
+	unlisted bool // it has left the map
 }
 
 // A keyEntry is a keyNode of whichever type of key.
@@ -110,7 +111,7 @@ func (k *Keys[K, T]) submit(ctx context.Context, key K, caller *Job[T], s slot[T
 
 func (k *Keys[K, T]) openInbox() {
 	e, n := k.pool.engine, k.pool.node
-	if e.seal(); n.closed() || k.closing > 0 {
+	if k.closing > 0 {
 		return
 	}
 	ok, fresh := e.earnsInbox(&k.client)
@@ -128,13 +129,16 @@ func (k *Keys[K, T]) openInbox() {
 func (k *Keys[K, T]) resolve(key K) *node[T] {
 	kn := k.nodes[key]
 	if kn != nil {
-		return &kn.node
+		if kn.phase == open || kn.quota.Unfinished() > 0 {
+			return &kn.node
+		}
+		kn.unlist() // it has closed and drained, though someone still has it pinned
 	}
 	e := k.pool.engine
-	if kn = k.free.get(&e.stale); kn.keys == nil {
+	if kn = k.free.get(&e.longLists); kn.keys == nil {
 		kn.keys, kn.key, kn.strict = k, kn, true
 	}
-	kn.name, kn.id = key, 0
+	kn.name, kn.id, kn.unlisted = key, 0, false
 	kn.init(k.pool.node, k.limit, k.queueSize)
 	if kn.lane.Fair = k.debts != nil; kn.lane.Fair {
 		kn.more().tenancy.used = k.debts.of(maphash.Comparable(k.seed, key))
@@ -159,6 +163,18 @@ const minShrink = 2048
 
 func (kn *keyNode[K, T]) forget() {
 	k := kn.keys
+	if !kn.unlisted {
+		kn.unlist()
+	}
+	var none K
+	if kn.name = none; kn.pool == kn.parent.pool { // else contexts may still refer to it
+		k.free.put(kn, &k.pool.engine.longLists)
+	}
+}
+
+func (kn *keyNode[K, T]) unlist() {
+	k := kn.keys
+	kn.unlisted = true
 	delete(k.nodes, kn.name)
 	if k.peak > minShrink && len(k.nodes) < k.peak/4 { // a map never gives memory back
 		k.nodes, k.peak = maps.Collect(maps.All(k.nodes)), len(k.nodes)
@@ -168,10 +184,6 @@ func (kn *keyNode[K, T]) forget() {
 	}
 	if kn.phase != open {
 		k.closing--
-	}
-	var none K
-	if kn.name = none; kn.pool == kn.parent.pool { // else contexts may still refer to it
-		k.free.put(kn, &k.pool.engine.stale)
 	}
 }
 

@@ -50,8 +50,8 @@ func (p *poolState[T]) carrier(labels any) *Job[T] {
 
 // labels returns a context with the labels for j.
 func (j *Job[T]) labels() context.Context {
-	if c := j.scope.pool.labelsOf(j.values); c != nil {
-		return c.values
+	if labels := j.values.Value(labelKey); labels != nil {
+		return j.scope.pool.carrier(labels).values
 	}
 	return j.scope.labels
 }

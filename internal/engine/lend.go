@@ -12,7 +12,7 @@ func (e *engine[T]) lendFor(w *waiter[T]) {
 		return
 	}
 	r := en.more()
-	w.lent, w.attempt, r.hasNested = true, w.lender.retries.Load(), true
+	w.lent, w.attempt, r.hasNested = true, w.lender.retries(), true
 	if r.waits++; en.state == running {
 		en.state = lending
 		en.node.quota.Lend()
@@ -27,7 +27,7 @@ func (e *engine[T]) lendFor(w *waiter[T]) {
 func (e *engine[T]) reacquireFor(w *waiter[T]) {
 	en := e.running(w.lender)
 	switch {
-	case en == nil || w.attempt != w.lender.retries.Load():
+	case en == nil || w.attempt != w.lender.retries():
 		e.wake(w)
 	case en.rare.waits > 1:
 		en.rare.waits--

@@ -32,7 +32,7 @@ type nesting[T any] struct {
 	hasNested bool // it has submitted or waited for other tasks
 
 	heldBy    *node[T] // the paused node that holds it, or nil
-	inPaused  list.Node[entry[T]]
+	inHolder  list.Node[entry[T]]
 	inBlocked list.Node[entry[T]]
 
 	waits   int        // goroutines that wait through its context
@@ -101,7 +101,22 @@ func (j *Job[T]) Adopt(caller *Job[T]) {
 			e.unblock()
 		}
 	} else if en = j.entry.Load(); en != &e.ended {
+		e.promoteElders(en, waiter)
 		e.promoteEntry(en, waiter, waiter)
+	}
+}
+
+// promoteElders nests the tasks that are before en under its key, so that the key keeps its order.
+func (e *engine[T]) promoteElders(en, waiter *entry[T]) {
+	key := en.node.nearestKey()
+	if key == nil || en.item.Class != sched.Outside || waiter.node.within(key) {
+		return
+	}
+	e.takeQueueFrom(key)
+	for _, elder := range unstarted(key) {
+		if elder.item.Age.Before(en.item.Age) {
+			e.promoteEntry(elder, waiter, waiter)
+		}
 	}
 }
 
@@ -187,7 +202,7 @@ func (e *engine[T]) above(en *entry[T], n *node[T], submitters bool) iter.Seq[*e
 			switch stack = stack[:len(stack)-1]; {
 			case up.more().visited == e.nesting.searches:
 			case !up.node.within(n):
-				stack = e.appendDependents(stack, up, submitters)
+				stack = e.appendSeatless(e.appendDependents(stack, up, submitters), up)
 			case !yield(up):
 				return
 			}
@@ -214,6 +229,19 @@ func (e *engine[T]) appendDependents(to []*entry[T], en *entry[T], submitters bo
 	return to
 }
 
+// appendSeatless adds the tasks whose work waits for a seat that en has. Two keys whose tasks call
+// each other's key thus wait for their own, and do not deadlock.
+func (e *engine[T]) appendSeatless(to []*entry[T], en *entry[T]) []*entry[T] {
+	for n := en.node; n != nil; n = n.parent {
+		if n.strict && n.rare != nil {
+			for held := range n.rare.awaited.All() {
+				to = e.appendDependents(to, held, false)
+			}
+		}
+	}
+	return to
+}
+
 // needs reports whether an unfinished task within n depends on en.
 func (e *engine[T]) needs(n *node[T], en *entry[T]) bool {
 	for range e.above(en, n, true) {
@@ -235,7 +263,7 @@ func (e *engine[T]) pausedAgainst(en *entry[T], mayWait bool) *node[T] {
 
 func (e *engine[T]) holdForPause(en *entry[T], n *node[T]) {
 	en.rare.heldBy = n
-	n.more().paused.PushBack(&en.rare.inPaused, en)
+	n.more().paused.PushBack(&en.rare.inHolder, en)
 	e.hold(en)
 }
 
@@ -255,13 +283,13 @@ func (e *engine[T]) unhold(en *entry[T]) {
 		en.node.addNested(-1)
 		return
 	}
-	r.heldBy.rare.paused.Remove(&r.inPaused)
+	r.heldBy.rare.paused.Remove(&r.inHolder)
 	r.heldBy = nil
 }
 
 // holdStrangers holds the nested work in n, which has just been paused, that came from outside n.
 func (e *engine[T]) holdStrangers(n *node[T]) {
-	if n.nested == 0 || n == e.root {
+	if n.nested == 0 {
 		return
 	}
 	for _, below := range n.inUse() {

@@ -51,6 +51,7 @@ type nodeRare[T any] struct {
 	aside    list.List[entry[T]]  // its own unstarted entries that are nested or delayed
 	paused   list.List[entry[T]]  // nested work that its pause holds
 	seatless sched.Lane[entry[T]] // nested work that its strict limit holds
+	awaited  list.List[entry[T]]  // those of the seatless that a task waits for
 	refusal  error                // if not ErrClosed
 	shedding shedding
 	tenancy  tenancy
@@ -151,15 +152,20 @@ func (e *engine[T]) attach(n *node[T], p *poolState[T]) {
 	p.background.source.Init(context.Background(), nil, p.stop, e.links)
 }
 
-// direct reports whether jobs of n may go through the root's queue.
-func (n *node[T]) direct() bool { return n.parent == nil && n.pool.patience == nil }
-
 // within reports whether n is outer or lies below it.
 func (n *node[T]) within(outer *node[T]) bool {
 	for n != nil && n != outer {
 		n = n.parent
 	}
 	return n != nil
+}
+
+// nearestKey returns the key that n is or lies below, or nil.
+func (n *node[T]) nearestKey() *node[T] {
+	for n != nil && n.key == nil {
+		n = n.parent
+	}
+	return n
 }
 
 // closed reports whether n, or a node above it, is no longer open.

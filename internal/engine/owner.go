@@ -46,7 +46,7 @@ func (e *engine[T]) mayPush(n *node[T], isJob bool) bool {
 	switch inStreak := n.id != 0 && e.last == n.id; {
 	case n == e.root && n == e.owner:
 		return true
-	case !inStreak || isJob && n != e.root:
+	case !inStreak || n != e.root && (isJob || e.nesting.watchers > 0):
 		return false
 	case n == e.owner:
 		return true

@@ -49,8 +49,11 @@ func (p *Pool[T]) acquireSlow(ctx context.Context, caller *Job[T]) (done func(er
 	e := p.engine
 	w := e.newWaiter()
 	r := request[T]{acquirer: w, caller: caller, waiter: caller, ctx: ctx}
-	if ctx != nil && p.state.slow != nil {
-		r.job = p.state.labelsOf(ctx)
+	if ctx != nil {
+		r.prepare()
+		if w.withdrawn = r.done; p.state.slow != nil {
+			r.job = p.state.labelsOf(ctx)
+		}
 	}
 	n := p.lock()
 	if ctx == nil {
@@ -74,7 +77,7 @@ func (p *Pool[T]) acquireSlow(ctx context.Context, caller *Job[T]) (done func(er
 	}
 	waits := err == nil && !w.met
 	if e.unlock(); waits {
-		err = e.awaitPermit(ctx, w, r.entry)
+		err = e.awaitPermit(w, r.entry)
 	}
 	if err != nil {
 		e.freeWaiter(w)
@@ -101,8 +104,8 @@ func (p *Pool[T]) acquireSlow(ctx context.Context, caller *Job[T]) (done func(er
 }
 
 // awaitPermit waits until the entry en of w has started or been dropped.
-func (e *engine[T]) awaitPermit(ctx context.Context, w *waiter[T], en *entry[T]) error {
-	if !w.receive(ctx.Done(), nil) {
+func (e *engine[T]) awaitPermit(w *waiter[T], en *entry[T]) error {
+	if !w.receive(w.withdrawn, nil) {
 		if e.lock(); !w.met && !w.signalled {
 			e.drop(en, skipped(errGaveUp))
 		}

@@ -30,9 +30,8 @@ func (w *worker[T]) delayRetry() bool {
 	if en == nil {
 		en = e.agedEntry(n, w.slot, sched.Age{})
 	}
-	if en.item.Age == (sched.Age{}) { // it is older than all that is queued
-		e.serial++
-		en.item.Age.Minor = e.serial
+	if w.entry == nil {
+		en.item.Age = queueAge(w.reader.Position())
 	}
 	e.delay(en, w.outcome, w.delay)
 	return true
@@ -46,7 +45,7 @@ func (e *engine[T]) delay(en *entry[T], o Outcome, d time.Duration) {
 	n.quota.Retry(o.Result)
 	n.addDelayed(1)
 	if r.attempts++; en.isJob() {
-		en.job.retries.Add(1)
+		en.job.more().retries.Add(1)
 	}
 	en.state, r.lastErr = delayed, o.Err
 	en.joinBatch()
@@ -56,10 +55,27 @@ func (e *engine[T]) delay(en *entry[T], o Outcome, d time.Duration) {
 		if e.unschedule(en); e.sampled() {
 			en.sample.weight, en.sample.accepted = 1, e.now()
 		}
+		e.rankRetry(en)
 		e.schedule(en, false)
 		e.update(n)
 	})
 	e.update(n)
+}
+
+// keysTurn is the depth at which a retry goes before the nested work that waits for its key.
+const keysTurn = 1 << 20
+
+// rankRetry nests en, which is about to be scheduled again, in the tasks that have begun to wait
+// for it while it ran.
+func (e *engine[T]) rankRetry(en *entry[T]) {
+	for _, j := range en.rare.waiters {
+		if waiter := e.running(j); waiter != nil {
+			en.nestIn(waiter, nil)
+		}
+	}
+	if e.nestInWatchers(en); en.node.nearestKey() != nil {
+		en.item.Class, en.item.Depth = sched.Nested, max(en.item.Depth, keysTurn)
+	}
 }
 
 func (en *entry[T]) endDelay() {

@@ -29,7 +29,6 @@ type submitter[T any] struct {
 
 	offered, handedOff bool
 	slot               slot[T]
-	withdrawn          <-chan struct{} // its context's
 }
 
 // submitterAsleep reports whether submitters wait for the room of n, with none on its way.
@@ -128,11 +127,10 @@ func (w *waiter[T]) stopWaiting() {
 }
 
 // handOff accepts the tasks of the root's waiting submitters, in turn and as far as there is
-// room, and reports whether it took any. A lone submitter is on its way already, and is left to
-// come.
+// room, and reports whether it took any. It is for two or more: a lone one is on its way already.
 func (e *engine[T]) handOff() (some bool) {
 	r := e.root
-	if r.submitters.Len() < 2 || r.quota.Queued() > 0 {
+	if r.quota.Queued() > 0 {
 		return false
 	}
 	for w := range r.submitters.All() {

@@ -11,6 +11,7 @@ import (
 type Scope[T any] struct {
 	engine *engine[T]
 	pool   *poolState[T]
+	direct bool // its jobs may go through the queue
 	source cancel.Source
 	labels context.Context // for a job whose submitter has none
 	batch  *Batch[T]       // which it is part of, or nil if nobody need count its jobs
@@ -24,13 +25,17 @@ type Scope[T any] struct {
 
 func (s *Scope[T]) init(e *engine[T], n *node[T]) {
 	s.engine, s.pool, s.labels = e, n.pool, n.pool.labels
+	s.direct = n.parent == nil && n.pool.patience == nil
 }
 
 // An origin is where the cancellation of some work comes from, apart from its own pool.
 type origin struct {
-	base  context.Context
-	done  <-chan struct{}
-	outer *cancel.Signal // of the running task that submitted it, if that can fire alone
+	base context.Context
+	done <-chan struct{}
+
+	// The signals of the task that submitted it, where those can fire alone. The work follows the
+	// first while it is unfinished, and the second, of that task's pool, for good.
+	outer, outerStop *cancel.Signal
 }
 
 // originOf returns the origin of work for p that comes with ctx, whose nearest job is parent. If
@@ -41,8 +46,11 @@ func originOf[T any](ctx context.Context, parent *Job[T], p *poolState[T]) (o or
 		return origin{base: ctx, done: ctx.Done()}
 	}
 	o.base, o.outer = parent.scope.source.Inherit()
-	if o.done = o.base.Done(); p.stop.Follows(o.outer) || parent.hasEnded() {
-		o.outer = nil
+	if o.done = o.base.Done(); o.outer != nil && !p.stop.Follows(parent.scope.pool.stop) {
+		o.outerStop = parent.scope.pool.stop
+	}
+	if o.outer == nil || p.stop.Follows(o.outer) || parent.hasEnded() {
+		o.outer = o.outerStop
 	}
 	return o
 }
@@ -88,6 +96,3 @@ func (s *Scope[T]) value(key any) any {
 	}
 	return v
 }
-
-// BaseEnded reports whether the context that s came from has ended.
-func (s *Scope[T]) BaseEnded() bool { return cancel.IsClosed(s.BaseDone()) }

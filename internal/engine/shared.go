@@ -44,12 +44,12 @@ func (e *engine[T]) newRecentBatch(n *node[T], o origin) *Batch[T] {
 	return b
 }
 
-// join counts j in a shared batch unless that has closed, and if direct, tries to push it.
-func (b *Batch[T]) join(j *Job[T], direct bool) (counted, pushed bool) {
+// join counts j in a shared batch unless that has closed, and if it is from outside, tries to push it.
+func (b *Batch[T]) join(j *Job[T], outside bool) (counted, pushed bool) {
 	b.mu.Lock()
 	if counted = !b.closed; counted {
 		b.added++
-		pushed = direct && b.pushLocked(j)
+		pushed = outside && b.direct && b.pushLocked(j)
 	}
 	if b.mu.Unlock(); pushed {
 		b.engine.pushed()
@@ -61,10 +61,8 @@ func (b *Batch[T]) join(j *Job[T], direct bool) (counted, pushed bool) {
 func (b *Batch[T]) letGo() {
 	b.mu.Lock()
 	b.kept = false
-	_, closed := b.settleLocked()
-	if b.mu.Unlock(); closed {
-		b.unwatch()
-	}
+	b.mu.Unlock()
+	b.settle()
 }
 
 // forgetRecent lets go of the root's latest batch, at unlock.

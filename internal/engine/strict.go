@@ -105,13 +105,18 @@ func (e *engine[T]) holdForSeat(en *entry[T], n *node[T], s *seat[T]) {
 		r.inWanted = sched.Item[entry[T]]{Owner: en, Age: en.item.Age, Depth: en.item.Depth, Class: sched.Nested}
 		s.wanted.Push(&r.inWanted)
 	}
-	e.hold(en)
+	if e.hold(en); r.inBlocked.Linked() {
+		n.rare.awaited.PushBack(&r.inHolder, en)
+	}
 }
 
 func (en *entry[T]) stopWaitingForSeat() {
 	r := en.rare
 	if r.seatlessIn.rare.seatless.Remove(&en.item); r.wants != nil {
 		r.wants.wanted.Remove(&r.inWanted)
+	}
+	if r.inHolder.Linked() {
+		r.seatlessIn.rare.awaited.Remove(&r.inHolder)
 	}
 	r.seatlessIn, r.wants = nil, nil
 }

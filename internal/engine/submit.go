@@ -98,7 +98,7 @@ func (p *Pool[T]) submitPlain(ctx context.Context, caller *Job[T], s slot[T]) er
 type request[T any] struct {
 	slot[T]
 	acquirer *waiter[T] // set if the request is for a permit alone
-	pushed   bool       // it has gone into the queue
+	pushed   bool       // it has gone into the queue, or been handed off
 	entry    *entry[T]  // of a permit, once accepted
 
 	caller   *Job[T] // the task whose context it came with, if any
@@ -155,7 +155,7 @@ func (e *engine[T]) submit(n *node[T], r *request[T]) error {
 	parent, err := e.admit(n, r)
 	switch {
 	case err == errHandedOff: //nolint:errorlint // it is never wrapped
-		err = nil
+		err, r.pushed = nil, true
 	case err != nil:
 	case r.isJob() && r.job.scope.source.Over(): // its sweep may have been already
 		err = errGaveUp
@@ -238,7 +238,7 @@ func (e *engine[T]) accept(n *node[T], parent *entry[T], r *request[T]) {
 // is room.
 func (e *engine[T]) pushAndOpen(n *node[T], s slot[T]) {
 	if e.noteTask(n); s.isJob() {
-		s.job.notePush(e.tail)
+		e.notePush(s.job)
 	}
 	if more := max(n.quota.Admits()-1, 0); e.sampled() {
 		e.pushSampled(s, more)

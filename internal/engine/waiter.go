@@ -9,11 +9,12 @@ import (
 // A waiter is a goroutine that sleeps until it is signalled. Every wait in a pool is one, so a
 // task that waits lends its permit in one way.
 type waiter[T any] struct {
-	wake   chan struct{} // receives once for each signal
-	next   *waiter[T]    // in a chain of those to wake
-	inList list.Node[waiter[T]]
-	inNode list.Node[waiter[T]] // in its node's inbound or waiters
-	lender *Job[T]              // the task through whose context it waits, or nil
+	wake      chan struct{} // receives once for each signal
+	next      *waiter[T]    // in a chain of those to wake
+	inList    list.Node[waiter[T]]
+	inNode    list.Node[waiter[T]] // in its node's inbound or waiters
+	withdrawn <-chan struct{}      // closed when its task or permit is no longer wanted
+	lender    *Job[T]              // the task through whose context it waits, or nil
 
 	// Under the lock.
 	signalled bool
@@ -39,7 +40,7 @@ func (e *engine[T]) newWaiter() *waiter[T] {
 
 // freeWaiter needs no lock.
 func (e *engine[T]) freeWaiter(w *waiter[T]) {
-	w.signalled, w.lent, w.met, w.lender, w.err = false, false, false, nil, nil
+	w.signalled, w.lent, w.met, w.lender, w.err, w.withdrawn = false, false, false, nil, nil, nil
 	e.spares.waiters.put(w)
 }
 

@@ -108,7 +108,11 @@ func (e *engine[T]) watch(how watch[T], n *node[T], g goal) error {
 	defer e.freeWaiter(w)
 	rare.watchers[g].PushBack(&w.inList, w)
 	n.watchers++
-	defer func() { n.watchers-- }()
+	e.inboxes.watchers++
+	defer func() {
+		n.watchers--
+		e.inboxes.watchers--
+	}()
 	if self != nil {
 		w.lender = how.caller
 		e.beginTaskWatch(w, self, n, g)

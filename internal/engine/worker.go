@@ -129,8 +129,11 @@ func (w *worker[T]) runQueue() {
 			}
 			continue
 		}
-		handle(s.task)
-		s, ok = w.pop()
+		if handle(s.task); w.allow == nil { // pop, which is too large to be inlined
+			s, ok = w.reader.Pop()
+		} else {
+			s, ok = w.pop()
+		}
 	}
 }
 
@@ -179,7 +182,7 @@ func (w *worker[T]) runOne() bool {
 // runJob is runOne for a job.
 func (w *worker[T]) runJob() bool {
 	j := w.job
-	if j.prev = nil; j.scope.source.Over() {
+	if j.scope.source.Over() {
 		w.outcome = skipped(j.scope.Err())
 		return false
 	}
@@ -243,7 +246,7 @@ func (w *worker[T]) next() bool {
 	w.lock()
 	for w.finish(); ; e.lock() {
 		e.workers.move(w, working)
-		if w.take() || e.handOff() && w.take() {
+		if w.take() || e.root.submitters.Len() > 1 && e.handOff() && w.take() {
 			room := e.root.quota.FreeRoom()
 			e.unlock()
 			w.reader.KeepDistance(room)

@@ -59,12 +59,14 @@ func (s *stream[T, R]) feed(v T, inErr error) error {
 	if inErr != nil && errors.Is(inErr, engine.ErrClosed) && s.batch.View().Refuses {
 		return inErr // one last error serves both stages
 	}
-	if len(s.slab) == 0 {
-		s.slab = make([]item[T, R], slabSize)
+	if s.used == len(s.slab) {
+		s.slab, s.used = make([]item[T, R], slabSize), 0
 	}
-	it := &s.slab[0]
-	s.slab = s.slab[1:]
-	it.stream, it.in, it.err, it.ready = s, v, inErr, inErr != nil
+	it := &s.slab[s.used]
+	s.used++
+	if it.stream, it.in = s, v; inErr != nil {
+		it.err, it.ready = inErr, true
+	}
 
 	s.mu.Lock()
 	if s.inFlight++; s.delivery == InputOrder || inErr != nil {
@@ -81,7 +83,10 @@ func (s *stream[T, R]) feed(v T, inErr error) error {
 	for full && !s.batch.Over() {
 		full = s.awaitSpace()
 	}
-	return s.batch.Err()
+	if s.batch.Over() {
+		return s.batch.Err()
+	}
+	return nil
 }
 
 // retract takes back an item that the pool refused, which ends the input.

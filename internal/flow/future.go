@@ -59,7 +59,9 @@ func (f *Future[R]) Failed(o engine.Outcome) {
 
 // Finish implements [engine.Work].
 func (f *Future[R]) Finish(o engine.Outcome) (wake wakeups) {
-	f.fn, f.err = nil, o.Err
+	if f.fn = nil; o.Err != nil {
+		f.err = o.Err
+	}
 	f.ended.Store(true)
 	// A waiter makes the audience and then reads ended, so one of us sees the other.
 	if a := f.audience.Load(); a != nil {

@@ -24,11 +24,12 @@ type Group struct {
 
 // A round is a group's tasks between two Waits.
 type round struct {
-	trial
-
-	// Under the batch's mutex.
+	// Under the batch's mutex. They are kept from the lines that workers write.
 	added int
 	slab  []groupTask
+	used  int
+
+	trial
 }
 
 // Allocating is a quarter of the cost of a group's task, so it is done for several at a time.
@@ -42,12 +43,11 @@ func (r *round) newTask(nested bool) *groupTask {
 	if r.added++; nested || r.added == 1 {
 		return new(groupTask)
 	}
-	if len(r.slab) == 0 {
-		r.slab = make([]groupTask, min(2*r.added, tasksPerSlab))
+	if r.used == len(r.slab) {
+		r.slab, r.used = make([]groupTask, min(2*r.added, tasksPerSlab)), 0
 	}
-	t := &r.slab[0]
-	r.slab = r.slab[1:]
-	return t
+	r.used++
+	return &r.slab[r.used-1]
 }
 
 type groupTask struct {
@@ -60,56 +60,60 @@ func (t *groupTask) Run() (int, error)       { return 0, t.fn(&t.job) }
 func (t *groupTask) Failed(o engine.Outcome) { t.round.fail(o) }
 
 func (t *groupTask) Finish(o engine.Outcome) (wake wakeups) {
-	t.fn = nil
-	t.round.finish(o)
+	if t.fn = nil; o.Err != nil {
+		t.round.finish(o)
+	}
 	return wake
 }
 
 // Add submits fn, or says why it cannot. If it may wait for room, a refusal fails the group.
 func (g *Group) Add(ctx context.Context, fn func(context.Context) error, wait bool) error {
-	var t *groupTask
-	return g.inRound(wait, func(r *round) error {
+	r := g.current.Load()
+	if r == nil {
+		r = g.roundAfter(nil)
+	}
+	for ; ; r = g.roundAfter(r) {
+		var t *groupTask
 		err := r.batch.Add(engine.Request{Ctx: ctx, NoWait: !wait}, func(nested bool) (*job, work) {
 			t = r.newTask(nested)
 			t.round, t.fn = r, fn
 			return &t.job, t
 		})
-		if err != nil && t != nil {
-			t.fn = nil // its slab may live on
-		}
-		return err
-	})
-}
-
-// Fail fails the group with err.
-func (g *Group) Fail(err error) {
-	_ = g.inRound(true, func(r *round) error { // it is recorded
-		if !r.batch.Enter() {
-			return engine.ErrBatchClosed
-		}
-		return err
-	})
-}
-
-// inRound calls add, which is like [engine.Batch.Add], with a round that is open.
-func (g *Group) inRound(record bool, add func(*round) error) error {
-	for r := g.current.Load(); ; r = g.roundAfter(r) {
-		if r == nil {
-			continue
-		}
-		switch err := add(r); {
-		case err == nil:
+		if err == nil {
 			return nil
-		case err != engine.ErrBatchClosed: //nolint:errorlint // it is never wrapped
-			if record {
+		}
+		if t != nil {
+			t.fn = nil // its slab may live on
+			if wait {
 				r.refuse(err)
 			}
 			r.batch.Leave()
 			return err
-		case !g.KeepAll && r.verdict() != nil: // a failure is for good
-			return cmp.Or(r.batch.Err(), r.verdict())
+		}
+		if err = r.lasting(); err != nil {
+			return err
 		}
 	}
+}
+
+// Fail fails the group with err.
+func (g *Group) Fail(err error) {
+	r := g.roundAfter(nil)
+	for ; !r.batch.Enter(); r = g.roundAfter(r) {
+		if r.lasting() != nil {
+			return
+		}
+	}
+	r.refuse(err)
+	r.batch.Leave()
+}
+
+// lasting returns the failure of the closed round r, if no other round may follow it.
+func (r *round) lasting() error {
+	if err := r.verdict(); err != nil && !r.keepAll {
+		return cmp.Or(r.batch.Err(), err)
+	}
+	return nil
 }
 
 // roundAfter returns the round that follows old, which is closed or nil.

@@ -98,7 +98,7 @@ func (s *shift[T, R]) Run() (extra int, err error) {
 			break
 		}
 		for range size {
-			if m.batch.Changes() != view.Changes && count > 0 || m.batch.Over() {
+			if view.Interrupt.Changed() && count > 0 || view.Interrupt.Over() {
 				c.abandoned.Store(true)
 				return max(count-1, 0), nil
 			}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/workpool/workpool/internal/cancel"
 	"github.com/workpool/workpool/internal/engine"
 	"github.com/workpool/workpool/internal/list"
 	"github.com/workpool/workpool/internal/quota"
@@ -32,6 +33,8 @@ type stream[T, R any] struct {
 	trial
 
 	slab []item[T, R] // the feeder's: items are allocated several at a time
+	used int
+	_    [64]byte
 
 	mu        sync.Mutex
 	items     list.List[item[T, R]] // in the order of delivery
@@ -74,11 +77,12 @@ func (it *item[T, R]) Failed(o engine.Outcome) {
 func (it *item[T, R]) Finish(o engine.Outcome) wakeups {
 	s := it.stream
 	var none T
-	it.in, it.err, it.panicked = none, o.Err, o.Panicked()
-	ready := !s.batch.Over() && o.Result != quota.Skipped
-	if s.delivery == VerdictOnly || !o.Echo {
-		s.finish(o)
+	if it.in = none; o.Err != nil {
+		if it.err, it.panicked = o.Err, o.Panicked(); s.delivery == VerdictOnly || !o.Echo {
+			s.finish(o)
+		}
 	}
+	ready := !s.batch.Over() && o.Result != quota.Skipped
 	s.mu.Lock()
 	it.ready = ready
 	switch s.delivery {
@@ -118,6 +122,10 @@ func (s *stream[T, R]) dueLocked() (wake wakeups) {
 
 // unlock gives up s.mu, and wakes whoever the holder has let go on.
 func (s *stream[T, R]) unlock() {
+	if s.feeder.Empty() && s.looper.Empty() {
+		s.mu.Unlock()
+		return
+	}
 	wake := s.dueLocked()
 	s.mu.Unlock()
 	s.batch.Wake(wake)
@@ -152,30 +160,35 @@ func Stream[T, R any](ctx context.Context, p *pool, in iter.Seq2[T, error], fn f
 			s.lender = nil
 		}
 	}
-	var rest []*item[T, R]
+	var taken results[T, R]
 	defer func() { // on a panic in the loop's body too
-		if failure := s.end(rest); failure != nil && d == VerdictOnly {
+		if failure := s.end(taken.items[taken.yielded:]); failure != nil && d == VerdictOnly {
 			err = failure
 		}
 	}()
 	go s.feedAll(in)
-	return s.loop(&rest, yield)
+	return s.loop(&taken, yield)
 }
 
-// loop yields the results. It leaves in rest those that it has taken and not yielded.
-func (s *stream[T, R]) loop(rest *[]*item[T, R], yield func(R, error) bool) error {
-	for taken := []*item[T, R](nil); ; {
-		clear(taken)
-		if taken = s.take(taken[:0]); len(taken) == 0 {
+// results are the items that the loop has taken.
+type results[T, R any] struct {
+	items   []*item[T, R]
+	yielded int
+}
+
+func (s *stream[T, R]) loop(taken *results[T, R], yield func(R, error) bool) error {
+	for done := s.batch.BaseDone(); ; {
+		clear(taken.items)
+		if taken.items, taken.yielded = s.take(taken.items[:0]), 0; len(taken.items) == 0 {
 			if over, err := s.awaitResult(); over {
 				return err
 			}
 		}
-		for i, it := range taken {
-			if *rest = taken[i:]; s.batch.BaseEnded() {
+		for _, it := range taken.items {
+			if done != nil && cancel.IsClosed(done) {
 				return s.batch.Err()
 			}
-			if *rest = taken[i+1:]; !yield(it.result()) {
+			if taken.yielded++; !yield(it.result()) {
 				return nil
 			}
 		}

@@ -211,9 +211,18 @@ func (q *Queue[T]) Take(r *Reader[T]) (v T, position uint64, ok bool) {
 		}
 		if q.head.CompareAndSwap(word, word+ready&runMask+popStep) {
 			r.follow(s)
-			return r.empty(c), s.position(word), true
+			r.last = s.position(word)
+			return r.empty(c), r.last, true
 		}
 	}
+}
+
+// At returns the value at a position from the head on, whose push has ended. The gate must be shut.
+func (q *Queue[T]) At(position uint64) T { return q.cellAt(position).value }
+
+func (q *Queue[T]) cellAt(position uint64) *cell[T] {
+	s := q.linked[sort.Search(len(q.linked), func(i int) bool { return q.linked[i].base.Load() > position })-1]
+	return &s.cells[position-s.base.Load()]
 }
 
 // Replace puts v in place of the value at a position after the head, and marks it. The gate
@@ -222,9 +231,7 @@ func (q *Queue[T]) Take(r *Reader[T]) (v T, position uint64, ok bool) {
 // It will not do for the head itself: a reader may have seen that unmarked before the gate
 // shut, and would pop it once the gate has opened.
 func (q *Queue[T]) Replace(position uint64, v T) {
-	i := sort.Search(len(q.linked), func(i int) bool { return q.linked[i].base.Load() > position })
-	s := q.linked[i-1]
-	c := &s.cells[position-s.base.Load()]
+	c := q.cellAt(position)
 	c.value = v
 	c.ready.Or(gate)
 }
