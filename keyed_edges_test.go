@@ -1,0 +1,39 @@
+package workpool_test
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/workpool/workpool"
+)
+
+func TestTasksOfTwoKeysCallEachOthersKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		accounts := must(workpool.NewKeyed[string](newPool(t, 4)))
+		transfer := func(from, to string) pending {
+			return start(func() error {
+				return workpool.Do(bg, accounts.For(from), func(ctx context.Context) error {
+					time.Sleep(time.Second)
+					return workpool.Do(ctx, accounts.For(to), succeed)
+				})
+			})
+		}
+		there, back := transfer("a", "b"), transfer("b", "a")
+		time.Sleep(time.Minute)
+		there.returned(t, nil)
+		back.returned(t, nil)
+	})
+}
+
+func TestClosedKeyReopensWhileAGroupIsOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		account := must(workpool.NewKeyed[string](newPool(t, 4))).For("a")
+		g := workpool.NewGroup(bg, account)
+		g.Go(bg, succeed)
+		ok(t, account.Close())
+		is(t, account.Submit(bg, noop), nil)
+		ok(t, g.Wait())
+	})
+}
