@@ -3,8 +3,6 @@ package workpool_test
 import (
 	"context"
 	"testing"
-
-	"github.com/workpool/workpool"
 )
 
 func TestPermitIsNotGrantedAfterItsContextEnded(t *testing.T) {

@@ -74,5 +74,5 @@ var bugs = []bug{
 	{"a closed child keeps the inbox", inEngine + "closing.go", "if e.barFromInbox(top); top.key", "if top.key"},
 	{"a key is forgotten while it is pinned", inEngine + "node.go", " || n.refs > 0", ""},
 	{"a seat is lent twice", inEngine + "strict.go", "s.borrower == nil && ", ""},
-	{"a seat is lent to work that its task only submitted", inEngine + "strict.go", "e.above(en, n, false)", "e.above(en, n, true)"},
+	{"a seat is lent to work that its task only submitted", inEngine + "strict.go", "e.above(en, n, false) {\n\t\tif s", "e.above(en, n, true) {\n\t\tif s"},
 }

@@ -109,7 +109,7 @@ func (j *Job[T]) Adopt(caller *Job[T]) {
 // promoteElders nests the tasks that are before en under its key, so that the key keeps its order.
 func (e *engine[T]) promoteElders(en, waiter *entry[T]) {
 	key := en.node.nearestKey()
-	if key == nil || en.item.Class != sched.Outside || waiter.node.within(key) {
+	if key == nil || en.item.Class != sched.Outside || waiter.node.within(key) || e.needs(key, waiter) {
 		return
 	}
 	e.takeQueueFrom(key)

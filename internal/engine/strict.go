@@ -13,7 +13,7 @@ import (
 //
 // Work that such a task waits for, directly or not, may borrow its seat: one task at a time,
 // which may lend it on in turn. Nested work that can neither borrow a seat nor take a free one is
-// held. It waits in two lanes, the node's and its lender's, each of which offers it to the
+// held. It waits in a lane of the node's and in one of each lender's, each of which offers it to the
 // scheduler again only while it has a seat to give.
 
 // A seat is a task's seat in one strict node, once nested work has asked for it.
@@ -29,9 +29,14 @@ type seating[T any] struct {
 	seats    []*seat[T] // its own
 	borrowed []*seat[T]
 
-	seatlessIn *node[T]             // where it is held, with its item in the seatless lane
-	wants      *seat[T]             // or nil
-	inWanted   sched.Item[entry[T]] // in the lane of that seat
+	seatlessIn *node[T] // where it is held, with its item in the seatless lane
+	wants      []*want[T]
+}
+
+// A want is a held entry's place in the lane of a seat that it could borrow.
+type want[T any] struct {
+	seat *seat[T]
+	item sched.Item[entry[T]]
 }
 
 func (s *seat[T]) available() bool { return s.borrower == nil && s.lender.state == lending }
@@ -70,14 +75,14 @@ func (en *entry[T]) seatIn(n *node[T]) *seat[T] {
 	return s
 }
 
-// seatFor returns the seat in n of a task that waits for en: one that is available, if any is.
-func (e *engine[T]) seatFor(en *entry[T], n *node[T]) (s *seat[T]) {
+// seatFor returns an available seat in n of a task that waits for en, or nil.
+func (e *engine[T]) seatFor(en *entry[T], n *node[T]) *seat[T] {
 	for lender := range e.above(en, n, false) {
-		if s = lender.seatIn(n); s.available() {
-			break
+		if s := lender.seatIn(n); s.available() {
+			return s
 		}
 	}
-	return s
+	return nil
 }
 
 // hasSeats reports whether the nested entry en can have a seat in each of its strict nodes. If
@@ -87,23 +92,25 @@ func (e *engine[T]) hasSeats(en *entry[T]) bool {
 		if !n.strict || n.quota.FreeSeats() > 0 {
 			continue
 		}
-		if s := e.seatFor(en, n); s == nil || !s.available() {
-			e.holdForSeat(en, n, s)
+		if e.seatFor(en, n) == nil {
+			e.holdForSeat(en, n)
 			return false
 		}
 	}
 	return true
 }
 
-func (e *engine[T]) holdForSeat(en *entry[T], n *node[T], s *seat[T]) {
+func (e *engine[T]) holdForSeat(en *entry[T], n *node[T]) {
 	en.node.lane.Remove(&en.item)
 	r := en.rare
-	r.seatlessIn, r.wants = n, s
+	r.seatlessIn = n
 	n.more()
 	n.updateSeatless()
-	if n.rare.seatless.Push(&en.item); s != nil {
-		r.inWanted = sched.Item[entry[T]]{Owner: en, Age: en.item.Age, Depth: en.item.Depth, Class: sched.Nested}
-		s.wanted.Push(&r.inWanted)
+	n.rare.seatless.Push(&en.item)
+	for lender := range e.above(en, n, false) {
+		w := &want[T]{lender.seatIn(n), sched.Item[entry[T]]{Owner: en, Age: en.item.Age, Depth: en.item.Depth, Class: sched.Nested}}
+		w.seat.wanted.Push(&w.item)
+		r.wants = append(r.wants, w)
 	}
 	if e.hold(en); r.inBlocked.Linked() {
 		n.rare.awaited.PushBack(&r.inHolder, en)
@@ -112,8 +119,9 @@ func (e *engine[T]) holdForSeat(en *entry[T], n *node[T], s *seat[T]) {
 
 func (en *entry[T]) stopWaitingForSeat() {
 	r := en.rare
-	if r.seatlessIn.rare.seatless.Remove(&en.item); r.wants != nil {
-		r.wants.wanted.Remove(&r.inWanted)
+	r.seatlessIn.rare.seatless.Remove(&en.item)
+	for _, w := range r.wants {
+		w.seat.wanted.Remove(&w.item)
 	}
 	if r.inHolder.Linked() {
 		r.seatlessIn.rare.awaited.Remove(&r.inHolder)
@@ -128,7 +136,7 @@ func (e *engine[T]) borrowSeats(en *entry[T]) {
 		if !n.strict || n.quota.Lent() == 0 {
 			continue
 		}
-		if s := e.seatFor(en, n); s != nil && s.available() {
+		if s := e.seatFor(en, n); s != nil {
 			s.borrower, en.rare.borrowed = en, append(en.rare.borrowed, s)
 			s.update()
 			n.quota.AddSeats(-1)
