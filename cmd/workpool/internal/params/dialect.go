@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -62,6 +63,10 @@ func (d Dialect) next(sql string) (tokenKind, int, error) {
 		n := 1
 		for n < len(sql) && isWordByte(sql[n]) {
 			n++
+		}
+		if i := strings.IndexFunc(sql[:n], unicode.IsSpace); i >= 0 { // as when it is pasted from a page
+			space, _ := utf8.DecodeRuneInString(sql[i:])
+			return other, 0, fmt.Errorf("the database would take the special space %U for a letter; type a plain one", space)
 		}
 		return word, n, nil
 	}

@@ -38,6 +38,7 @@ var scripts = []struct {
 	{PostgreSQL, "SELECT (1; SELECT 2", "", "never closed"},
 	{PostgreSQL, "SELECT '%{{a}}%'", "", "inside quotes"},
 	{PostgreSQL, "DO $$ BEGIN PERFORM {{a}}; END $$", "", "inside quotes"},
+	{SQLite, "SELECT\u00a01, '\u00a0'", "", "special space U+00A0"},
 	{PostgreSQL, "SELECT {{a}", "", "is not a placeholder"},
 	{PostgreSQL, "SELECT 1; COMMIT; SELECT 2", "", "one transaction"},
 	{PostgreSQL, "BEGIN {{a}}; SELECT 2", "", "take no placeholder"},

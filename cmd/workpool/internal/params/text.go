@@ -56,7 +56,7 @@ func ReadText(path string) (string, error) {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
 	if bytes.IndexByte(data, 0) >= 0 {
-		return "", fmt.Errorf("%s is not text; save it as CSV in UTF-8", path)
+		return "", fmt.Errorf("%s is not text; save it as plain text or CSV, in UTF-8", path)
 	}
 
 	// Joining files leaves their byte order marks in the middle, and DOS ends one with ^Z.
