@@ -71,7 +71,7 @@ func TestARealServerWithAQuota(t *testing.T) {
 				time.Sleep(work)
 				return
 			}
-			time.Sleep(work / 25) // a round trip
+			time.Sleep(work / 5) // a round trip
 			w.WriteHeader(http.StatusTooManyRequests)
 		})
 	}, func(t *testing.T, r *sweep.Result) {

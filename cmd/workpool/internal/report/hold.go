@@ -93,8 +93,9 @@ type holdSection struct {
 	Charts []*chart
 }
 
+// holdSections has the latest first, since that is usually the answer's.
 func holdSections(r *sweep.Result) (sections []holdSection) {
-	for _, h := range r.Holds {
+	for _, h := range slices.Backward(r.Holds) {
 		if len(h.Intervals) == 0 {
 			continue
 		}
