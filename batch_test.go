@@ -68,7 +68,8 @@ func TestBatchReadsOneBatchAhead(t *testing.T) {
 				continue
 			}
 		}
-		for range workpool.Batch(bg, endless, 10, time.Second) {
+		for _, err := range workpool.Batch(bg, endless, 10, time.Second) {
+			ok(t, err)
 			time.Sleep(time.Hour)
 			break
 		}

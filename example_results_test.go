@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"slices"
 	"strconv"
 	"time"
@@ -124,7 +123,7 @@ func ExampleForEach() {
 func ExampleWithRetry() {
 	pool, err := workpool.New(4, workpool.WithRetry(3, time.Millisecond, time.Second))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer pool.Close()
 	err = workpool.Do(context.Background(), pool, func(ctx context.Context) error {
@@ -141,7 +140,7 @@ func ExampleBatch() {
 	ctx := context.Background()
 	pool, err := workpool.New(4)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer pool.Close()
 	double := func(_ context.Context, n int) (int, error) { return 2 * n, nil }
@@ -159,7 +158,7 @@ func ExampleWithMaxWait() {
 	ctx := context.Background()
 	pool, err := workpool.New(1, workpool.WithMaxWait(time.Millisecond))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer pool.Close()
 	done, err := pool.TryAcquire() // the pool is now busy
@@ -173,12 +172,12 @@ func ExampleWithFairShare() {
 	ctx := context.Background()
 	pool, err := workpool.NewFunc(1, func(name string) { fmt.Println(name) })
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer pool.Close()
 	tenants, err := workpool.NewKeyed[string](pool, workpool.WithFairShare())
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	done, err := tenants.For("heavy").Acquire(ctx)
 	for _, name := range []string{"heavy", "heavy", "quiet"} {
@@ -197,12 +196,12 @@ func ExampleWithSlowTask() {
 	pool, err := workpool.New(4, workpool.WithName("mail"),
 		workpool.WithSlowTask(time.Millisecond, func(t workpool.SlowTask) { slow <- t }))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer pool.Close()
 	err = pool.Submit(context.Background(), func() { fmt.Println("stuck in", (<-slow).Pool) })
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	// Output: stuck in mail
 }

@@ -53,7 +53,7 @@ var bugs = []bug{
 		"\tf.ended.Store(true)\n", "\tdefer f.ended.Store(true)\n",
 	},
 	{
-		"a result is visible before its room is free", inEngine + "worker.go",
+		"a result is visible before its room is free", inEngine + "run.go",
 		"if s, ok = w.pop(); ok {", "w.job = nil\nj.concludeQuickly()\nif s, ok = w.pop(); false {",
 	},
 	{

@@ -6,7 +6,6 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/workpool/workpool/internal/cancel"
 	"github.com/workpool/workpool/internal/list"
@@ -22,6 +21,15 @@ type Batch[T any] struct {
 	shared  bool     // see shared.go
 	notify  func()   // see Options
 	oneCall bool     // likewise
+
+	direct bool            // its jobs may go through the queue
+	labels context.Context // for a job whose submitter has none
+
+	// values, if set, serves jobs whose submitter has no value under a key. In nested work both
+	// usually lead to the same outer task, so memo keeps a lookup from doubling in cost with
+	// each level.
+	values context.Context
+	memo   *sync.Map
 
 	signal    cancel.Signal
 	outer     *cancel.Signal
@@ -90,6 +98,11 @@ func (b *Batch[T]) Begin(ctx context.Context, p *Pool[T], opts Options) {
 		}
 	}
 	b.watch(n, originOf(ctx, parent, n.pool))
+}
+
+func (b *Batch[T]) init(e *engine[T], n *node[T]) {
+	b.Scope.init(e, n)
+	b.direct, b.labels = n == e.root && n.pool.direct, n.pool.labels
 }
 
 func (b *Batch[T]) open(e *engine[T], n *node[T], o origin) {
@@ -310,42 +323,3 @@ func (b *Batch[T]) Owner() *Job[T] { return b.owner }
 
 // Retries reports whether failed jobs of b may run again.
 func (b *Batch[T]) Retries() bool { return b.pool.retry != nil }
-
-// An Interrupt tells a job that runs many items when to stop, so that a cancellation, a pause or a
-// lower limit takes effect.
-type Interrupt struct {
-	source  *cancel.Source
-	changes *atomic.Uint32
-	seen    uint32
-}
-
-// Changed reports whether the pool has been paused or resized.
-func (i *Interrupt) Changed() bool { return i.changes.Load() != i.seen }
-
-// Over is [Scope.Over].
-func (i *Interrupt) Over() bool { return i.source.Over() }
-
-// A View is the state of a batch's pool at one moment.
-type View struct {
-	Now              time.Duration
-	Limit, QueueSize int
-	Interrupt        Interrupt
-	Restrained       bool // a running task could not simply be followed by another
-	Closed           bool
-	Refuses          bool // it is closed even to the batch's owner
-}
-
-// View returns the state of b's pool.
-func (b *Batch[T]) View() View {
-	e, n := b.engine, b.node
-	e.lock()
-	defer e.unlock()
-	v := View{Now: e.now(), Limit: n.quota.Limit(), QueueSize: n.quota.QueueSize(), Interrupt: Interrupt{&b.source, &e.changes, e.changes.Load()}}
-	if v.Closed = n.closed(); v.Closed {
-		v.Refuses = e.refusal(n, e.running(b.owner)) != nil
-	}
-	for ; n != nil; n = n.parent {
-		v.Restrained = v.Restrained || n.restrained() || n.throttle != nil
-	}
-	return v
-}

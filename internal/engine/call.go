@@ -70,7 +70,7 @@ func (p *Pool[T]) Go(ctx context.Context, j *Job[T], work Work[T], wait bool) er
 
 // push is the fast path of a job from outside that has no batch.
 func (s *Scope[T]) push(j *Job[T]) (ok bool) {
-	if !s.direct || s.batch != nil {
+	if !s.pool.direct || s.batch != nil {
 		return false
 	}
 	if j.position, ok = s.pool.queue.Load().Push(slot[T]{job: j}); ok {

@@ -48,7 +48,23 @@ func (j *Job[T]) Value(key any) any {
 	if v := j.values.Value(key); v != nil {
 		return v
 	}
-	return j.scope.value(key)
+	return j.scope.batch.value(key)
+}
+
+// value returns what b, which may be nil, adds to the values of its jobs.
+func (b *Batch[T]) value(key any) any {
+	switch {
+	case b == nil || b.values == nil:
+		return nil
+	case b.memo == nil:
+		return b.values.Value(key)
+	}
+	v, ok := b.memo.Load(key)
+	if !ok {
+		v = b.values.Value(key)
+		b.memo.Store(key, v)
+	}
+	return v
 }
 
 // jobOf returns the nearest job, of whichever engine, that ctx is or derives from, or nil.
@@ -93,7 +109,7 @@ func valuesOf[T any](ctx context.Context, parent *Job[T], s *Scope[T]) context.C
 	if ctx != context.Context(parent) {
 		return ctx
 	}
-	if from := parent.scope; from.values == nil || from == s || fault.Equal(from.values, parent.values) {
+	if from := parent.scope.batch; from == nil || from.values == nil || &from.Scope == s || fault.Equal(from.values, parent.values) {
 		return parent.values
 	}
 	return ctx

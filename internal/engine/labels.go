@@ -53,5 +53,8 @@ func (j *Job[T]) labels() context.Context {
 	if labels := j.values.Value(labelKey); labels != nil {
 		return j.scope.pool.carrier(labels).values
 	}
-	return j.scope.labels
+	if b := j.scope.batch; b != nil {
+		return b.labels
+	}
+	return j.scope.pool.labels
 }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/workpool/workpool/internal/list"
@@ -132,22 +131,6 @@ func (e *engine[T]) promoteEntry(en, parent, waiter *entry[T]) {
 	e.update(en.node)
 }
 
-// unblock gives held entries another try, since a task has begun to wait for one that may be
-// waiting for them.
-func (e *engine[T]) unblock() {
-	for range e.nesting.blocked.Len() {
-		e.requeue(e.nesting.blocked.Front())
-	}
-}
-
-// requeue takes en out of its hold. It is held again if the reason still stands.
-func (e *engine[T]) requeue(en *entry[T]) {
-	counted := en.rare.heldBy == nil
-	e.unschedule(en)
-	e.schedule(en, counted)
-	e.update(en.node)
-}
-
 // beginTaskWatch notes that the task self waits, as w, for n to achieve g. If that takes all the
 // tasks of n, they become nested work.
 func (e *engine[T]) beginTaskWatch(w *waiter[T], self *entry[T], n *node[T], g goal) {
@@ -172,141 +155,5 @@ func (e *engine[T]) endTaskWatch(w *waiter[T], n *node[T]) {
 func (e *engine[T]) nestInWatchers(en *entry[T]) {
 	for self := range e.watchersOf(en, emptied) {
 		en.nestIn(self, nil)
-	}
-}
-
-// watchersOf yields the tasks that wait for a pool that en is in to achieve g, or more.
-func (e *engine[T]) watchersOf(en *entry[T], g goal) iter.Seq[*entry[T]] {
-	return func(yield func(*entry[T]) bool) {
-		for n := en.node; n != nil && e.nesting.watchers > 0; n = n.parent {
-			if n.rare == nil {
-				continue
-			}
-			for w := range n.rare.waiters.All() {
-				if self := e.running(w.lender); self != nil && w.goal >= g && !yield(self) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// above yields the nearest tasks within n that wait for en, directly or through tasks outside n.
-// With submitters, it follows those who only submitted too.
-func (e *engine[T]) above(en *entry[T], n *node[T], submitters bool) iter.Seq[*entry[T]] {
-	return func(yield func(*entry[T]) bool) {
-		e.nesting.searches++
-		var buffer [4]*entry[T]
-		for stack := e.appendDependents(buffer[:0], en, submitters); len(stack) > 0; {
-			up := stack[len(stack)-1]
-			switch stack = stack[:len(stack)-1]; {
-			case up.more().visited == e.nesting.searches:
-			case !up.node.within(n):
-				stack = e.appendSeatless(e.appendDependents(stack, up, submitters), up)
-			case !yield(up):
-				return
-			}
-			up.rare.visited = e.nesting.searches
-		}
-	}
-}
-
-func (e *engine[T]) appendDependents(to []*entry[T], en *entry[T], submitters bool) []*entry[T] {
-	if e.nesting.watchers > 0 {
-		to = slices.AppendSeq(to, e.watchersOf(en, quiet))
-	}
-	r := en.more()
-	if j := e.own(r.parent.live()); submitters && j != nil {
-		if up := e.running(j); up != nil {
-			to = append(to, up)
-		}
-	}
-	for _, j := range r.waiters {
-		if up := e.running(j); up != nil {
-			to = append(to, up)
-		}
-	}
-	return to
-}
-
-// appendSeatless adds the tasks whose work waits for a seat that en has. Two keys whose tasks call
-// each other's key thus wait for their own, and do not deadlock.
-func (e *engine[T]) appendSeatless(to []*entry[T], en *entry[T]) []*entry[T] {
-	for n := en.node; n != nil; n = n.parent {
-		if n.strict && n.rare != nil {
-			for held := range n.rare.awaited.All() {
-				to = e.appendDependents(to, held, false)
-			}
-		}
-	}
-	return to
-}
-
-// needs reports whether an unfinished task within n depends on en.
-func (e *engine[T]) needs(n *node[T], en *entry[T]) bool {
-	for range e.above(en, n, true) {
-		return true
-	}
-	return false
-}
-
-// pausedAgainst returns a paused node that holds the nested entry en, or nil. A pause lets
-// through what its own tasks need. If it may still wait for en, that includes what they left.
-func (e *engine[T]) pausedAgainst(en *entry[T], mayWait bool) *node[T] {
-	for n := en.node; n != nil; n = n.parent {
-		if n.paused() && (!mayWait || !en.rare.home.within(n)) && !e.needs(n, en) {
-			return n
-		}
-	}
-	return nil
-}
-
-func (e *engine[T]) holdForPause(en *entry[T], n *node[T]) {
-	en.rare.heldBy = n
-	n.more().paused.PushBack(&en.rare.inHolder, en)
-	e.hold(en)
-}
-
-func (e *engine[T]) hold(en *entry[T]) {
-	if en.state = held; len(en.rare.waiters) > 0 || e.nesting.watchers > 0 {
-		e.nesting.blocked.PushBack(&en.rare.inBlocked, en)
-	}
-}
-
-func (e *engine[T]) unhold(en *entry[T]) {
-	r := en.rare
-	if r.inBlocked.Linked() {
-		e.nesting.blocked.Remove(&r.inBlocked)
-	}
-	if r.heldBy == nil {
-		en.stopWaitingForSeat()
-		en.node.addNested(-1)
-		return
-	}
-	r.heldBy.rare.paused.Remove(&r.inHolder)
-	r.heldBy = nil
-}
-
-// holdStrangers holds the nested work in n, which has just been paused, that came from outside n.
-func (e *engine[T]) holdStrangers(n *node[T]) {
-	if n.nested == 0 {
-		return
-	}
-	for _, below := range n.inUse() {
-		if below.rare == nil {
-			continue
-		}
-		for _, en := range slices.Collect(below.rare.aside.All()) {
-			if en.state != delayed && en.rare.heldBy == nil && !en.rare.home.within(n) {
-				e.requeue(en)
-			}
-		}
-	}
-}
-
-// releasePaused follows the end of n's pause.
-func (e *engine[T]) releasePaused(n *node[T]) {
-	for n.rare != nil && n.rare.paused.Len() > 0 {
-		e.requeue(n.rare.paused.Front())
 	}
 }

@@ -89,7 +89,8 @@ type settings struct {
 // poolState is what a pool has beyond its node. It needs no lock.
 type poolState[T any] struct {
 	settings
-	fair bool // its children are tenants
+	direct bool // its jobs may go through the queue
+	fair   bool // its children are tenants
 
 	stop, closing *cancel.Signal
 	background    Scope[T] // of the work whose context never ends
@@ -129,6 +130,7 @@ func (e *engine[T]) newPoolNode(parent *node[T], c *Config) *node[T] {
 	if c.MaxWait > 0 {
 		p.patience = newPatience(c.MaxWait)
 	}
+	p.direct = parent == nil && p.patience == nil
 	e.attach(n, p)
 	if c.Limiter != nil {
 		n.throttle = newThrottle(c.Limiter)

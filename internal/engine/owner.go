@@ -44,7 +44,7 @@ func (o *ownership[T]) noteTask(n *node[T]) {
 // that. The queue must be sealed.
 func (e *engine[T]) mayPush(n *node[T], isJob bool) bool {
 	switch inStreak := n.id != 0 && e.last == n.id; {
-	case n == e.root && n == e.owner:
+	case n == e.owner && n.parent == nil:
 		return true
 	case !inStreak || n != e.root && (isJob || e.nesting.watchers > 0):
 		return false

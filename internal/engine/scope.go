@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"sync"
 
 	"github.com/workpool/workpool/internal/cancel"
 )
@@ -11,22 +10,11 @@ import (
 type Scope[T any] struct {
 	engine *engine[T]
 	pool   *poolState[T]
-	direct bool // its jobs may go through the queue
 	source cancel.Source
-	labels context.Context // for a job whose submitter has none
-	batch  *Batch[T]       // which it is part of, or nil if nobody need count its jobs
-
-	// values, if set, serves jobs whose submitter has no value under a key. In nested work both
-	// usually lead to the same outer task, so memo keeps a lookup from doubling in cost with
-	// each level.
-	values context.Context
-	memo   *sync.Map
+	batch  *Batch[T] // which it is part of, or nil if nobody need count its jobs
 }
 
-func (s *Scope[T]) init(e *engine[T], n *node[T]) {
-	s.engine, s.pool, s.labels = e, n.pool, n.pool.labels
-	s.direct = n.parent == nil && n.pool.patience == nil
-}
+func (s *Scope[T]) init(e *engine[T], n *node[T]) { s.engine, s.pool = e, n.pool }
 
 // An origin is where the cancellation of some work comes from, apart from its own pool.
 type origin struct {
@@ -81,18 +69,3 @@ func (s *Scope[T]) Report(err error) { s.pool.log.Report(err) }
 
 // Guard calls f, and then caught if f panics or calls Goexit.
 func (s *Scope[T]) Guard(f func(), caught func(error)) { s.engine.catch.Guard(f, caught) }
-
-func (s *Scope[T]) value(key any) any {
-	switch {
-	case s.values == nil:
-		return nil
-	case s.memo == nil:
-		return s.values.Value(key)
-	}
-	v, ok := s.memo.Load(key)
-	if !ok {
-		v = s.values.Value(key)
-		s.memo.Store(key, v)
-	}
-	return v
-}

@@ -1,15 +1,12 @@
 package engine
 
 import (
-	"context"
-	"errors"
 	"runtime/pprof"
 	"time"
 
 	"github.com/workpool/workpool/internal/list"
 	"github.com/workpool/workpool/internal/queue"
 	"github.com/workpool/workpool/internal/quota"
-	"github.com/workpool/workpool/internal/retry"
 	"github.com/workpool/workpool/internal/sched"
 )
 
@@ -103,139 +100,6 @@ func (w *worker[T]) work() {
 		default:
 			w.runQueue()
 		}
-	}
-}
-
-// runQueue is where a busy pool spends its time. It stores few pointers in w, since each costs
-// a write barrier while the garbage collector runs.
-func (w *worker[T]) runQueue() {
-	handle, labels, watched := w.engine.handle, w.pool.labels, w.pool.slow != nil
-	for s, ok := w.release(), true; ok; {
-		if watched {
-			w.run.begin(w.engine, s.job)
-		}
-		switch j := s.job; {
-		case j == nil:
-			pprof.SetGoroutineLabels(labels) // the task before may have changed them
-		case j.work == nil:
-			pprof.SetGoroutineLabels(j.values)
-		default:
-			if w.job = j; !w.runJob() || !j.entry.CompareAndSwap(nil, &w.engine.ended) {
-				return
-			}
-			if s, ok = w.pop(); ok { // which frees the job's room
-				w.job = nil
-				j.concludeQuickly()
-			}
-			continue
-		}
-		if handle(s.task); w.allow == nil { // pop, which is too large to be inlined
-			s, ok = w.reader.Pop()
-		} else {
-			s, ok = w.pop()
-		}
-	}
-}
-
-func (w *worker[T]) pop() (s slot[T], ok bool) {
-	if w.allow == nil {
-		return w.reader.Pop()
-	}
-	if w.reader.CanPop() && w.allow.Allow() {
-		s, ok = w.reader.Pop()
-		w.token = !ok
-	}
-	return s, ok
-}
-
-// release returns the task in hand, and keeps no reference to it.
-func (w *worker[T]) release() (s slot[T]) {
-	s, w.slot = w.slot, s
-	return s
-}
-
-// runOne runs the task in hand, and reports whether it succeeded.
-func (w *worker[T]) runOne() bool {
-	if w.pool.slow != nil {
-		w.run.begin(w.engine, w.job)
-	}
-	if w.isJob() {
-		return w.runJob()
-	}
-	labels := w.pool.labels
-	if w.job != nil {
-		labels = w.job.values
-	}
-	if pprof.SetGoroutineLabels(labels); w.user == nil {
-		w.engine.handle(w.task)
-		return true
-	}
-	ctx := w.pool.workerContext(w.job, w.attempt)
-	err := w.user.Do(ctx, w.task)
-	if err != nil {
-		w.retiring = asksToRetire(err)
-		w.fail(ctx, Outcome{Err: err})
-	}
-	return err == nil
-}
-
-// runJob is runOne for a job.
-func (w *worker[T]) runJob() bool {
-	j := w.job
-	if j.scope.source.Over() {
-		w.outcome = skipped(j.scope.Err())
-		return false
-	}
-	pprof.SetGoroutineLabels(j.labels())
-	extra, err := j.work.Run()
-	if err == nil && extra == 0 {
-		return true
-	}
-	if w.outcome.Extra = extra; err != nil {
-		w.fail(j, explain(j, Outcome{Err: err, Extra: extra}))
-	}
-	return false
-}
-
-// fail records that the task in hand has returned an error, and decides whether to retry it.
-func (w *worker[T]) fail(ctx context.Context, o Outcome) {
-	var after time.Duration
-	o.Result, after = classify(o.Err)
-	w.outcome = o
-	if p := w.pool.retry; p != nil && w.attempt < p.Attempts && o.Result != quota.Permanent && ctx.Err() == nil {
-		w.retry, w.delay = true, max(p.Delay(w.attempt), after)
-		return
-	}
-	w.announceFailure()
-}
-
-// classify returns what err says of its attempt, and the delay that it asks for.
-func classify(err error) (result quota.Result, after time.Duration) {
-	if err == nil {
-		return quota.Succeeded, 0
-	}
-	result = quota.Failed
-	defer func() { _ = recover() }() // its methods are the user's, and it may be a nil pointer
-	if retry.IsPermanent(err) {
-		return quota.Permanent, 0
-	}
-	if after, ok := retry.IsThrottled(err); ok {
-		return quota.Throttled, after
-	}
-	return result, 0
-}
-
-func asksToRetire(err error) (asks bool) {
-	defer func() { _ = recover() }() // as in classify
-	return errors.Is(err, ErrRetire)
-}
-
-// announceFailure tells of the final failure of the task in hand, before its permit is free.
-func (w *worker[T]) announceFailure() {
-	if w.isJob() {
-		w.job.work.Failed(w.outcome)
-	} else {
-		w.pool.log.Report(w.outcome.Err)
 	}
 }
 

@@ -58,7 +58,7 @@ func (f *Future[R]) Failed(o engine.Outcome) {
 }
 
 // Finish implements [engine.Work].
-func (f *Future[R]) Finish(o engine.Outcome) (wake wakeups) {
+func (f *Future[R]) Finish(o engine.Outcome) (wake engine.Wakeups[func()]) {
 	if f.fn = nil; o.Err != nil {
 		f.err = o.Err
 	}
