@@ -17,7 +17,7 @@ type instruments struct {
 	limit, workers, tasks, peak             metric.Int64Observable
 	submitted, completed, rejected, dropped metric.Int64Observable
 	waiting, retried, throttled             metric.Int64Observable
-	firstDone                               metric.Float64Observable
+	firstDone, oldest                       metric.Float64Observable
 	wait, run                               durations
 }
 
@@ -31,6 +31,7 @@ func newInstruments(b *builder) *instruments {
 		completed: b.counter("workpool.task.completed", "{task}", "Tasks that have ended."),
 		rejected:  b.counter("workpool.task.rejected", "{task}", "Tasks refused because the pool was full."),
 		dropped:   b.counter("workpool.task.dropped", "{task}", "Tasks accepted and never started."),
+		oldest:    b.secondsGauge("workpool.task.oldest_running.age", "Age of the oldest running task; 0 without WithSlowTask."),
 		waiting:   b.upDownCounter("workpool.submitter.waiting", "{submitter}", "Submitters that wait for room."),
 		retried:   b.counter("workpool.attempt.retried", "{attempt}", "Attempts that failed and were not the last."),
 		throttled: b.counter("workpool.attempt.throttled", "{attempt}", "Attempts that a backend refused because it wants less load."),
@@ -58,6 +59,7 @@ func (in *instruments) observe(o metric.Observer, name string, s workpool.Stats)
 	o.ObserveInt64(in.completed, int64(s.Panicked), with(errorKey.String("panic")))
 	o.ObserveInt64(in.rejected, int64(s.Rejected), pool)
 	o.ObserveInt64(in.dropped, int64(s.Dropped), pool)
+	o.ObserveFloat64(in.oldest, s.OldestRunning.Seconds(), pool)
 	o.ObserveInt64(in.waiting, int64(s.Waiting), pool)
 	o.ObserveInt64(in.retried, int64(s.Retried), pool)
 	o.ObserveInt64(in.throttled, int64(s.Throttled), pool)

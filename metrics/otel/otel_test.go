@@ -14,7 +14,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/workpool/workpool"
-	"github.com/workpool/workpool/internal/pooltest"
+	"github.com/workpool/workpool/metrics/internal/pooltest"
 	"github.com/workpool/workpool/metrics/otel"
 )
 
@@ -99,6 +99,7 @@ func TestEveryCountIsExportedAndNoTimingWhenItIsOff(t *testing.T) {
 			"counter workpool.task.completed {task} error.type=panic workpool.name=p":       6,
 			"counter workpool.task.rejected {task} workpool.name=p":                         8,
 			"updown workpool.submitter.waiting {submitter} workpool.name=p":                 0,
+			"gauge workpool.task.oldest_running.age s workpool.name=p":                      0,
 			"counter workpool.attempt.retried {attempt} workpool.name=p":                    0,
 			"counter workpool.attempt.throttled {attempt} workpool.name=p":                  0,
 			"counter workpool.task.dropped {task} workpool.name=p":                          7,
@@ -135,6 +136,7 @@ func TestSignsOfTroubleAreExported(t *testing.T) {
 		register(t, observer, pooltest.Troubled(t))
 		expect(t, collect(t, reader), series{
 			"updown workpool.submitter.waiting {submitter} workpool.name=p": 2,
+			"gauge workpool.task.oldest_running.age s workpool.name=p":      90,
 			"counter workpool.attempt.retried {attempt} workpool.name=p":    3,
 			"counter workpool.attempt.throttled {attempt} workpool.name=p":  4,
 		})

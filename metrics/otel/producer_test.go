@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
-	"github.com/workpool/workpool/internal/pooltest"
+	"github.com/workpool/workpool/metrics/internal/pooltest"
 	"github.com/workpool/workpool/metrics/otel"
 )
 

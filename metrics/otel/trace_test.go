@@ -9,7 +9,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/workpool/workpool"
-	"github.com/workpool/workpool/internal/pooltest"
+	"github.com/workpool/workpool/metrics/internal/pooltest"
 )
 
 type task = func(context.Context) error

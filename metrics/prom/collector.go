@@ -15,7 +15,7 @@ type collector struct {
 
 	limit, workers, running, queued, peakRunning, peakQueued *prometheus.Desc
 	submitted, completed, rejected, dropped                  *prometheus.Desc
-	waiting, retried, throttled                              *prometheus.Desc
+	oldest, waiting, retried, throttled                      *prometheus.Desc
 	waitBuckets, runBuckets                                  *prometheus.Desc
 	firstDone, wait, run                                     *prometheus.Desc
 }
@@ -31,6 +31,7 @@ func newCollector(pool string, stats func() workpool.Stats, histograms func() (w
 	c.workers = desc("workpool_workers", "Live workers, busy or idle.")
 	c.running = desc("workpool_tasks_running", "Tasks that hold a place under the limit.")
 	c.queued = desc("workpool_tasks_queued", "Tasks accepted and not started, or waiting for a retry.")
+	c.oldest = desc("workpool_oldest_running_task_age_seconds", "Age of the oldest running task; 0 without WithSlowTask.")
 	c.waiting = desc("workpool_submitters_waiting", "Submitters that wait for room.")
 	c.peakRunning = desc("workpool_tasks_running_peak", "The most tasks that have run at a time.")
 	c.peakQueued = desc("workpool_tasks_queued_peak", "The most tasks that have been seen queued.")
@@ -71,6 +72,7 @@ func (c *collector) Collect(ch chan<- prometheus.Metric) {
 	gauge(c.workers, float64(s.Workers))
 	gauge(c.running, float64(s.Running))
 	gauge(c.queued, float64(s.Queued))
+	gauge(c.oldest, s.OldestRunning.Seconds())
 	gauge(c.waiting, float64(s.Waiting))
 	gauge(c.peakRunning, float64(s.PeakRunning))
 	gauge(c.peakQueued, float64(s.PeakQueued))

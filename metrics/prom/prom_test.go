@@ -21,7 +21,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/workpool/workpool"
-	"github.com/workpool/workpool/internal/pooltest"
+	"github.com/workpool/workpool/metrics/internal/pooltest"
 	"github.com/workpool/workpool/metrics/prom"
 )
 
@@ -77,6 +77,7 @@ func TestEveryCountIsExportedAndNoTimingWhenItIsOff(t *testing.T) {
 			`workpool_tasks_completed_total{outcome="panic",pool="p"}`:   6,
 			`workpool_tasks_rejected_total{pool="p"}`:                    8,
 			`workpool_submitters_waiting{pool="p"}`:                      0,
+			`workpool_oldest_running_task_age_seconds{pool="p"}`:         0,
 			`workpool_attempts_retried_total{pool="p"}`:                  0,
 			`workpool_attempts_throttled_total{pool="p"}`:                0,
 			`workpool_tasks_dropped_total{pool="p"}`:                     7,
@@ -134,9 +135,10 @@ func TestSignsOfTroubleAreExported(t *testing.T) {
 		registry := prometheus.NewPedanticRegistry()
 		register(t, registry, pooltest.Troubled(t))
 		expect(t, scrape(t, registry), map[string]float64{
-			`workpool_submitters_waiting{pool="p"}`:       2,
-			`workpool_attempts_retried_total{pool="p"}`:   3,
-			`workpool_attempts_throttled_total{pool="p"}`: 4,
+			`workpool_submitters_waiting{pool="p"}`:              2,
+			`workpool_oldest_running_task_age_seconds{pool="p"}`: 90,
+			`workpool_attempts_retried_total{pool="p"}`:          3,
+			`workpool_attempts_throttled_total{pool="p"}`:        4,
 		})
 	})
 }

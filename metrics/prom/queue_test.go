@@ -11,7 +11,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/workpool/workpool/internal/pooltest"
+	"github.com/workpool/workpool/metrics/internal/pooltest"
 	"github.com/workpool/workpool/metrics/prom"
 )
 

@@ -1,8 +1,8 @@
 // Package pooltest has pools in known states, for the tests of the modules that
 // export metrics.
 //
-// Released versions of those modules import it, and "go mod tidy" looks for what the
-// tests of a program's imports need. So it Must stay at this path.
+// "go mod tidy" looks for what the tests of a program's imports need, so a package must stay at
+// this path for as long as released versions of those modules are in use.
 package pooltest
 
 import (
@@ -89,10 +89,11 @@ func Timed(t *testing.T) *workpool.Pool {
 }
 
 // Troubled returns a pool named "p", in a synctest bubble, whose backend has throttled four
-// attempts, of which three were retried. Two submitters wait for it until the test ends.
+// attempts, of which three were retried. Two submitters wait until the test ends, behind a task
+// that has run for 90 s.
 func Troubled(t *testing.T) *workpool.Pool {
 	ctx, refusal := t.Context(), errors.New("slow down")
-	pool := New(t, "p", 1, workpool.WithQueue(0), workpool.WithRetry(4, 0, 0))
+	pool := New(t, "p", 1, workpool.WithQueue(0), workpool.WithRetry(4, 0, 0), workpool.WithSlowTask(time.Hour, nil))
 	if err := workpool.Do(ctx, pool, func(context.Context) error { return workpool.Throttled(refusal, 0) }); !errors.Is(err, refusal) {
 		t.Fatal(err)
 	}
@@ -100,6 +101,6 @@ func Troubled(t *testing.T) *workpool.Pool {
 	for range 2 {
 		go func() { _ = pool.Submit(ctx, func() {}) }() // it gives up with the test
 	}
-	synctest.Wait()
+	time.Sleep(90 * time.Second)
 	return pool
 }
