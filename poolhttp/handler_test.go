@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/workpool/workpool"
 )
@@ -46,6 +47,17 @@ func TestRequestsBeyondTheLimitWaitTheirTurn(t *testing.T) {
 		close(proceed)
 		clients.Wait()
 		if s := atRest(t, pool); s.Completed != 5 || s.Failed != 0 || s.Workers != 0 {
+			t.Error(s)
+		}
+	})
+}
+
+func TestRequestThatCannotStartInTimeAnswers503(t *testing.T) {
+	overBothProtocols(t, func(t *testing.T, p protocol) {
+		pool := newPool(t, 1, workpool.WithMaxWait(time.Millisecond))
+		occupy(t, pool)
+		expectRefusal(t, p.serve(t, Handler(pool, hello)))
+		if s := pool.Stats(); s.Rejected != 1 {
 			t.Error(s)
 		}
 	})

@@ -220,6 +220,14 @@ func TestRefusedRequestIsNotSentAndItsBodyIsClosed(t *testing.T) {
 	}
 }
 
+func TestRequestThatCannotStartInTimeIsErrFull(t *testing.T) {
+	pool, server := newPool(t, 1, workpool.WithMaxWait(time.Millisecond)), protocol(1).serve(t, hello)
+	occupy(t, pool)
+	if got, err := fetch(t.Context(), clientOf(server, pool), server.URL); !errors.Is(err, workpool.ErrFull) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestClientTimeoutCoversTheWaitForAPermit(t *testing.T) {
 	pool, server := newPool(t, 1), protocol(1).serve(t, hello)
 	occupy(t, pool)
