@@ -34,7 +34,7 @@ func report(results []result, o options, closureCost, typedCost float64) documen
 	}
 	if t := suiteTable(results, suiteGrowth); len(t.lines) > 0 {
 		doc = append(doc, heading("Growth"), t, bullets{
-			"Times are the median ns per operation at size n. A ratio is the time at ten times that size, over this.",
+			"Times are the median ns per operation at size n. A ratio is the time at ten times that size, over this. The fair rows compare 100,000 tenants with 100.",
 		})
 	}
 	if o.summary {

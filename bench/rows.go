@@ -104,7 +104,7 @@ var headlines = map[string]string{
 // allRows returns every row, in the order of the report.
 func allRows() []row {
 	rows := slices.Concat(emptyRows(), sumRows(), burstRows(), crowdRows(), sleepRows(), cryptoRows(), batchRows(), optionRows(), resultRows(), latencyRows(),
-		serviceRows(), growthRows(), heapRows())
+		serviceRows(), growthRows(), heapRows(), featureRows())
 	for i := range rows {
 		rows[i].headline = headlines[rows[i].name]
 		rows[i] = rows[i].besideEarlier()
