@@ -1,5 +1,6 @@
 /*
- * The wake-up protocol of engine.go, for the Spin model checker: make spin.
+ * The queue's protocol, for the Spin model checker: waking workers (engine.go), and waiting for
+ * room (room.go). scripts/spin runs it, and sets LIMIT, QUEUE and SLIP.
  *
  * Two submitters, up to two workers and one goroutine that retires a worker, pauses,
  * shrinks the pool or stops it. The names are those of the Go code. Whatever the fast paths
@@ -8,72 +9,61 @@
  *
  * Any task may block for ever, so no later turn of the lock can mend a missed wake-up. When
  * nothing can move, judge checks that nothing should.
- *
- * -DNO_SECOND_LOOK and -DNO_SECOND_ROOM_LOOK each remove one half of a race's cure, and must
- * make the check fail.
  */
-#ifndef LIMIT
-#define LIMIT 2
-#endif
-#ifndef QUEUE
-#define QUEUE 1
-#endif
 #define TASKS 4 /* two for each submitter */
+
+/* Each of these removes a safeguard, and must make the check fail. */
+#define NO_SECOND_LOOK (SLIP == 1)      /* at the queue, after storing needsWake */
+#define NO_SECOND_ROOM_LOOK (SLIP == 2) /* after shutting the gate */
+#define HAND_OFF_PAST_ROOM (SLIP == 3)
 
 /* Shared with the fast paths. */
 byte qhead, qtail, fence;
-bool published[TASKS], gate, hungry = true;
+bool published[TASKS], gate, needsWake;
 
 /* Under the lock. */
-bool mu, paused, stopped;
+bool mu, opened, paused, stopped;
 byte limit = LIMIT, running, head, tail;
-byte workers, idle, scouts, retiring, toStart, toWake, toRetire;
-byte line[2], lineLen; /* waiting submitters, in order */
-bool signalled[2], collected[2];
+byte workers, idle, searching, retiring, toStart, toWake, toRetire;
+byte waitQueue[2], waiting; /* waiting submitters, in order */
+bool signalled[2], handedOff[2];
 
 /* For the checks alone. */
 byte accepted, ran, returned;
 
-#define free (limit + QUEUE - running - (tail - head))
-#define submitterAsleep (lineLen > 0 && !signalled[line[0]])
+#define freeRoom (limit + QUEUE - running - (tail - head))
+#define submitterAsleep (waiting > 0 && !signalled[waitQueue[0]])
+#define ready (qhead < qtail && published[qhead])
 #define mayStart (running < limit && !paused)
-#define scoutAvailable (scouts == 0 && (idle > 0 || workers < limit))
+#define canWake (searching == 0 && (idle > 0 || workers < limit))
 
-inline catchUp() {
+inline syncCounts() {
 	tail = qtail;
 	d_step { head = qhead; tail = (tail < head -> head : tail) }
 }
 
 inline lock() {
 	d_step { !mu -> mu = true };
-	catchUp()
+	if
+	:: head != tail || opened -> syncCounts()
+	:: else
+	fi
 }
 
 inline seal() {
-	fence = qtail;
-	catchUp()
+	if
+	:: d_step { opened -> opened = false; fence = qtail };
+		syncCounts()
+	:: !opened
+	fi
 }
 
-inline unlock() {
-	if
-	:: submitterAsleep && free <= 0 ->
-		gate = true;
-#ifndef NO_SECOND_ROOM_LOOK
-		catchUp()
-#endif
-	:: else
-	fi;
-	d_step {
+inline findWorker() {
+	do
+	:: d_step {
 		if
-		:: submitterAsleep && free > 0 -> signalled[line[0]] = true
-		:: else
-		fi
-	};
-	do /* callScout */
-	:: atomic {
-		if
-		:: scoutAvailable && mayStart && head != tail && qhead < TASKS && published[qhead] ->
-			scouts++;
+		:: canWake && mayStart && head != tail && ready -> /* wakeFor */
+			searching++;
 			if
 			:: idle > 0 -> idle--; toWake++
 			:: else -> workers++; toStart++
@@ -81,25 +71,44 @@ inline unlock() {
 		:: else
 		fi };
 		if
-		:: hungry == (scoutAvailable && mayStart) -> break
-		:: else -> hungry = !hungry
+		:: needsWake == (canWake && mayStart) -> break
+		:: else -> needsWake = !needsWake
 		fi;
-#ifdef NO_SECOND_LOOK
-		break
-#else
 		if
-		:: hungry -> catchUp()
+		:: needsWake && !NO_SECOND_LOOK -> syncCounts()
 		:: else -> break
 		fi
-#endif
-	od;
-	atomic { /* shed */
+	od
+}
+
+inline dispatch() {
+	if
+	:: head != tail && submitterAsleep && freeRoom <= 0 -> /* lacksRoom */
+		gate = true;
+		if
+		:: !NO_SECOND_ROOM_LOOK -> syncCounts()
+		:: else
+		fi
+	:: else
+	fi;
+	d_step { /* updateOne */
+		if
+		:: submitterAsleep && freeRoom > 0 -> signalled[waitQueue[0]] = true
+		:: else
+		fi
+	};
+	findWorker();
+	atomic { /* retireSurplus */
 		do
-		:: idle > 0 && (stopped || workers - retiring > limit) -> idle--; retiring++; toRetire++
+		:: idle > 0 && (stopped && head == tail || workers - retiring > limit) -> idle--; retiring++; toRetire++
 		:: else -> break
 		od;
-		gate = submitterAsleep || running > limit || paused
-	};
+		gate = submitterAsleep || running > limit || paused /* mayPop */
+	}
+}
+
+inline unlock() {
+	dispatch();
 	mu = false
 }
 
@@ -110,18 +119,19 @@ inline claim() {
 	assert(!stopped)
 }
 
-inline accept() { /* queue.Open */
+inline pushAndOpen() {
 	d_step {
 		assert(running + qtail - qhead < limit + QUEUE);
 		claim();
-		fence = qtail + (free - lineLen > 1 -> free - lineLen - 1 : 0)
+		fence = qtail + (freeRoom - waiting > 1 -> freeRoom - waiting - 1 : 0);
+		opened = fence > qtail
 	};
 	d_step { published[cell] = true; cell = 0 };
-	catchUp()
+	syncCounts()
 }
 
-inline leaveLine(who) {
-	atomic { line[0] = (line[0] == who -> line[1] : line[0]); line[1] = 0; lineLen-- }
+inline leaveQueue(who) {
+	atomic { waitQueue[0] = (waitQueue[0] == who -> waitQueue[1] : waitQueue[0]); waitQueue[1] = 0; waiting-- }
 }
 
 proctype submitter(bit me) {
@@ -134,41 +144,39 @@ proctype submitter(bit me) {
 		:: d_step { qtail < fence -> claim() }; /* queue.Push */
 			d_step { published[cell] = true; cell = 0 };
 			if
-			:: hungry -> lock(); unlock() /* feed */
+			:: needsWake -> lock(); unlock() /* pushed */
 			:: else
 			fi
-		:: qtail >= fence -> /* submitSlow */
+		:: qtail >= fence -> /* submit */
 			lock();
 			seal();
 			if
-			:: !stopped && free - lineLen <= 0 -> /* awaitTurn */
-				d_step { line[lineLen] = me; lineLen++ };
+			:: !stopped && freeRoom - waiting <= 0 -> /* waitInQueue */
+				d_step { waitQueue[waiting] = me; waiting++ };
 				do
 				:: unlock();
 					signalled[me];
 					lock();
 					signalled[me] = false;
 					if
-					:: collected[me] -> break
+					:: handedOff[me] -> break
 					:: else -> seal()
 					fi;
 					if
-					:: stopped || free > 0 -> leaveLine(me); break
+					:: stopped || freeRoom > 0 -> leaveQueue(me); break
 					:: else
 					fi
 				od
 			:: else
 			fi;
 			if
-			:: !stopped && !collected[me] -> accept()
-			:: else -> collected[me] = false
+			:: !stopped && !handedOff[me] -> pushAndOpen()
+			:: else -> handedOff[me] = false
 			fi;
 			unlock()
 		fi
 	od
 }
-
-#define ready (qhead < qtail && published[qhead])
 
 proctype worker() {
 	bool busy;
@@ -176,20 +184,20 @@ proctype worker() {
 	do
 	:: d_step { toStart > 0 -> toStart-- };
 		lock();
-		scouts--;
+		searching--;
 		do /* next */
 		:: if
-			:: lineLen == 2 && head == tail && !stopped -> /* collect, as there is nothing to take */
+			:: waiting == 2 && head == tail && !stopped -> /* handOff, as there is nothing to take */
 				do
-				:: lineLen == 0 -> break
+				:: waiting == 0 -> break
 				:: else ->
 					seal();
 					if
-					:: free > 0 -> d_step { collected[line[0]] = true; signalled[line[0]] = true }
+					:: freeRoom > 0 || HAND_OFF_PAST_ROOM -> d_step { handedOff[waitQueue[0]] = true; signalled[waitQueue[0]] = true }
 					:: else -> break
 					fi;
-					leaveLine(line[0]);
-					accept()
+					leaveQueue(waitQueue[0]);
+					pushAndOpen()
 				od
 			:: else
 			fi;
@@ -211,14 +219,18 @@ proctype worker() {
 				if
 				:: d_step { toWake > 0 -> toWake-- };
 					lock();
-					scouts--
+					searching--
 				:: d_step { toRetire > 0 -> toRetire-- };
 					break
 				fi
 			fi
 		od;
 		lock();
-		d_step { workers--; retiring-- };
+		d_step { workers--; retiring-- }; /* dismiss */
+		if
+		:: workers == 0 -> seal()
+		:: else
+		fi;
 		unlock()
 	od
 }
@@ -235,11 +247,12 @@ proctype meddler() {
 	:: seal();
 		d_step { stopped = true; signalled[0] = true; signalled[1] = true };
 		gate = true;
+		syncCounts();
 		do /* queue.Drain */
 		:: d_step { ready -> qhead++; returned++ }
 		:: qhead == qtail -> break
 		od;
-		catchUp()
+		head = tail
 	:: skip
 	fi;
 	unlock()
@@ -252,5 +265,5 @@ judge:
 	assert(!mu);
 	assert(accepted == ran + returned + qtail - qhead);
 	assert(qhead == qtail || running >= limit && !stopped);             /* a task could start */
-	assert(lineLen == 0 || running + qtail - qhead >= limit + QUEUE && !stopped) /* there is room */
+	assert(waiting == 0 || running + qtail - qhead >= limit + QUEUE && !stopped) /* there is room */
 }
