@@ -75,4 +75,12 @@ var bugs = []bug{
 	{"a key is forgotten while it is pinned", inEngine + "node.go", " || n.refs > 0", ""},
 	{"a seat is lent twice", inEngine + "strict.go", "s.borrower == nil && ", ""},
 	{"a seat is lent to work that its task only submitted", inEngine + "strict.go", "e.above(en, n, false) {\n\t\tif s", "e.above(en, n, true) {\n\t\tif s"},
+
+	// The queue's owner.
+	{
+		"a new owner gets the old queue", inEngine + "owner.go",
+		"new(queue.Queue[slot[T]])\n\te.queue.Init(e.tail)",
+		"e.queue\nif e.queue == nil {\ne.queue = new(queue.Queue[slot[T]])\ne.queue.Init(e.tail)\n}",
+	},
+	{"a worker pops past its owner's entries", inEngine + "owner.go", " && r.quota.Queued()+r.quota.Lent() == e.queued()", ""},
 }

@@ -92,6 +92,7 @@ var failure = regexp.MustCompile(`(?m)^\s*--- FAIL: (\S+)`)
 // catcher returns the name of the first test that fails with b planted, or "".
 func (b bug) catcher() (string, error) {
 	for _, check := range []func(overlay, io.Writer) error{
+		func(o overlay, out io.Writer) error { return explore(o, out, "-run=Interleavings", "-seeds=32") },
 		func(o overlay, out io.Writer) error { return explore(o, out, "-run=Interleavings") },
 		func(o overlay, out io.Writer) error { return goTest(o, out, "-timeout=2m", ".") },
 		func(o overlay, out io.Writer) error { return explore(o, out, "-run=Interleavings", "-seeds=5000") },

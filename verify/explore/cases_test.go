@@ -19,11 +19,13 @@ var cases = map[string]func(*world){
 	"mixed line": mixedLine, "laps": laps, "erase": erase, "retry": retry, "seats": seats,
 	"permits": permits, "permits at rest": permitsAtRest, "nested permit": nestedPermit,
 	"keys": keys, "inbox room": inboxRoom, "close child": closeChild,
+	"new owner": newOwner, "broken streak": brokenStreak, "late hand-off": lateHandOff, "owed room": owedRoom,
+	"one seat": oneSeat, "last permit": lastPermit, "late cancel": lateCancel,
 }
 
 func flow(w *world) {
 	w.open(2, w.queue*2)
-	together(w.submitter(5, w.submit), w.submitter(5, w.submitAll))
+	w.together(w.submitter(5, w.submit), w.submitter(5, w.submitAll))
 }
 
 // meeting needs both workers, whatever came before.
@@ -33,7 +35,7 @@ func meeting(w *world) {
 	both.Add(2)
 	meet := func() { both.Done(); both.Wait() }
 	w.check(w.submit(nil))
-	together(func() { w.check(w.submit(meet)) }, func() { w.check(w.submitAll(meet)) })
+	w.together(func() { w.check(w.submit(meet)) }, func() { w.check(w.submitAll(meet)) })
 }
 
 // freedRoom has a submitter wait for room that only a pop frees, after which no task ends.
@@ -54,7 +56,7 @@ func exactRoom(w *world) {
 			accepted++
 		}
 	}
-	together(fill, fill)
+	w.together(fill, fill)
 	w.expect(accepted == 2+w.queue, "accepted %d into a room of %d", accepted, 2+w.queue)
 	close(release)
 }
@@ -69,7 +71,7 @@ func crowd(w *world) {
 			w.expect(s.Running+s.Queued <= 1+w.queue, "it holds more than its room: %v", s)
 		})
 	}
-	together(w.submitter(2, w.submit), w.submitter(2, w.submit), w.submitter(2, withinRoom), func() {
+	w.together(w.submitter(2, w.submit), w.submitter(2, w.submit), w.submitter(2, withinRoom), func() {
 		w.checkOrCancelled(w.offer(nil, func(task func()) error { return w.pool.Submit(ctx, task) }))
 	}, func() {
 		w.check(w.submit(nil))
@@ -89,7 +91,7 @@ func mixedLine(w *world) {
 	keyed, err := workpool.NewKeyed[int](w.pool)
 	w.check(err)
 	ctx, cancel := context.WithCancel(bg)
-	together(w.submitter(2, w.submit), w.submitter(2, w.submit), w.submitter(2, w.submitAll), func() {
+	w.together(w.submitter(2, w.submit), w.submitter(2, w.submit), w.submitter(2, w.submitAll), func() {
 		w.check(w.offer(nil, func(task func()) error { return child.Submit(bg, task) }))
 		w.check(w.offer(nil, func(task func()) error { return keyed.Submit(bg, 1, task) }))
 	}, func() {
@@ -110,14 +112,14 @@ func mixedLine(w *world) {
 
 func resize(w *world) {
 	w.open(2, 4)
-	together(w.submitter(4, w.submit), func() {
+	w.together(w.submitter(4, w.submit), func() {
 		w.check(w.pool.Resize(1))
 		for range 3 {
 			w.check(w.submit(func() { w.expect(w.running == 1, "%d run under a limit of 1", w.running) }))
 		}
 	})
 	w.unfinished.Wait()
-	together(w.submitter(2, w.submit), func() { w.check(w.pool.Resize(2)) })
+	w.together(w.submitter(2, w.submit), func() { w.check(w.pool.Resize(2)) })
 }
 
 func pause(w *world) {
@@ -127,7 +129,7 @@ func pause(w *world) {
 	notPaused := func(func()) error {
 		return w.submit(func() { w.expect(!paused, "a task ran during a pause") })
 	}
-	together(w.submitter(3, notPaused), w.submitter(2, notPaused), func() {
+	w.together(w.submitter(3, notPaused), w.submitter(2, notPaused), func() {
 		resume, err := w.pool.Pause(bg)
 		w.check(err)
 		paused = true
@@ -150,7 +152,7 @@ func (w *world) submitUntilClosed() {
 func stop(w *world) {
 	w.open(2, w.queue*2)
 	var left []func()
-	together(w.submitUntilClosed, w.submitUntilClosed, func() {
+	w.together(w.submitUntilClosed, w.submitUntilClosed, func() {
 		w.check(w.submit(nil))
 		left = w.pool.Stop()
 		w.expect(w.pool.Stats().Queued == 0, "tasks are queued after Stop")
@@ -163,7 +165,7 @@ func stop(w *world) {
 
 func shutdown(w *world) {
 	w.open(2, w.queue*2)
-	together(w.submitUntilClosed, w.submitUntilClosed, func() {
+	w.together(w.submitUntilClosed, w.submitUntilClosed, func() {
 		w.check(w.submit(nil))
 		w.check(w.pool.Close())
 		w.expect(w.running == 0 && !slices.Contains(w.owed, 1), "Close returned before the tasks ended")
@@ -202,7 +204,7 @@ func cancel(w *world) {
 	w.check(w.submit(func() { <-release }))
 	ctx, cancel := context.WithCancel(bg)
 	g := workpool.NewGroup(ctx, w.pool)
-	together(func() { g.Go(bg, w.job); g.Go(bg, w.job) }, w.submitter(2, w.submit), func() {
+	w.together(func() { g.Go(bg, w.job); g.Go(bg, w.job) }, w.submitter(2, w.submit), func() {
 		stepper.Point(nil)
 		cancel()
 		w.check(w.submit(nil))
@@ -223,7 +225,7 @@ func group(w *world) {
 			w.expect(ran, "Wait returned before the task ran")
 		}
 	}
-	together(round, round)
+	w.together(round, round)
 }
 
 func nested(w *world) {
@@ -238,7 +240,7 @@ func nested(w *world) {
 			return errors.Join(errA, errB)
 		}))
 	}
-	together(parent, parent, func() {
+	w.together(parent, parent, func() {
 		resume, err := w.pool.Pause(bg)
 		w.check(err)
 		resume()

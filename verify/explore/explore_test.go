@@ -9,6 +9,7 @@ import (
 	"errors"
 	"flag"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"testing"
@@ -69,6 +70,7 @@ func play(t *testing.T, seed uint64, scenario func(*world)) (trace stepper.Trace
 		w := &world{t: t, seed: seed, queue: int(seed / 8 % 4)}
 		var err error
 		trace, err = stepper.Run(seed, tick, func() {
+			defer w.failOnPanic()
 			scenario(w)
 			w.finish()
 		})
@@ -92,6 +94,14 @@ type world struct {
 func (w *world) expect(ok bool, format string, args ...any) {
 	if w.t.Helper(); !ok {
 		w.t.Errorf("seed %d: "+format, append([]any{w.seed}, args...)...)
+	}
+}
+
+// failOnPanic, when deferred, reports a panic with its seed. Off the test's own goroutine, it would
+// otherwise end the process and name no case.
+func (w *world) failOnPanic() {
+	if v := recover(); v != nil {
+		w.expect(false, "panic: %v\n%s", v, debug.Stack())
 	}
 }
 
@@ -173,10 +183,11 @@ func (w *world) finish() {
 	w.expect(s.Running+s.Queued+s.Workers == 0 && s.Submitted == s.Completed+s.Dropped, "at the end: %v", s)
 }
 
-func together(fs ...func()) {
+func (w *world) together(fs ...func()) {
 	var wg sync.WaitGroup
 	for _, f := range fs {
 		wg.Go(func() {
+			defer w.failOnPanic()
 			stepper.Point(nil)
 			f()
 		})

@@ -34,7 +34,7 @@ func (w *world) holder(n int, p *workpool.Pool) func() {
 func permits(w *world) {
 	w.open(2, w.queue)
 	ctx, cancel := context.WithCancel(bg)
-	together(w.holder(3, w.pool), w.holder(2, w.pool), w.submitter(2, w.submit), func() {
+	w.together(w.holder(3, w.pool), w.holder(2, w.pool), w.submitter(2, w.submit), func() {
 		w.checkOrCancelled(w.hold(ctx, w.pool))
 		if done, err := w.pool.TryAcquire(); err == nil {
 			w.busy(nil)
@@ -46,13 +46,34 @@ func permits(w *world) {
 	})
 }
 
+// lastPermit has callers wait for the only permit, with no later turn of the lock to serve one that
+// was passed over.
+func lastPermit(w *world) {
+	w.open(1, 2)
+	w.together(w.holder(1, w.pool), w.holder(1, w.pool), w.holder(1, w.pool))
+}
+
+// lateCancel ends a caller's context at about the time that it is granted a permit.
+func lateCancel(w *world) {
+	w.open(1, 1)
+	done, err := w.pool.Acquire(bg)
+	w.check(err)
+	ctx, cancel := context.WithCancel(bg)
+	w.together(func() { w.checkOrCancelled(w.hold(ctx, w.pool)) }, func() { done(nil) }, func() {
+		for range w.seed % 32 {
+			stepper.Point(nil)
+		}
+		cancel()
+	})
+}
+
 // permitsAtRest has those who wait for permits to end, which only a turn of the lock can see.
 func permitsAtRest(w *world) {
 	w.open(2, 2)
 	child, err := w.pool.Child(2)
 	w.check(err)
 	p := []*workpool.Pool{w.pool, child}[w.seed/32%2]
-	together(w.holder(3, p), w.holder(3, p), func() {
+	w.together(w.holder(3, p), w.holder(3, p), func() {
 		w.check(p.Wait(bg))
 		resume, err := w.pool.Pause(bg)
 		w.check(err)
@@ -70,7 +91,7 @@ func nestedPermit(w *world) {
 			return w.hold(ctx, w.pool)
 		}))
 	}
-	together(parent, parent, w.holder(1, w.pool))
+	w.together(parent, parent, w.holder(1, w.pool))
 }
 
 // keys has keys come and go, through the inbox and past it. Each must keep its order.
@@ -94,7 +115,7 @@ func keys(w *world) {
 			}
 		}
 	}
-	together(submitter(0), submitter(1), func() {
+	w.together(submitter(0), submitter(1), func() {
 		w.check(workpool.Do(bg, keyed.For(0), func(context.Context) error { visit(0); return nil }))
 	})
 	w.unfinished.Wait()
@@ -113,7 +134,7 @@ func inboxRoom(w *world) {
 			accepted++
 		}
 	}
-	together(fill, fill)
+	w.together(fill, fill)
 	w.expect(accepted == 2+w.queue, "accepted %d into a room of %d", accepted, 2+w.queue)
 	close(release)
 }
@@ -126,7 +147,7 @@ func closeChild(w *world) {
 	other, err := w.pool.Child(1)
 	w.check(err)
 	closed := false
-	together(func() {
+	w.together(func() {
 		for range 4 {
 			err := w.offer(func() { w.expect(!closed, "a task ran after Close") }, func(task func()) error { return closing.Submit(bg, task) })
 			w.expect(err == nil || errors.Is(err, workpool.ErrClosed), "%v", err)
@@ -163,7 +184,33 @@ func seats(w *world) {
 		}
 	}
 	parent := func() { w.check(workpool.Do(bg, w.pool, level(0))) }
-	together(parent, parent, parent)
+	w.together(parent, parent, parent)
+}
+
+// oneSeat has tasks keep the only seat of a child while they wait for work outside it. The seat
+// may go to one subtask at a time, and not to a task that was only submitted.
+func oneSeat(w *world) {
+	w.open(3, 4)
+	strict, err := w.pool.Child(1, workpool.WithStrictLimit())
+	w.check(err)
+	var holding [2]int
+	hold := func(depth int) (leave func()) {
+		holding[depth]++
+		w.expect(holding[depth] == 1, "%d tasks are under way at depth %d", holding[depth], depth)
+		return func() { holding[depth]-- }
+	}
+	subtask := func(ctx context.Context) error {
+		defer hold(1)()
+		return workpool.Do(ctx, w.pool, w.job)
+	}
+	w.check(workpool.Do(bg, strict, func(ctx context.Context) error {
+		defer hold(0)()
+		w.check(w.offer(func() { hold(0)() }, func(task func()) error { return strict.Submit(ctx, task) }))
+		g := workpool.NewGroup(ctx, strict)
+		g.Go(ctx, subtask)
+		g.Go(ctx, subtask)
+		return g.Wait()
+	}))
 }
 
 // erase cancels futures in the queue while a worker pops the tasks around them.
@@ -197,7 +244,7 @@ func retry(w *world) {
 		}
 		return nil
 	}
-	together(func() { w.check(workpool.Do(bg, w.pool, failTwice)) }, func() {
+	w.together(func() { w.check(workpool.Do(bg, w.pool, failTwice)) }, func() {
 		w.checkOrCancelled(workpool.Do(ctx, w.pool, failTwice))
 	}, func() {
 		w.check(w.submit(nil))

@@ -55,7 +55,7 @@ func laps(w *world) {
 			remove(&r)
 		}
 	}
-	together(cycle, cycle, cycle)
+	w.together(cycle, cycle, cycle)
 	last := q.NewReader()
 	for range len(added) - len(took) {
 		remove(&last)
