@@ -100,16 +100,12 @@ func (a *attempt) recordCrash(ctx context.Context) error {
 // attempt is what the pool runs. It passes a handler's error or panic on, for the pool's
 // counts and its tuner.
 func (w *worker) attempt(ctx context.Context, d *delivery) (err error) {
-	switch w.intake.begin(d) {
-	case recalled:
+	if w.intake.begin(d) == recalled {
 		// Its context has ended with its ticket, and so cannot tell of the pool's Stop.
 		var cancel context.CancelCauseFunc
 		ctx, cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 		defer cancel(nil)
 		defer context.AfterFunc(w.poolClosed, func() { cancel(context.Cause(w.poolClosed)) })()
-	case running, ended:
-		// The pool retries failures, but the queue has already done so.
-		return workpool.Permanent(d.err)
 	}
 	d.ctx.Context = ctx
 	a := attempt{worker: w, task: d, history: d.ctx.history, ctx: &d.ctx}
@@ -124,8 +120,12 @@ func (w *worker) attempt(ctx context.Context, d *delivery) (err error) {
 		if !returned {
 			o = outcome{err: &workpool.PanicError{Value: cmp.Or[any](value, errGoexit), Stack: debug.Stack()}}
 		}
-		d.err, err = o.err, o.err
 		a.conclude(o, o.err != nil && (ctx.Err() != nil || w.stopping.Err() != nil))
+		if err = o.err; err != nil {
+			// This also keeps a pool that retries failures from doing so as well.
+			d.ticket.cancel()
+			go d.ticket.discard()
+		}
 		w.intake.end(d, a.acked)
 		if value != nil {
 			panic(value)

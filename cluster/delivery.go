@@ -9,7 +9,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/workpool/workpool"
 	"github.com/workpool/workpool/internal/retry"
 )
 
@@ -48,13 +47,11 @@ type delivery struct {
 	// The intake's, under its lock.
 	state   state
 	arrived int // in ticks
-	ticket  ticket
-	future  *workpool.Future[struct{}]
+	ticket  *ticket
 
 	endQuarantine func() // nil unless it is a suspect that is about to run, or running
 
 	ctx taskContext
-	err error // of its run
 }
 
 // newDelivery returns nil if msg is not a task. It reads the reply subject itself, at a

@@ -6,16 +6,24 @@ import (
 	"github.com/workpool/workpool"
 )
 
-// Each task goes to the pool as a future of its own, so the pool counts a run for each
-// run, and one that is given back as dropped. A permit would be cheaper, but comes with
-// no context: the pool's Stop could not interrupt a handler, and a handler that used
-// its own pool could deadlock it.
+// Each task goes to the pool by itself, so the pool counts a run for each run, and one
+// that is given back as dropped. A permit would be cheaper, but comes with no context:
+// the pool's Stop could not interrupt a handler, and a handler that used its own pool
+// could deadlock it.
 
-// A ticket is the context with which a task is handed to the pool. Cancelling it takes
-// the task out of the pool's queue. One that was not cancelled is used again.
+// A ticket takes one task at a time to the pool. Cancelling it takes that task out of
+// the pool's queue. It is used again until then, and is a group because the pool keeps
+// watching a group's context, which it would do afresh for each future.
 type ticket struct {
 	ctx    context.Context
 	cancel context.CancelFunc
+	group  *workpool.Group
+}
+
+// discard returns when the pool has finished with t's task, or dropped it.
+func (t *ticket) discard() {
+	t.cancel()
+	_ = t.group.Wait() // its task has dealt with its own error
 }
 
 // dispatch hands tasks to the pool as they become ready. It has a goroutine of its own
@@ -27,25 +35,22 @@ func (w *worker) dispatch(ctx context.Context) {
 			return
 		case <-w.intake.demand:
 		}
-		for d, ticket := w.intake.next(nil, nil); d != nil; {
-			task := d
-			future := workpool.Go(ticket, w.pool, func(ctx context.Context) (struct{}, error) {
-				return struct{}{}, w.attempt(ctx, task)
-			})
-			d, ticket = w.intake.next(d, future)
+		for d, t := w.intake.next(nil); d != nil; d, t = w.intake.next(d) {
+			if t.group == nil {
+				t.group = workpool.NewGroup(t.ctx, w.pool)
+			}
+			t.group.Go(t.ctx, func(ctx context.Context) error { return w.attempt(ctx, d) })
 		}
 	}
 }
 
-// next notes the future of the last task, if there was one, and returns the next that
-// is ready with its ticket.
-func (in *intake) next(last *delivery, future *workpool.Future[struct{}]) (*delivery, context.Context) {
+// next returns the next task that is ready, with its ticket. Last is the one before,
+// if any, which the pool has now accepted or refused.
+func (in *intake) next(last *delivery) (*delivery, *ticket) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if last != nil {
-		if last.future = future; last.state == recalled {
-			go in.awaitRecall(last)
-		}
+	if in.inHand = nil; last != nil && last.state == recalled {
+		go in.awaitRecall(last)
 	}
 	if len(in.ready) == 0 {
 		return nil, nil
@@ -54,11 +59,12 @@ func (in *intake) next(last *delivery, future *workpool.Future[struct{}]) (*deli
 	if n := len(in.tickets) - 1; n >= 0 {
 		d.ticket, in.tickets = in.tickets[n], in.tickets[:n]
 	} else {
+		d.ticket = new(ticket)
 		d.ticket.ctx, d.ticket.cancel = context.WithCancel(in.values)
 	}
 	in.setStateLocked(d, dispatched)
-	in.dispatched = append(in.dispatched, d)
-	return d, d.ticket.ctx
+	in.dispatched, in.inHand = append(in.dispatched, d), d
+	return d, d.ticket
 }
 
 func pop(queue *[]*delivery) *delivery {
@@ -71,9 +77,7 @@ func pop(queue *[]*delivery) *delivery {
 func (in *intake) begin(d *delivery) (was state) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if was = d.state; was >= running {
-		return was
-	}
+	was = d.state
 	in.setStateLocked(d, running)
 	for len(in.dispatched) > 0 && in.dispatched[0].state != dispatched {
 		pop(&in.dispatched)
@@ -90,7 +94,7 @@ func (in *intake) recallLocked(before int) (some bool) {
 		if d := pop(&in.dispatched); d.state == dispatched {
 			in.setStateLocked(d, recalled)
 			d.ticket.cancel()
-			if d.ticket, some = (ticket{}), true; d.future != nil {
+			if some = true; d != in.inHand {
 				go in.awaitRecall(d)
 			}
 		}
@@ -105,7 +109,7 @@ func (in *intake) recallLocked(before int) (some bool) {
 // awaitRecall gives back a task once the pool has dropped it. The pool may have started
 // it just before the recall, and then it runs.
 func (in *intake) awaitRecall(d *delivery) {
-	<-d.future.Done()
+	d.ticket.discard()
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if d.state == recalled {

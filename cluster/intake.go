@@ -25,7 +25,8 @@ type intake struct {
 	ready      []*delivery          // oldest first
 	dispatched []*delivery          // oldest first; some may have gone on
 	count      [ended + 1]int       // by state
-	tickets    []ticket             // a free list
+	inHand     *delivery            // dispatch is waiting for the pool to accept it
+	tickets    []*ticket            // a free list
 	limit      int                  // the pool's
 	window     window
 	puller     puller
@@ -173,8 +174,8 @@ func (in *intake) end(d *delivery, acked bool) {
 func (in *intake) endLocked(d *delivery) {
 	in.dropLocked(d)
 	in.setStateLocked(d, ended)
-	if d.ticket.ctx != nil {
-		in.tickets, d.ticket = append(in.tickets, d.ticket), ticket{}
+	if d.ticket != nil && d.ticket.ctx.Err() == nil {
+		in.tickets = append(in.tickets, d.ticket)
 	}
 	if d.endQuarantine != nil {
 		d.endQuarantine()
@@ -216,6 +217,9 @@ func (in *intake) close() error {
 	in.mu.Unlock()
 
 	in.active.Wait()
+	for _, t := range in.tickets {
+		t.discard()
+	}
 	if reply == "" {
 		return nil
 	}

@@ -343,3 +343,20 @@ func TestLargePoolOnASlowLinkIsNotCutOffByLargeTasks(t *testing.T) {
 	check(t, q.Wait(s.ctx))
 	check(t, j.stop())
 }
+
+func TestPoolThatRetriesLeavesRetriesToTheQueue(t *testing.T) {
+	s := newSite(t)
+	q, pool := open[int](s, cluster.WithAttempts(2)), s.pool(1, workpool.WithRetry(5, 0, 0))
+	submit(s, q, 1)
+	var attempts []int
+	j := work(s, q, pool, func(ctx context.Context, _ int) error {
+		attempts = append(attempts, workpool.Attempt(ctx))
+		return errBoom
+	})
+	check(t, q.Wait(s.ctx))
+	check(t, j.stop())
+	check(t, pool.Wait(s.ctx))
+	sameTasks(t, attempts, []int{1, 2})
+	stats := pool.Stats()
+	equal(t, "completed and failed", [2]uint64{stats.Completed, stats.Failed}, [2]uint64{2, 2})
+}
