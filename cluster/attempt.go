@@ -131,15 +131,15 @@ func (w *worker) attempt(ctx context.Context, d *delivery) (err error) {
 			panic(value)
 		}
 	}()
-	o = a.call()
+	o = a.runHandler()
 	returned = true
 	return nil
 }
 
-// call runs the handler, and calls the methods of its error while a panic still counts
+// runHandler also calls the methods of the error that it gets, while a panic still counts
 // as the handler's. Those of a nil pointer panic, and doing so later would leave the
 // task held for good.
-func (a *attempt) call() outcome {
+func (a *attempt) runHandler() outcome {
 	if a.config.extract != nil {
 		if headers := userHeaders(a.task.Header); headers != nil {
 			a.ctx = a.config.extract(a.ctx, headers)

@@ -58,7 +58,7 @@ func TestReplicatedQueueThatIsOftenFullRunsEveryTaskOnce(t *testing.T) {
 func TestOpenRefusesServersBefore210AndLeavesNothing(t *testing.T) {
 	s := newSite(t)
 	if !strings.HasPrefix(s.conn.ConnectedServerVersion(), "2.9.") {
-		t.Skip("it needs NATS 2.9, and cluster/test-servers runs it")
+		t.Skip("it needs NATS 2.9, which `cluster/test-servers all` has")
 	}
 	_, err := cluster.Open[int](s.ctx, s.conn, "q")
 	wantError(t, err, nil, "NATS 2.10 or later is needed")

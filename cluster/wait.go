@@ -47,5 +47,13 @@ func (s *store) reap(ctx context.Context) error {
 	if err != nil || tasks.State.Msgs == 0 || tasks.State.FirstSeq > floor || floor > tasks.State.LastSeq {
 		return err
 	}
-	return s.purge(ctx, tasksPart, tasksPart.subject(s.name), floor)
+	for task, err := range s.scan(ctx, tasksPart, tasksPart.subject(s.name)) {
+		if err != nil || task.Sequence > floor {
+			return err
+		}
+		if err := s.remove(ctx, tasksPart, task.Sequence); err != nil {
+			return err
+		}
+	}
+	return nil
 }

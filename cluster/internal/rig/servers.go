@@ -80,14 +80,14 @@ func startServers(dir string, n int, syncAlways bool) (*Servers, error) {
 		return nil, err
 	}
 	clients, routes := addresses[:n], addresses[n:]
-	interval := "2m"
+	interval := "" // 2 minutes
 	if syncAlways {
-		interval = "always"
+		interval = ", sync_interval: always"
 	}
 	s := &Servers{running: make([]*Process, n)}
 	for i := range n {
 		name := strconv.Itoa(i)
-		config := fmt.Sprintf("server_name: %q\nlisten: %q\njetstream {store_dir: %q, sync_interval: %q}\n",
+		config := fmt.Sprintf("server_name: %q\nlisten: %q\njetstream {store_dir: %q%s}\n",
 			name, clients[i], filepath.Join(dir, name), interval)
 		if n > 1 {
 			config += fmt.Sprintf(`cluster {name: rig, listen: %q, routes: ["nats://%s"]}`, routes[i], strings.Join(routes, `", "nats://`))
