@@ -12,7 +12,8 @@ import (
 // [ErrNotFound] if there is no such task any more.
 //
 // If stopped is false, a worker may have fetched the task. That one attempt is not
-// interrupted, and may yet begin.
+// interrupted, and may yet begin. With replicas, the servers cannot rule that out for a
+// task that is queued, but only for one that is delayed or in back-off.
 func (q *Queue[T]) Cancel(ctx context.Context, handle Handle) (stopped bool, err error) {
 	p, err := handle.place()
 	switch {
@@ -49,7 +50,9 @@ func (s *store) cancel(ctx context.Context, seq uint64) (stopped bool, err error
 	}
 	consumer, err := s.consumerInfo(ctx)
 	if err != nil || consumer.Delivered.Stream < seq {
-		return true, err
+		// A replicated consumer reports its deliveries late, and its copy of the stream
+		// may still have the task.
+		return s.shared.replicas == 1, err
 	}
 	h, err := s.readHistory(ctx, keyOf(task))
 	if err != nil || h.seq == 0 {

@@ -86,7 +86,7 @@ func TestCancelRemovesATaskInAnyState(t *testing.T) {
 	onOneAndThree(t, func(s *site) {
 		q, handles, finish := inEveryState(s)
 		for i, handle := range handles {
-			equal(s.T, fmt.Sprint("task ", i+1, " stopped"), must(q.Cancel(s.ctx, handle)), i != 1)
+			equal(s.T, fmt.Sprint("task ", i+1, " stopped"), must(q.Cancel(s.ctx, handle)), i != 1 && (i != 3 || s.replicas == 1))
 		}
 		finish()
 		for _, handle := range append(handles, "", "0", "99", "d99", "d", "*", "1.2") {
