@@ -37,17 +37,11 @@ func NewKeyed[K comparable, T any](pool *Of[T], opts ...Option) (*Keyed[K, T], e
 // pool. A task that passes its own context never waits for room, but what it submits keeps
 // its place in the key's order, and is held by a pause like outside work.
 func (k *Keyed[K, T]) Submit(ctx context.Context, key K, task T) error {
-	if isNil(task) {
-		return errNil("task")
-	}
 	return k.keys.Submit(ctx, key, task)
 }
 
 // TrySubmit is [Of.TrySubmit] under a key.
 func (k *Keyed[K, T]) TrySubmit(key K, task T) error {
-	if isNil(task) {
-		return errNil("task")
-	}
 	return k.keys.TrySubmit(key, task)
 }
 

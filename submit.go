@@ -15,9 +15,6 @@ import (
 // A function run by [Do], [Go] or a [Group] cannot, if it passes the context that
 // it was given.
 func (p *Of[T]) Submit(ctx context.Context, task T) error {
-	if isNil(task) {
-		return errNil("task")
-	}
 	return p.pool.Submit(ctx, task)
 }
 
@@ -25,9 +22,6 @@ func (p *Of[T]) Submit(ctx context.Context, task T) error {
 // holds its limit plus its queue size of unfinished tasks, or owes what room it
 // has to waiting submitters.
 func (p *Of[T]) TrySubmit(task T) error {
-	if isNil(task) {
-		return errNil("task")
-	}
 	return p.pool.TrySubmit(task)
 }
 
@@ -66,13 +60,6 @@ func (p *Of[T]) Acquire(ctx context.Context) (done func(error), err error) {
 // TryAcquire is [Of.Acquire] that never waits its turn. It returns [ErrFull] unless the work can
 // start now. It gives a [Limiter] a millisecond to answer.
 func (p *Of[T]) TryAcquire() (done func(error), err error) { return p.pool.TryAcquire() }
-
-// isNil reports whether task is a nil function. In a typed pool the zero value
-// is a task like any other.
-func isNil[T any](task T) bool {
-	f, ok := any(&task).(*func())
-	return ok && *f == nil
-}
 
 // firstNil returns the index of the first nil function, or len(tasks).
 func firstNil[T any](tasks []T) int {

@@ -38,7 +38,8 @@ var bugs = []bug{
 	},
 	{
 		"a cell is published before it is written", inQueue + "queue.go",
-		"c.value = v\n\tc.ready.Store(position<<posShift | 1)", "c.ready.Store(position<<posShift | 1)\n\tc.value = v",
+		"c.value = v\n\tc.ready.Store((s.base.Load()+i)<<posShift | 1)",
+		"c.ready.Store((s.base.Load()+i)<<posShift | 1)\n\tc.value = v",
 	},
 	{
 		"a segment is reused while a reader is in it", inQueue + "segment.go",

@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"time"
+	"unsafe"
 )
 
 // KeyOf returns the context key that lookUp asks a context for. Packages of the standard library
@@ -62,3 +63,11 @@ type statedDeadline struct {
 }
 
 func (c *statedDeadline) Deadline() (time.Time, bool) { return c.deadline, true }
+
+var background = context.Background()
+
+// IsBackground reports whether ctx is context.Background(), which need not be asked anything. It
+// compares the interfaces' first words, since == makes a call that costs a seventh of a Submit.
+func IsBackground(ctx context.Context) bool {
+	return *(*uintptr)(unsafe.Pointer(&ctx)) == *(*uintptr)(unsafe.Pointer(&background))
+}

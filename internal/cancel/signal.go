@@ -65,13 +65,20 @@ func (s *Signal) Ended() context.Context {
 }
 
 func (s *Signal) firstFired() (ended *context.Context) {
-	for other := s.Other; s != nil && ended == nil; {
-		if ended, s = s.ended.Load(), s.Parent; s == nil {
-			s, other = other, nil
+	for other := s.Other; ; s, other = other, nil {
+		for ; s != nil; s = s.Parent {
+			if ended = s.ended.Load(); ended != nil {
+				return ended
+			}
+		}
+		if other == nil {
+			return nil
 		}
 	}
-	return ended
 }
+
+// Fired reports whether s itself has fired. It does not ask the parents.
+func (s *Signal) Fired() bool { return s.ended.Load() != nil }
 
 // Follows reports whether s fires whenever other does.
 func (s *Signal) Follows(other *Signal) bool {

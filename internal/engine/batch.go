@@ -89,7 +89,7 @@ func (b *Batch[T]) Begin(ctx context.Context, p *Pool[T], opts Options) {
 	b.owner, b.notify, b.oneCall = e.callerOf(parent), opts.Notify, opts.OneCall
 	b.target.Store(math.MaxUint64)
 	b.init(e, n)
-	if opts.Values && ctx != context.Background() {
+	if opts.Values && !cancel.IsBackground(ctx) {
 		if c := n.pool.labelsOf(ctx); c != nil {
 			b.labels = c.values
 		}
@@ -203,7 +203,7 @@ func (b *Batch[T]) Add(r Request, newJob func(nested bool) (*Job[T], Work[T])) e
 	e, ctx := b.engine, r.Ctx
 	var parent *Job[T]
 	var err error
-	if ctx != context.Background() {
+	if !cancel.IsBackground(ctx) {
 		parent, err = jobOf[T](ctx), ContextError(ctx)
 	}
 	caller := e.callerOf(parent)
@@ -223,21 +223,27 @@ func (b *Batch[T]) Add(r Request, newJob func(nested bool) (*Job[T], Work[T])) e
 		return nil
 	case err != nil:
 		return err
-	case b.Over():
+	}
+	return b.addSlow(r, j, caller)
+}
+
+func (b *Batch[T]) addSlow(r Request, j, caller *Job[T]) error {
+	if b.Over() {
 		return b.Err()
 	}
 	slow := request[T]{slot: slot[T]{job: j}, caller: caller, waiter: b.owner}
 	if !r.NoWait {
-		slow.ctx, slow.done, slow.alsoEnds = ctx, r.Until, &b.source
+		slow.ctx, slow.done, slow.alsoEnds = r.Ctx, r.Until, &b.source
 	}
-	return b.engine.submitRequest(ctx, b.node, &slow)
+	return b.engine.submitRequest(r.Ctx, b.node, &slow)
 }
 
 func (b *Batch[T]) pushLocked(j *Job[T]) bool {
-	if b.swept || len(b.spans) == cap(b.spans) { // notePush makes space
+	q := b.pool.queue.Load()
+	if b.swept || q == nil || len(b.spans) == cap(b.spans) { // notePush makes space
 		return false
 	}
-	position, ok := b.pool.queue.Load().Push(slot[T]{job: j})
+	position, ok := q.Push(slot[T]{job: j})
 	if ok {
 		j.position = position
 		b.addSpanLocked(position)

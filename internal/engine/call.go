@@ -3,6 +3,8 @@ package engine
 import (
 	"cmp"
 	"context"
+
+	"github.com/workpool/workpool/internal/cancel"
 )
 
 // Call submits j for a caller who will wait for it, and returns the task through whose context
@@ -36,6 +38,11 @@ func (p *Pool[T]) Call(ctx context.Context, j *Job[T], s *Scope[T], work Work[T]
 
 // Go submits j, which may never be waited for. If wait is false, it does not wait for room.
 func (p *Pool[T]) Go(ctx context.Context, j *Job[T], work Work[T], wait bool) error {
+	if cancel.IsBackground(ctx) && p.isRoot {
+		if j.init(ctx, nil, &p.state.background, work); j.scope.push(j) {
+			return nil
+		}
+	}
 	if ctx.Err() != nil {
 		return ContextError(ctx)
 	}
@@ -70,10 +77,11 @@ func (p *Pool[T]) Go(ctx context.Context, j *Job[T], work Work[T], wait bool) er
 
 // push is the fast path of a job from outside that has no batch.
 func (s *Scope[T]) push(j *Job[T]) (ok bool) {
-	if !s.pool.direct || s.batch != nil {
+	q := s.pool.queue.Load()
+	if q == nil || !s.pool.direct || s.batch != nil {
 		return false
 	}
-	if j.position, ok = s.pool.queue.Load().Push(slot[T]{job: j}); ok {
+	if j.position, ok = q.Push(slot[T]{job: j}); ok {
 		s.engine.pushed()
 	}
 	return ok

@@ -31,6 +31,7 @@ func (p *Pool[T]) Shutdown(ctx context.Context) error {
 func (p *Pool[T]) Stop() []T {
 	n := p.lock()
 	p.engine.close(n, stopped)
+	p.engine.changes.Add(1)
 	left, stop := p.engine.dropAll(n), n.pool.stop
 	// Not sooner, or a task that ends on being cancelled would let another start.
 	p.engine.after = append(p.engine.after, func() { stop.Cancel(ErrClosed) })

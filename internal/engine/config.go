@@ -19,6 +19,7 @@ var (
 	// ErrRetire ends the Worker that returns it.
 	ErrRetire = errors.New("workpool: worker retires")
 
+	errNilTask  = errors.New("workpool: task is nil")
 	errSelfWait = errors.New("workpool: a task cannot wait for its own pool, which waits for the task")
 )
 
@@ -87,5 +88,5 @@ func New[T any](c *Config, rc *RootConfig[T]) Pool[T] {
 	e.root = e.newPoolNode(nil, c)
 	e.giveQueue(e.root)
 	e.eager = e.root.observer != nil
-	return Pool[T]{engine: e, node: e.root, state: e.root.pool, isRoot: true}
+	return Pool[T]{engine: e, node: e.root, state: e.root.pool, queue: &e.root.pool.queue, isRoot: true}
 }

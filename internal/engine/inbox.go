@@ -76,11 +76,8 @@ func newInbox[T, A any](e *engine[T], resolve func(A) *node[T]) *inbox[T, A] {
 }
 
 // push needs no lock, and in may be nil.
-func (in *inbox[T, A]) push(to A, s slot[T]) (ok bool) {
-	if in != nil {
-		_, ok = in.queue.Push(letter[T, A]{to, s})
-	}
-	return ok
+func (in *inbox[T, A]) push(to A, s slot[T]) bool {
+	return in != nil && in.queue.Put(letter[T, A]{to, s})
 }
 
 func (in *inbox[T, A]) allow(pushes int) { in.queue.Allow(pushes) }

@@ -8,6 +8,7 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/workpool/workpool/internal/cancel"
 	"github.com/workpool/workpool/internal/fault"
 	"github.com/workpool/workpool/internal/queue"
 )
@@ -18,6 +19,7 @@ type Keys[K comparable, T any] struct {
 	limit, queueSize int
 	inbox            atomic.Pointer[inbox[T, K]]
 	hot              atomic.Pointer[hotKey[K, T]] // the key that owns the queue, or nil
+	noQueue          atomic.Pointer[queue.Queue[slot[T]]]
 	client           client
 
 	// Under the lock.
@@ -74,7 +76,7 @@ func checkKey[K comparable](key K) error {
 func (k *Keys[K, T]) Submit(ctx context.Context, key K, task T) error {
 	s := slot[T]{task: task}
 	var caller *Job[T]
-	if ctx != context.Background() {
+	if !cancel.IsBackground(ctx) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -89,6 +91,9 @@ func (k *Keys[K, T]) TrySubmit(key K, task T) error {
 }
 
 func (k *Keys[K, T]) submit(ctx context.Context, key K, caller *Job[T], s slot[T]) error {
+	if isNil(s.task) {
+		return errNilTask
+	}
 	if err := checkKey(key); err != nil {
 		return err
 	}
@@ -198,12 +203,7 @@ func (kn *keyNode[K, T]) publishQueue(q *queue.Queue[slot[T]]) {
 }
 
 // push needs no lock, and h may be nil.
-func (h *hotKey[K, T]) push(key K, s slot[T]) (ok bool) {
-	if h != nil && h.key == key {
-		_, ok = h.queue.Push(s)
-	}
-	return ok
-}
+func (h *hotKey[K, T]) push(key K, s slot[T]) bool { return h != nil && h.key == key && h.queue.Put(s) }
 
 // A keyHandle is a key of whichever type, as its Pool holds it.
 type keyHandle[T any] interface {
@@ -218,7 +218,7 @@ type boundKey[K comparable, T any] struct {
 
 // For returns the pool of key. For a key that cannot be compared, that refuses every task.
 func (k *Keys[K, T]) For(key K) Pool[T] {
-	p := Pool[T]{engine: k.pool.engine, state: k.pool.state}
+	p := Pool[T]{engine: k.pool.engine, state: k.pool.state, queue: &k.noQueue}
 	if err := checkKey(key); err == nil {
 		p.key = &boundKey[K, T]{k, key}
 	} else {

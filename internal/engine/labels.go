@@ -50,8 +50,10 @@ func (p *poolState[T]) carrier(labels any) *Job[T] {
 
 // labels returns a context with the labels for j.
 func (j *Job[T]) labels() context.Context {
-	if labels := j.values.Value(labelKey); labels != nil {
-		return j.scope.pool.carrier(labels).values
+	if !cancel.IsBackground(j.values) {
+		if labels := j.values.Value(labelKey); labels != nil {
+			return j.scope.pool.carrier(labels).values
+		}
 	}
 	if b := j.scope.batch; b != nil {
 		return b.labels

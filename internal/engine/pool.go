@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"sync/atomic"
 	"time"
 
+	"github.com/workpool/workpool/internal/queue"
 	"github.com/workpool/workpool/internal/quota"
 )
 
@@ -13,6 +15,7 @@ type Pool[T any] struct {
 	node   *node[T]      // nil for a key, whose node comes and goes
 	state  *poolState[T] // for a key, that of its pool
 	key    keyHandle[T]
+	queue  *atomic.Pointer[queue.Queue[slot[T]]] // its state's, or for a key one that stays nil
 	isRoot bool
 }
 
@@ -63,7 +66,7 @@ func (p *Pool[T]) Child(c *Config) (Pool[T], error) {
 	}
 	// The order of starts, and a tuner's view of its backlog, would be wrong otherwise.
 	e.eager = e.eager || c.Priority != 0 || n.lane.Fair || n.observer != nil
-	return Pool[T]{engine: e, node: n, state: n.pool}, nil
+	return Pool[T]{engine: e, node: n, state: n.pool, queue: &n.pool.queue}, nil
 }
 
 // Resize sets the limit, or a tuned pool's ceiling.

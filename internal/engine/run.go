@@ -13,31 +13,46 @@ import (
 // runQueue is where a busy pool spends its time. It stores few pointers in w, since each costs
 // a write barrier while the garbage collector runs.
 func (w *worker[T]) runQueue() {
-	handle, labels, watched := w.engine.handle, w.pool.labels, w.pool.slow != nil
+	e, watched := w.engine, w.pool.slow != nil
 	for s, ok := w.release(), true; ok; {
 		if watched {
-			w.run.begin(w.engine, s.job)
+			w.run.begin(e, s.job)
 		}
 		switch j := s.job; {
-		case j == nil:
-			pprof.SetGoroutineLabels(labels) // the task before may have changed them
-		case j.work == nil:
-			pprof.SetGoroutineLabels(j.values)
+		case j == nil && !watched && w.allow == nil:
+			s, ok = w.runPlain(s)
+		case j == nil || j.work == nil:
+			w.setLabels(j)
+			e.handle(s.task)
+			s, ok = w.pop()
 		default:
-			if w.job = j; !w.runJob() || !j.entry.CompareAndSwap(nil, &w.engine.ended) {
+			if w.job = j; !w.runJob() || !j.entry.CompareAndSwap(nil, &e.ended) {
 				return
 			}
 			if s, ok = w.pop(); ok { // which frees the job's room
 				w.job = nil
 				j.concludeQuickly()
 			}
-			continue
 		}
-		if handle(s.task); w.allow == nil { // pop, which is too large to be inlined
-			s, ok = w.reader.Pop()
-		} else {
-			s, ok = w.pop()
-		}
+	}
+}
+
+// runPlain runs s and the tasks after it that need nothing more, and returns the first that does.
+func (w *worker[T]) runPlain(s slot[T]) (next slot[T], ok bool) {
+	handle, labels := w.engine.handle, w.pool.labels
+	for ok = true; ok && s.job == nil; s, ok = w.reader.Pop() {
+		pprof.SetGoroutineLabels(labels) // the task before may have changed them
+		handle(s.task)
+	}
+	return s, ok
+}
+
+// setLabels gives the goroutine the labels of a plain task, which carrier has unless it is nil.
+func (w *worker[T]) setLabels(carrier *Job[T]) {
+	if carrier == nil {
+		pprof.SetGoroutineLabels(w.pool.labels)
+	} else {
+		pprof.SetGoroutineLabels(carrier.values)
 	}
 }
 
@@ -66,11 +81,7 @@ func (w *worker[T]) runOne() bool {
 	if w.isJob() {
 		return w.runJob()
 	}
-	labels := w.pool.labels
-	if w.job != nil {
-		labels = w.job.values
-	}
-	if pprof.SetGoroutineLabels(labels); w.user == nil {
+	if w.setLabels(w.job); w.user == nil {
 		w.engine.handle(w.task)
 		return true
 	}

@@ -10,43 +10,52 @@ import (
 
 // Submit hands p a plain task, and waits for room if there is none.
 func (p *Pool[T]) Submit(ctx context.Context, task T) error {
+	if isNil(task) {
+		return errNilTask
+	}
 	s := slot[T]{task: task}
 	var caller *Job[T]
-	if ctx != context.Background() {
+	if !cancel.IsBackground(ctx) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		caller, s.job = p.engine.caller(ctx), p.state.labelsOf(ctx)
 	}
-	if caller == nil && p.key == nil {
-		if _, ok := p.state.queue.Load().Push(s); ok {
-			p.engine.pushed()
-			return nil
-		}
+	if q := p.queue.Load(); q != nil && caller == nil && q.Put(s) {
+		p.engine.pushed()
+		return nil
 	}
 	return p.submitPlain(ctx, caller, s)
 }
 
 // TrySubmit is Submit that never waits.
 func (p *Pool[T]) TrySubmit(task T) error {
+	if isNil(task) {
+		return errNilTask
+	}
 	s := slot[T]{task: task}
-	if p.key == nil {
-		if _, ok := p.state.queue.Load().Push(s); ok {
-			p.engine.pushed()
-			return nil
-		}
+	if q := p.queue.Load(); q != nil && q.Put(s) {
+		p.engine.pushed()
+		return nil
 	}
 	return p.submitPlain(nil, nil, s) //nolint:staticcheck // it does not wait, so it has no context
+}
+
+// isNil reports whether task is a nil function. In a typed pool the zero value
+// is a task like any other. The check is here so that the public methods can be inlined.
+func isNil[T any](task T) bool {
+	f, ok := any(&task).(*func())
+	return ok && *f == nil
 }
 
 // SubmitAll is Submit for each of tasks, up to the first error.
 func (p *Pool[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) {
 	e := p.engine
-	inBulk := p.key == nil && e.caller(ctx) == nil
+	inBulk := e.caller(ctx) == nil
 	labels := p.state.labelsOf(ctx)
 	for err = ctx.Err(); err == nil && n < len(tasks); {
 		pushed := 0
-		if q := p.state.queue.Load(); inBulk && q != nil {
+		if q := p.queue.Load(); inBulk && q != nil {
 			pushed = pushAll(q, tasks[n:], labels)
 		}
 		if pushed > 0 {

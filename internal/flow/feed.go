@@ -53,9 +53,6 @@ func (s *stream[T, R]) feedAll(in iter.Seq2[T, error]) {
 
 // feed adds one input, and waits until the window has space for another.
 func (s *stream[T, R]) feed(v T, inErr error) error {
-	if s.batch.Over() {
-		return s.batch.Err()
-	}
 	if inErr != nil && errors.Is(inErr, engine.ErrClosed) && s.batch.View().Refuses {
 		return inErr // one last error serves both stages
 	}

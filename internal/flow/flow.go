@@ -14,3 +14,10 @@ type (
 	waitList = engine.WaitList[func()]
 	wakeups  = engine.Wakeups[func()]
 )
+
+// See inline.go in the root package.
+var (
+	_ = Stream[int, int]
+	_ = MapSlice[int, int]
+	_ Future[int]
+)

@@ -90,6 +90,7 @@ func (s *shift[T, R]) Run() (extra int, err error) {
 	view := m.batch.View()
 	single := view.Restrained || m.batch.Retries()
 
+	stop, done := view.Interrupt, view.Interrupt.Done()
 	began, count := time.Now(), 0
 	// The clock is read once per chunk, and chunks grow while they prove quick.
 	for size := 1; count == 0 || !single && time.Since(began) < shiftLength; size = min(2*size, maxChunk) {
@@ -98,7 +99,7 @@ func (s *shift[T, R]) Run() (extra int, err error) {
 			break
 		}
 		for range size {
-			if view.Interrupt.Changed() && count > 0 || view.Interrupt.Over() {
+			if stop.Changed() && count > 0 || stop.Fired() || done != nil && cancel.IsClosed(done) {
 				c.abandoned.Store(true)
 				return max(count-1, 0), nil
 			}

@@ -62,12 +62,9 @@ func (q *Queue[T]) Init(position uint64) {
 	q.restart(position)
 }
 
-// Push adds v and returns its position, unless the pushes allowed by Open are used up or q
-// is nil. It is wait-free.
+// Push adds v and returns its position, unless the pushes allowed by Open are used up. It is
+// wait-free.
 func (q *Queue[T]) Push(v T) (position uint64, ok bool) {
-	if q == nil {
-		return 0, false
-	}
 	s := q.last.Load()
 	word := s.tail.Add(1) - 1
 	i := word & indexMask
@@ -78,6 +75,20 @@ func (q *Queue[T]) Push(v T) (position uint64, ok bool) {
 	c.value = v
 	c.ready.Store(position<<posShift | 1)
 	return position, true
+}
+
+// Put is Push without the position, which leaves it small enough to be inlined.
+func (q *Queue[T]) Put(v T) bool {
+	s := q.last.Load()
+	word := s.tail.Add(1) - 1
+	i := word & indexMask
+	if i >= word>>fenceShift {
+		return false
+	}
+	c := &s.cells[i]
+	c.value = v
+	c.ready.Store((s.base.Load()+i)<<posShift | 1)
+	return true
 }
 
 // A Run is a number of pushes that are under way.
@@ -211,8 +222,9 @@ func (q *Queue[T]) Take(r *Reader[T]) (v T, position uint64, ok bool) {
 		}
 		if q.head.CompareAndSwap(word, word+ready&runMask+popStep) {
 			r.follow(s)
-			r.last = s.position(word)
-			return r.empty(c), r.last, true
+			position = s.position(word)
+			r.last = position - r.base
+			return r.empty(c), position, true
 		}
 	}
 }

@@ -9,7 +9,7 @@ type Reader[T any] struct {
 	base  uint64
 	cells []cell[T]
 	freed uint32
-	last  uint64
+	last  uint64 // the index of the cell that it emptied last
 
 	backOff
 }
@@ -26,7 +26,7 @@ func (r *Reader[T]) Read(q *Queue[T]) {
 }
 
 // Position returns that of the value that r removed last.
-func (r *Reader[T]) Position() uint64 { return r.last }
+func (r *Reader[T]) Position() uint64 { return r.base + r.last }
 
 // CanPop reports whether a Pop is likely to succeed.
 func (r *Reader[T]) CanPop() bool {
@@ -62,7 +62,7 @@ func (r *Reader[T]) Pop() (v T, ok bool) {
 		// Positions do not repeat, so success shows that the segment has not
 		// been reused, however long ago it was loaded.
 		if r.q.head.CompareAndSwap(word, run+popStep) {
-			r.last = r.base + i
+			r.last = i
 			return r.empty(c), true
 		}
 		r.StandBack(r.freed)

@@ -1,0 +1,8 @@
+package engine
+
+// See inline.go in the root package.
+var (
+	_ = New[func()]
+	_ = NewKeys[int, func()]
+	_ Batch[func()]
+)
