@@ -46,6 +46,7 @@ type site struct {
 	limit  int64
 	strict bool
 	isKey  bool
+	future atomic.Pointer[workpool.Future[int]] // from outside, for tasks to wait for
 
 	working atomic.Int64 // tasks that are sure to hold a place
 	begun   atomic.Int64 // attempts of outside tasks that have begun and not ended
@@ -65,19 +66,23 @@ type mix struct {
 	t       *testing.T
 	ctx     context.Context // lives as long as the test
 	roots   []*site
-	sites   []*site // in the order in which strict ones may be nested
+	sites   []*site // those of the first root, and then as many of the second
+	adopts  bool    // tasks wait for outside work, which may then pass a strict limit
 	closing atomic.Bool
 	tickets journal[*ticket]
 
 	plain, ranPlain, returned atomic.Int64 // tasks with no waiter: accepted, run, and back from Stop
 }
 
-const mixAttempts = 3
+const (
+	mixAttempts = 3
+	maxMixDepth = 3
+)
 
 func runMix(t *testing.T, d dice) {
 	ctx, cancel := context.WithCancel(bg)
 	defer cancel()
-	m := &mix{t: t, ctx: ctx}
+	m := &mix{t: t, ctx: ctx, adopts: d.oneIn(2)}
 	m.plant(d, "p")
 	m.plant(d, "q")
 
@@ -95,6 +100,7 @@ func runMix(t *testing.T, d dice) {
 		m.close(d, oneOf(d, m.sites))
 	}
 	m.finishes("the clients", clients.Wait)
+	m.closing.Store(true)
 	for _, root := range m.roots {
 		m.finishes("Close", func() { is(t, root.pool.Close(), nil) })
 	}
@@ -197,7 +203,7 @@ func (m *mix) context(d dice) (context.Context, func()) {
 func (m *mix) act(d dice) {
 	ctx, cancel := m.context(d)
 	defer cancel()
-	switch s := oneOf(d, m.sites); d.IntN(12) {
+	switch s := oneOf(d, m.sites); d.IntN(15) {
 	case 0, 1:
 		m.flood(ctx, d, s)
 	case 2:
@@ -214,6 +220,16 @@ func (m *mix) act(d dice) {
 		}
 	case 5:
 		time.Sleep(d.while())
+	case 6:
+		m.chain(ctx, d, s)
+	case 7, 8:
+		tk, fn := m.function(d, s, maxMixDepth)
+		tk.outside = true
+		s.future.Store(workpool.Go(m.ctx, s.pool, func(ctx context.Context) (int, error) { return 0, fn(ctx) }))
+	case 9:
+		if !s.isKey {
+			is(m.t, s.pool.ResizeQueue(oneOf(d, []int{0, 50, workpool.Unbounded})), nil)
+		}
 	default:
 		m.call(ctx, d, s, 0)
 	}
@@ -285,7 +301,7 @@ func (m *mix) begin(tk *ticket) (end func()) {
 		if s.pauses.Load() > 0 && !m.closing.Load() {
 			m.t.Errorf("a task of %s started while %s was paused", tk.at.name, s.name)
 		}
-		if tk.outside && s.begun.Add(1) > s.limit && s.strict {
+		if tk.outside && s.begun.Add(1) > s.limit && s.strict && !m.adopts {
 			m.t.Errorf("more than %d tasks of the strict %s are under way", s.limit, s.name)
 		}
 	}
@@ -319,41 +335,67 @@ func (m *mix) function(d dice, s *site, depth int) (*ticket, func(context.Contex
 		if d.oneIn(3) {
 			ctx.Done()
 		}
-		if m.work(s, d.while()); depth < 3 && d.oneIn(3) {
+		if m.work(s, d.while()); depth < maxMixDepth && d.oneIn(3) {
 			m.nest(ctx, d, s, depth+1)
 			m.work(s, d.while())
 		}
 		if tk.attempts.Load() <= tk.failures {
+			if d.oneIn(8) {
+				panic(errBoom)
+			}
 			return errBoom
 		}
 		return nil
 	}
 }
 
-// nest has a task of from call on its own site or a later one. Like locks, strict limits and
-// separate pools are taken in one order.
+// nest has a task of from call on any site of its own pool or a later one. Two pools that wait
+// for each other have no protection.
 func (m *mix) nest(ctx context.Context, d dice, from *site, depth int) {
-	later := []*site{from}
-	for _, s := range m.sites {
-		if len(later) > 1 || s == from {
-			later = append(later, s)
-		}
-	}
-	to := oneOf(d, later)
-	for s := to.parent; s != nil; s = s.parent {
-		if s.strict && !from.within(s) && s.name[0] == from.name[0] {
-			to = from // it would take an earlier limit
-		}
+	sites := m.sites
+	if from.within(m.roots[1]) {
+		sites = sites[len(sites)/2:]
 	}
 	if d.oneIn(4) {
 		var cancel func()
 		ctx, cancel = context.WithTimeout(ctx, 2*d.while())
 		defer cancel()
 	}
-	m.call(ctx, d, to, depth)
+	switch to := oneOf(d, sites); {
+	case !m.adopts:
+		m.call(ctx, d, to, depth)
+	case depth == 1 && from.parent == nil && to.parent == from && d.oneIn(2):
+		m.expected(to.pool.Wait(ctx))
+	case to.future.Load() != nil && d.oneIn(3):
+		m.expected(second(to.future.Load().Wait(ctx)))
+	default:
+		m.call(ctx, d, to, depth)
+	}
 }
 
 func (s *site) within(outer *site) bool { return s != nil && (s == outer || s.parent.within(outer)) }
+
+// chain has each of some plain tasks submit the next, so that s is not empty until the last.
+func (m *mix) chain(ctx context.Context, d dice, s *site) {
+	var left atomic.Int64
+	left.Store(d.Int64N(40))
+	var submit func()
+	submit = func() {
+		err := s.pool.TrySubmit(func() {
+			if m.ranPlain.Add(1); left.Add(-1) >= 0 {
+				submit()
+			}
+		})
+		if m.expected(err) {
+			m.plain.Add(1)
+		} else {
+			left.Store(-1)
+		}
+	}
+	if submit(); m.expected(s.pool.Wait(ctx)) && left.Load() >= 0 && !m.closing.Load() {
+		m.t.Errorf("Wait of %s returned with %d tasks to come", s.name, left.Load()+1)
+	}
+}
 
 // call runs functions on s in one of the ways that have a waiter.
 func (m *mix) call(ctx context.Context, d dice, s *site, depth int) {
