@@ -71,14 +71,16 @@ func TestTasksStatusAndGaugesShowEveryState(t *testing.T) {
 		equal(s.T, "status", status(s, q), cluster.Status{
 			Capacity: workpool.Unbounded, Replicas: s.replicas, Lease: never, Queued: 1, Taken: 2, Delayed: 1, Retrying: 1,
 		})
-		full := must(q.Status(s.ctx))
-		equal(s.T, "oldest", full.Oldest.Equal(all[0].Submitted) && full.OldestQueued.Equal(all[2].Submitted), true)
-
+		before := time.Now()
 		gauges := must(q.Gauges(s.ctx))
+		for gauge, task := range map[string]cluster.Task{"oldest_seconds": all[0], "oldest_queued_seconds": all[2]} {
+			age := gauges[gauge]
+			equal(s.T, gauge, age >= before.Round(0).Sub(task.Submitted).Seconds() && age <= time.Since(task.Submitted).Seconds(), true)
+		}
 		equal(s.T, "ages", gauges["oldest_seconds"] > gauges["oldest_queued_seconds"] && gauges["oldest_queued_seconds"] > 0, true)
 		gauges["oldest_seconds"], gauges["oldest_queued_seconds"] = 0, 0
 		equal(s.T, "gauges", fmt.Sprint(gauges), fmt.Sprintf(
-			"map[bytes:%d dead:0 delayed:1 oldest_queued_seconds:0 oldest_seconds:0 paused:0 queued:1 retrying:1 suspects:0 taken:2]", full.Bytes))
+			"map[bytes:%d dead:0 delayed:1 oldest_queued_seconds:0 oldest_seconds:0 paused:0 queued:1 retrying:1 suspects:0 taken:2]", must(q.Status(s.ctx)).Bytes))
 	})
 }
 

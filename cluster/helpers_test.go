@@ -226,7 +226,7 @@ func (s *site) overhear(kind string) <-chan struct{} {
 // status returns the queue's counts, without what differs from run to run.
 func status[T any](s *site, q *cluster.Queue[T]) cluster.Status {
 	got := must(q.Status(s.ctx))
-	got.Bytes, got.Oldest, got.OldestQueued = 0, time.Time{}, time.Time{}
+	got.Bytes = 0
 	return got
 }
 

@@ -25,22 +25,27 @@ type Status struct {
 	Retrying int  // of the taken, those that have failed, or are running on a later delivery
 	Suspects int  // of those, the ones that were under way in crash after crash, and run alone
 	Paused   bool // see Queue.Pause
+}
+
+// A snapshot is a Status with what differs from run to run, which would spoil it for ==.
+type snapshot struct {
+	Status
 
 	// When the oldest task joined the queue, and the oldest of the queued ones. They
 	// are zero if there is none.
-	Oldest, OldestQueued time.Time
+	oldest, oldestQueued time.Time
 }
 
-// Status asks the servers about the queue.
+// Status asks the servers about the queue. [Queue.Gauges] has the ages of its oldest tasks too.
 func (q *Queue[T]) Status(ctx context.Context) (Status, error) {
 	status, err := q.store.status(ctx)
 	if err != nil {
 		return Status{}, q.wrap(err)
 	}
-	return status, nil
+	return status.Status, nil
 }
 
-func (s *store) status(ctx context.Context) (status Status, err error) {
+func (s *store) status(ctx context.Context) (status snapshot, err error) {
 	infos := make(map[part]*jetstream.StreamInfo)
 	for _, p := range []part{tasksPart, delayedPart, deadPart, historyPart} {
 		if infos[p], err = s.info(ctx, p); err != nil {
@@ -53,7 +58,7 @@ func (s *store) status(ctx context.Context) (status Status, err error) {
 	}
 	tasks, delayed := infos[tasksPart], infos[delayedPart]
 	taken := min(consumer.NumAckPending, int(tasks.State.Msgs))
-	status = Status{
+	status.Status = Status{
 		Capacity: capacityOf(&tasks.Config),
 		Replicas: tasks.Config.Replicas,
 		Lease:    consumer.Config.AckWait,
@@ -66,7 +71,7 @@ func (s *store) status(ctx context.Context) (status Status, err error) {
 		Paused:   consumer.Paused,
 	}
 	if tasks.State.Msgs > 0 {
-		status.Oldest = tasks.State.FirstTime
+		status.oldest = tasks.State.FirstTime
 	}
 	if status.Queued > 0 {
 		next, err := s.get(ctx, tasksPart, query{Seq: consumer.Delivered.Stream + 1, Next: tasksPart.subject(s.name)})
@@ -74,7 +79,7 @@ func (s *store) status(ctx context.Context) (status Status, err error) {
 			return status, err
 		}
 		if next != nil {
-			status.OldestQueued = next.Time
+			status.oldestQueued = next.Time
 		}
 	}
 	if delayed.Config.Name != "" { // and so there is an index
@@ -90,9 +95,9 @@ func (s *store) status(ctx context.Context) (status Status, err error) {
 // oldest_seconds and oldest_queued_seconds (ages), and capacity if there is one. Later
 // releases may add more.
 func (q *Queue[T]) Gauges(ctx context.Context) (map[string]float64, error) {
-	s, err := q.Status(ctx)
+	s, err := q.store.status(ctx)
 	if err != nil {
-		return nil, err
+		return nil, q.wrap(err)
 	}
 	age := func(t time.Time) float64 {
 		if t.IsZero() {
@@ -104,7 +109,7 @@ func (q *Queue[T]) Gauges(ctx context.Context) (map[string]float64, error) {
 		"queued": float64(s.Queued), "taken": float64(s.Taken), "delayed": float64(s.Delayed),
 		"retrying": float64(s.Retrying), "suspects": float64(s.Suspects), "dead": float64(s.Dead),
 		"bytes": float64(s.Bytes), "paused": 0,
-		"oldest_seconds": age(s.Oldest), "oldest_queued_seconds": age(s.OldestQueued),
+		"oldest_seconds": age(s.oldest), "oldest_queued_seconds": age(s.oldestQueued),
 	}
 	if s.Paused {
 		gauges["paused"] = 1

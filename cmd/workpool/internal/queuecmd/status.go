@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"strconv"
 	"time"
 
@@ -84,9 +85,11 @@ func statusOf(ctx context.Context, q *queue) (status, error) {
 	if s.Capacity != workpool.Unbounded {
 		out.Capacity = &s.Capacity
 	}
-	if !s.Oldest.IsZero() {
-		out.oldest = max(time.Since(s.Oldest).Round(time.Second), 0)
-		out.OldestSeconds = out.oldest.Seconds()
+	if err == nil && s.Queued+s.Taken > 0 {
+		var gauges map[string]float64
+		gauges, err = q.Gauges(ctx)
+		out.OldestSeconds = math.Round(gauges["oldest_seconds"])
+		out.oldest = time.Duration(out.OldestSeconds) * time.Second
 	}
 	return out, err
 }
