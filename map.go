@@ -18,7 +18,8 @@ import (
 // The input is read lazily, on another goroutine, so a result is yielded as soon
 // as it is ready even if in is blocked. Map keeps a bounded window in flight, so
 // endless input takes constant memory: twice the pool's limit, plus 16 items, or up to 512
-// if they are very quick. The loop may hold as many results again.
+// if they are very quick. The loop may hold as many results again. While an item waits
+// for a retry the window widens, to at most 65,536, so that the rest go on.
 //
 // Leaving the loop cancels the calls that are under way, and waits for them. The
 // goroutine that reads in then lives until in next yields. A stream that is cut

@@ -85,14 +85,14 @@ func (e *engine[T]) waitInQueue(w *waiter[T], r *request[T]) error {
 		e.update(w.target)
 	}
 	for {
-		if !w.late {
-			e.sleep(w, r.done, r.alsoDone)
+		if w.late {
+			e.signal(w)
 		}
-		if w.handedOff {
+		if e.sleep(w, r.done, r.alsoDone); w.handedOff {
 			return errHandedOff
 		}
+		e.seal() // first, since it may signal, and nothing would receive that
 		w.signalled = false
-		e.seal()
 		switch {
 		case w.target.closed():
 			return ErrClosed

@@ -69,7 +69,7 @@ func (s *stream[T, R]) feed(v T, inErr error) error {
 	if s.inFlight++; s.delivery == InputOrder || inErr != nil {
 		s.items.PushBack(&it.node, it)
 	}
-	full := s.inFlight >= s.window
+	full := s.fullLocked()
 	s.unlock()
 
 	if inErr == nil {
@@ -106,10 +106,10 @@ func (s *stream[T, R]) awaitSpace() (full bool) {
 	s.resize()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.inFlight >= s.window && !s.batch.Over() {
+	if s.fullLocked() && !s.batch.Over() {
 		s.batch.Sleep(&s.feeder, &s.mu, nil, nil)
 	}
-	return s.inFlight >= s.window
+	return s.fullLocked()
 }
 
 // endFeed tells the loop that no more input will come. If the input panicked, pe says so.

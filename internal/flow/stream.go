@@ -40,6 +40,7 @@ type stream[T, R any] struct {
 	items     list.List[item[T, R]] // in the order of delivery
 	inFlight  int                   // read, and not yet taken by the loop
 	window    int                   // the bound on that
+	failed    int                   // of those, the ones that may be waiting for a retry
 	slack     int                   // see resize
 	resized   time.Duration         // when it was last called,
 	taken     int                   // and the results taken since
@@ -61,10 +62,17 @@ type item[T, R any] struct {
 	err      error
 	ready    bool // it ended before the stream did
 	panicked bool
+	failed   bool // an attempt has, in a pool that retries
 }
 
 func (it *item[T, R]) Run() (extra int, err error) {
-	it.out, err = it.stream.fn(&it.job, it.in)
+	s := it.stream
+	if it.out, err = s.fn(&it.job, it.in); err != nil && !it.failed && s.batch.Retries() {
+		s.mu.Lock()
+		it.failed = true
+		s.failed++
+		s.unlock()
+	}
 	return 0, err
 }
 
@@ -84,7 +92,9 @@ func (it *item[T, R]) Finish(o engine.Outcome) wakeups {
 	}
 	ready := !s.batch.Over() && o.Result != quota.Skipped
 	s.mu.Lock()
-	it.ready = ready
+	if it.ready = ready; it.failed {
+		s.failed--
+	}
 	switch s.delivery {
 	case VerdictOnly:
 		s.inFlight--
@@ -109,9 +119,18 @@ func (s *stream[T, R]) resultReadyLocked() bool {
 	return front != nil && front.ready
 }
 
+// fullLocked reports whether the feeder must wait. An item that waits for a retry takes no place in
+// the window. Results in order pile up behind it, so then only the largest window bounds them.
+func (s *stream[T, R]) fullLocked() bool {
+	if s.failed > 0 && s.delivery == InputOrder {
+		return s.inFlight >= maxWindow
+	}
+	return s.inFlight >= min(s.window+s.failed, maxWindow)
+}
+
 // dueLocked returns the feeder and the loop, if they are asleep and can go on.
 func (s *stream[T, R]) dueLocked() (wake wakeups) {
-	if !s.feeder.Empty() && s.inFlight < s.window {
+	if !s.feeder.Empty() && !s.fullLocked() {
 		s.feeder.Take(&wake)
 	}
 	if !s.looper.Empty() && (s.resultReadyLocked() || s.inFlight == 0 && (s.fed || s.alerts > 0)) {

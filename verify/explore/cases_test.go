@@ -18,7 +18,7 @@ var cases = map[string]func(*world){
 	"futures": futures, "cancel": cancel, "group": group, "nested": nested, "stream": stream,
 	"mixed line": mixedLine, "laps": laps, "erase": erase, "retry": retry, "seats": seats,
 	"permits": permits, "permits at rest": permitsAtRest, "nested permit": nestedPermit,
-	"keys": keys, "inbox room": inboxRoom, "close child": closeChild,
+	"keys": keys, "inbox room": inboxRoom, "close child": closeChild, "child crowd": childCrowd,
 	"new owner": newOwner, "broken streak": brokenStreak, "late hand-off": lateHandOff, "owed room": owedRoom,
 	"one seat": oneSeat, "last permit": lastPermit, "late cancel": lateCancel,
 }

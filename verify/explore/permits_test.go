@@ -251,3 +251,15 @@ func retry(w *world) {
 		cancel()
 	})
 }
+
+// childCrowd has submitters wait for the room of a child pool that owns the queue. One that has
+// woken must not be woken again by its own look at the counts.
+func childCrowd(w *world) {
+	w.open(2, w.queue)
+	child, err := w.pool.Child(2)
+	w.check(err)
+	submit := func(body func()) error {
+		return w.offer(body, func(task func()) error { return child.Submit(bg, task) })
+	}
+	w.together(w.submitter(8, submit), w.submitter(8, submit), w.submitter(8, submit))
+}
