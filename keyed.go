@@ -59,7 +59,8 @@ func (k *Keyed[K, T]) TrySubmit(key K, task T) error {
 //   - Resize, ResizeQueue and Child return an error.
 //
 // Work that a task submits through its context with Do, Go or a group is nested, and goes before the
-// key's other tasks.
+// key's other tasks. A task that waits through its context lends its key only to work that it is
+// waiting for, directly or not, as when the tasks of two keys call each other's.
 func (k *Keyed[K, T]) For(key K) *Of[T] {
 	return &Of[T]{pool: k.keys.For(key), log: k.pool.log, plain: k.pool.plain}
 }

@@ -169,7 +169,7 @@ func WithPriority(priority int) Option {
 //
 // By default a task that waits for others lends its place to any task, so more than limit may be
 // under way, though only limit run. With a strict limit it lends its place only to work that it is
-// waiting for, directly or not. Nesting still never deadlocks the pool. The limits of groups and
+// waiting for, directly or not, which may be a future from outside. Nesting still never deadlocks the pool. The limits of groups and
 // keys are always strict.
 func WithStrictLimit() Option {
 	return Option{"WithStrictLimit", forRoot | forChild, func(c *config) error {

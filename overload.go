@@ -16,7 +16,8 @@ import (
 //
 // It applies to [Do], futures, a group's tasks and [Of.Acquire]. A stream or a [MapSlice] is one
 // call, which is never shed once an item has started. A plain Submit waits at most d for room, and
-// what it accepts always runs. Nested work and retries are exempt.
+// what it accepts always runs. Nested work and retries are exempt. A wait for a key's or
+// a group's own limit counts like any other.
 //
 // It covers the pool's keys and children too, unless a child has its own. Each is refused on
 // arrival only for its own backlog.

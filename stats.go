@@ -31,7 +31,7 @@ type Stats struct {
 	Failed    uint64 // of the completed, those that returned an error
 	Panicked  uint64 // of the completed, those that panicked or called Goexit
 	Rejected  uint64 // refused or shed with ErrFull
-	Dropped   uint64 // accepted and never started: cancelled, shed, or taken by Stop
+	Dropped   uint64 // accepted, and cancelled, shed or taken by Stop while queued
 
 	Retried   uint64 // attempts that failed and were not the last; see [WithRetry]
 	Throttled uint64 // attempts, last or not, whose error was [Throttled]

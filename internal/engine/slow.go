@@ -146,7 +146,7 @@ func (e *engine[T]) look() {
 		}
 	}
 	for watch, slow := range found {
-		e.after = append(e.after, func() { watch.Report(slow) })
+		go watch.Report(slow) // it may block, and must hold up nothing
 	}
 	if s.timer = nil; s.runs.Len() > 0 {
 		e.callAt(&s.timer, e.now()+max(next, min(s.spacing, minLookSpacing)), e.look)
