@@ -3,7 +3,7 @@ module github.com/workpool/workpool/metrics/otel
 go 1.26.0
 
 require (
-	github.com/workpool/workpool v0.0.0-20261226080130-3ce19e868fb9
+	github.com/workpool/workpool v0.0.0-20261226132046-6d03332c4228
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/metric v1.48.0
 	go.opentelemetry.io/otel/sdk v1.48.0
