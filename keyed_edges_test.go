@@ -37,3 +37,22 @@ func TestClosedKeyReopensWhileAGroupIsOpen(t *testing.T) {
 		ok(t, g.Wait())
 	})
 }
+
+func TestPausedKeyLetsThroughWhatItsTaskNeedsByWayOfAnotherKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		keys := newKeys(newPool(t, 4))
+		a, b, g := keys.For("a"), keys.For("b"), newGate(t)
+		inB := start(func() error {
+			return workpool.Do(bg, b, func(ctx context.Context) error { g.pass(); return workpool.Do(ctx, a, succeed) })
+		})
+		pausing := start(func() error { return second(b.Pause(bg)) })
+		inA := start(func() error {
+			return workpool.Do(bg, a, func(ctx context.Context) error { return workpool.Do(ctx, b, succeed) })
+		})
+		inA.blocked(t)
+		g.open()
+		for _, p := range []pending{inA, inB, pausing} {
+			p.returned(t, nil)
+		}
+	})
+}

@@ -1,6 +1,10 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/workpool/workpool/internal/list"
+)
 
 // Nested work is held while a pause or a strict limit (strict.go) is not to let it through. It is out
 // of its lane meanwhile, and so delays nothing else.
@@ -24,14 +28,14 @@ func (e *engine[T]) holdForPause(en *entry[T], n *node[T]) {
 
 func (e *engine[T]) hold(en *entry[T]) {
 	if en.state = held; len(en.rare.waiters) > 0 || e.nesting.watchers > 0 {
-		e.nesting.blocked.PushBack(&en.rare.inBlocked, en)
+		e.blockedLike(en).PushBack(&en.rare.inBlocked, en)
 	}
 }
 
 func (e *engine[T]) unhold(en *entry[T]) {
 	r := en.rare
 	if r.inBlocked.Linked() {
-		e.nesting.blocked.Remove(&r.inBlocked)
+		e.blockedLike(en).Remove(&r.inBlocked)
 	}
 	if r.heldBy == nil {
 		en.stopWaitingForSeat()
@@ -69,9 +73,21 @@ func (e *engine[T]) releasePaused(n *node[T]) {
 // unblock gives held entries another try, since a task has begun to wait for one that may be
 // waiting for them.
 func (e *engine[T]) unblock() {
-	for range e.nesting.blocked.Len() {
-		e.requeue(e.nesting.blocked.Front())
+	e.requeueAll(&e.nesting.seatless)
+	e.requeueAll(&e.nesting.paused)
+}
+
+func (e *engine[T]) requeueAll(blocked *list.List[entry[T]]) {
+	for range blocked.Len() {
+		e.requeue(blocked.Front())
 	}
+}
+
+func (e *engine[T]) blockedLike(en *entry[T]) *list.List[entry[T]] {
+	if en.rare.heldBy != nil {
+		return &e.nesting.paused
+	}
+	return &e.nesting.seatless
 }
 
 // requeue takes en out of its hold. It is held again if the reason still stands.

@@ -41,8 +41,10 @@ type nesting[T any] struct {
 // nestingState is an engine's part.
 type nestingState[T any] struct {
 	searches uint64
-	watchers int                 // tasks that wait for a child pool
-	blocked  list.List[entry[T]] // held entries that a task waits for
+	watchers int // tasks that wait for a child pool
+
+	// The held entries that a task waits for, by what holds them.
+	paused, seatless list.List[entry[T]]
 }
 
 // nestIn makes an unscheduled entry work that parent depends on. The waiter may be nil.

@@ -114,6 +114,7 @@ func (e *engine[T]) holdForSeat(en *entry[T], n *node[T]) {
 	}
 	if e.hold(en); r.inBlocked.Linked() {
 		n.rare.awaited.PushBack(&r.inHolder, en)
+		e.requeueAll(&e.nesting.paused) // its waiter now depends on whatever the seats' tasks wait for
 	}
 }
 
