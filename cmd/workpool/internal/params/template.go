@@ -13,6 +13,9 @@ import (
 // placeholder matches the name of a column, or anything that looks like a generated value.
 var placeholder = regexp.MustCompile(`\{\{ *(?:[\pL_][\pL\pN_ .-]*|[A-Za-z_]+\([\w ,.+()-]*)\}\}`)
 
+// generatorStart matches the start of a generated value. Outside a placeholder, it is a mistyped one.
+var generatorStart = regexp.MustCompile(`(?i)\{\{ *(?:seq|random|uuid) *\(`)
+
 // Names returns the distinct names of the placeholders in texts, in lower case.
 func Names(texts ...string) []string {
 	var names []string
@@ -71,6 +74,9 @@ type place struct {
 // compile makes a template of text, asking locate about each placeholder in turn,
 // and checks every row against it.
 func (t *Table) compile(text string, locate func(before, after string) (place, error)) (Template, error) {
+	if start := generatorStart.FindString(placeholder.ReplaceAllString(text, "_")); start != "" {
+		return Template{}, fmt.Errorf("what begins with %q is not one of %s", start, generators)
+	}
 	var template Template
 	done := 0
 	for _, at := range placeholder.FindAllStringIndex(text, -1) {
