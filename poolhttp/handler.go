@@ -10,6 +10,8 @@ import (
 //
 // A request waits its turn, for as long as its context and [workpool.WithMaxWait] allow. If it gets no
 // permit, because of those or because the pool is closed, the answer is 503 with "Retry-After: 1".
+// An HTTP/1 server sees that a client has left only once the request's body has been read, so a
+// request with a body may still run after that: WithMaxWait bounds for how long.
 //
 // Next gets the server's own ResponseWriter and Request, so flushing, hijacking and panics work as
 // they do without Handler. The permit is held until next returns: route event streams and WebSockets
