@@ -34,7 +34,8 @@ var bugs = []bug{
 	{"a hand-off takes the task of a submitter that gave up", inEngine + "room.go", " || cancel.IsClosed(w.withdrawn)", ""},
 	{
 		"a submitter reports an error for a task that was handed off", inEngine + "room.go",
-		"if w.handedOff {\n", "if w.handedOff && cancel.IsClosed(r.done) {\nreturn errGaveUp\n} else if w.handedOff {\n",
+		"r.alsoDone); w.handedOff {\n",
+		"r.alsoDone); w.handedOff && cancel.IsClosed(r.done) {\nreturn errGaveUp\n} else if w.handedOff {\n",
 	},
 	{
 		"a cell is published before it is written", inQueue + "queue.go",
