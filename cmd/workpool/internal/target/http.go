@@ -118,7 +118,7 @@ func (r request) send(ctx context.Context, client *http.Client, row params.Row) 
 	r.header.apply(req)
 	resp, err := client.Do(req)
 	if err != nil {
-		return withoutURL(err)
+		return cmp.Or(context.Cause(ctx), withoutURL(err))
 	}
 	defer resp.Body.Close()
 	if _, err := io.Copy(io.Discard, resp.Body); err != nil {
@@ -146,7 +146,10 @@ func withoutRetry(ctx context.Context) (context.Context, context.CancelFunc) {
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(info httptrace.GotConnInfo) {
 			secure, ok := info.Conn.(*tls.Conn)
-			connected.Store(!ok || secure.ConnectionState().NegotiatedProtocol != "h2")
+			exclusive := !ok || secure.ConnectionState().NegotiatedProtocol != "h2"
+			if connected.Swap(exclusive) && exclusive {
+				_ = info.Conn.Close() // given an idle connection, net/http may write before it sees the context end
+			}
 		},
 		GetConn: func(string) {
 			if connected.Load() {

@@ -89,10 +89,11 @@ func TestHTTPMarksAQuotasRefusal(t *testing.T) {
 
 func TestHTTPCountsADroppedConnection(t *testing.T) {
 	type requestsKey struct{}
-	var requests atomic.Int64
+	var requests, dropped atomic.Int64
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		requests.Add(1)
 		if r.Context().Value(requestsKey{}).(*atomic.Int64).Add(1) == 2 {
+			dropped.Add(1)
 			panic(http.ErrAbortHandler)
 		}
 	}))
@@ -103,15 +104,17 @@ func TestHTTPCountsADroppedConnection(t *testing.T) {
 	defer server.Close()
 
 	target := open(t, Spec{Address: server.URL})
-	failed := 0
-	for n := range 20 {
-		if err := target.Do(t.Context(), n); err != nil {
+	// Which connection a task gets is up to net/http, so the tasks go on until ten were dropped.
+	var tasks, failed int64
+	for ; dropped.Load() < 10 && tasks < 100; tasks++ {
+		if err := target.Do(t.Context(), int(tasks)); err != nil {
 			wantError(t, err, "closed a kept-alive connection")
 			failed++
 		}
 	}
-	if failed != 10 || requests.Load() != 20 {
-		t.Errorf("of 20 tasks %d failed, and the server saw %d requests", failed, requests.Load())
+	if failed != 10 || dropped.Load() != 10 || requests.Load() != tasks {
+		t.Errorf("of %d tasks %d failed; the server saw %d requests and dropped %d",
+			tasks, failed, requests.Load(), dropped.Load())
 	}
 }
 
