@@ -50,6 +50,10 @@ var (
 	gopoolLib     = contender{"gopool", roleLibrary, boundsRunning}
 	rillLib       = contender{"rill", roleLibrary, boundsAll}
 
+	// On the stream rows only: see widened.
+	concWide = contender{"conc-wide", roleLibrary, boundsAll}
+	rillWide = contender{"rill-wide", roleLibrary, boundsAll}
+
 	// On the service rows only.
 	semaphoreChan  = contender{"semaphore", roleOther, boundsRunning}
 	weightedLib    = contender{"weighted", roleLibrary, boundsRunning}
@@ -165,6 +169,7 @@ type mapper struct {
 // A mapping is what every mapper on a row is given.
 type mapping struct {
 	limit int
+	queue int // streams: how many items may wait for a worker
 	n     int
 	fn    func(id int) int
 	emit  func(result int) // streams: takes each result, in order

@@ -57,6 +57,10 @@ var (
 		{concLib, openConcStream},
 		{rillLib, openRillStream},
 	}
+	wideStreamMappers = []mapper{
+		{concWide, widened(openConcStream)},
+		{rillWide, widened(openRillStream)},
+	}
 	sliceMappers = []mapper{
 		{subject, openWorkpoolSlice},
 		{concLib, openConcSlice},

@@ -25,8 +25,9 @@
 //	./against.test -suite flood -contenders workpool,earlier -summary
 //
 // To read the code, start at rows.go. A row joins a workload (workloads.go) to
-// a line-up of contenders (lineup.go) and to targets (verdict.go); measure.go
-// runs it, and ledger.go proves that each task ran once.
+// a line-up of contenders (lineup.go) and to targets (verdict.go). rounds.go
+// orders the measurements, measure.go takes one, and ledger.go proves that each
+// task ran once.
 package main
 
 import (
@@ -38,7 +39,6 @@ import (
 	"os"
 	"runtime/pprof"
 	"strings"
-	"time"
 )
 
 func main() {
@@ -96,18 +96,9 @@ func runRows(o options, progress io.Writer) (document, error) {
 		return nil, err
 	}
 
-	start := time.Now()
-	results := make([]result, len(o.rows))
-	for i, r := range o.rows {
-		fmt.Fprintf(progress, "[%2d/%d %4.0fs] %-38s ", i+1, len(o.rows), time.Since(start).Seconds(), r.name)
-		res, err := runRow(r, o, progress)
-		if err != nil {
-			fmt.Fprintln(progress)
-			return nil, err
-		}
-		_, verdict := res.verdict()
-		fmt.Fprintln(progress, "", verdict)
-		results[i] = res
+	results, err := measureRows(o, progress)
+	if err != nil {
+		return nil, err
 	}
 	return report(results, o, closureCost, typedCost), save(o.svg, chart(results, machine()))
 }

@@ -2,10 +2,7 @@ package main
 
 import (
 	"fmt"
-	"io"
-	"math/rand/v2"
 	"runtime"
-	"slices"
 	"time"
 )
 
@@ -123,38 +120,6 @@ func taskCount(e entrant, r row, o options) (int, error) {
 		return o.tasks, nil
 	}
 	return calibrate(e, r, o.time)
-}
-
-// runRow measures the chosen entrants of a row. Every round runs each of them
-// once, in a new order, so that a drift in the machine's speed favours none.
-func runRow(r row, o options, progress io.Writer) (result, error) {
-	entrants := slices.DeleteFunc(slices.Clone(r.entrants), func(e entrant) bool { return !o.includes(e.contender) })
-
-	counts := make([]int, len(entrants))
-	for i, e := range entrants {
-		var err error
-		if counts[i], err = taskCount(e, r, o); err != nil {
-			return result{}, fmt.Errorf("%s: %s: %w", r.name, e.name, err)
-		}
-	}
-
-	samples := make([][]sample, len(entrants))
-	for range o.rounds {
-		for _, i := range rand.Perm(len(entrants)) {
-			s, err := measure(entrants[i], r.kind, counts[i])
-			if err != nil {
-				return result{}, fmt.Errorf("%s: %s: %w", r.name, entrants[i].name, err)
-			}
-			samples[i] = append(samples[i], s)
-		}
-		fmt.Fprint(progress, ".")
-	}
-
-	res := result{row: r}
-	for i, e := range entrants {
-		res.scores = append(res.scores, summarize(e.contender, counts[i], samples[i]))
-	}
-	return res, nil
 }
 
 // harnessCost returns the nanoseconds per empty task that are the harness's

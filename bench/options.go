@@ -35,6 +35,11 @@ func (o options) includes(c contender) bool {
 	return o.contenders == nil || slices.Contains(o.contenders, c.name)
 }
 
+// entrants returns those of r's entrants that are to run.
+func (o options) entrants(r row) []entrant {
+	return slices.DeleteFunc(slices.Clone(r.entrants), func(e entrant) bool { return !o.includes(e.contender) })
+}
+
 const usage = `Usage: go run ./bench [flags]
 
 Compares workpool with other goroutine pools. The report goes to standard
@@ -136,9 +141,7 @@ func pickRows(pattern string, o options) ([]row, error) {
 	if len(rows) == 0 {
 		return nil, fmt.Errorf("-rows: no row matches %q (see -list)", pattern)
 	}
-	rows = slices.DeleteFunc(rows, func(r row) bool {
-		return !slices.ContainsFunc(r.entrants, func(e entrant) bool { return o.includes(e.contender) })
-	})
+	rows = slices.DeleteFunc(rows, func(r row) bool { return len(o.entrants(r)) == 0 })
 	if len(rows) == 0 {
 		return nil, fmt.Errorf("-contenders: none of them runs a row that matches %q (see -list)", pattern)
 	}

@@ -66,7 +66,7 @@ func openConcStream(m mapping) (trial, error) {
 // own FromSeq is unbuffered, and rill.Buffer would add a stage.
 func openRillStream(m mapping) (trial, error) {
 	run := func() error {
-		in := make(chan rill.Try[int], defaultQueue)
+		in := make(chan rill.Try[int], m.queue)
 		go func() {
 			defer close(in)
 			for id := range ringIDs(m.n) {
@@ -80,6 +80,18 @@ func openRillStream(m mapping) (trial, error) {
 		})
 	}
 	return trial{run: run, finish: nothing}, nil
+}
+
+// streamWindow is the most items that workpool.Map keeps in flight at the rows' limits.
+const streamWindow = 512
+
+// widened gives a peer's stream the window that workpool's has. A peer's window is its
+// number of goroutines, so it gets that many, whatever the row's limit.
+func widened(open func(mapping) (trial, error)) func(mapping) (trial, error) {
+	return func(m mapping) (trial, error) {
+		m.limit = streamWindow
+		return open(m)
+	}
 }
 
 func openConcSlice(m mapping) (trial, error) {

@@ -13,7 +13,7 @@ func report(results []result, o options, closureCost, typedCost float64) documen
 	if t := summary(results); len(t.lines) > 0 {
 		doc = append(doc, heading("Summary"), t, bullets{
 			"Times are the median ns per task. A ratio is workpool's speed over the other's: above 1, workpool is faster.",
-			"Level means ahead, or behind by no more than the larger of the two spreads (interquartile ranges), and by at most 10%.",
+			"Level means ahead, or behind by at most 10%.",
 		})
 	}
 	if found := also(results); len(found) > 0 {
@@ -57,9 +57,9 @@ func report(results []result, o options, closureCost, typedCost float64) documen
 }
 
 func conditions(o options, closureCost, typedCost float64) bullets {
-	rounds := fmt.Sprintf("Rounds: %d, in shuffled order, each of about %v per contender or the row's own task count.", o.rounds, o.time)
+	rounds := fmt.Sprintf("Rounds: %d, each through every row in shuffled order, with about %v per contender or the row's own task count.", o.rounds, o.time)
 	if o.tasks > 0 {
-		rounds = fmt.Sprintf("Rounds: %d, in shuffled order, each of at most %s tasks.", o.rounds, count(o.tasks))
+		rounds = fmt.Sprintf("Rounds: %d, each through every row in shuffled order, with at most %s tasks.", o.rounds, count(o.tasks))
 	}
 	if o.rounds < minRounds {
 		rounds += " That is too few to publish."

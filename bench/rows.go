@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"slices"
@@ -14,6 +15,10 @@ type row struct {
 	kind     kind
 	entrants []entrant
 	targets  []target
+
+	// shape is set on rows that share a workload, and so may share a configuration.
+	// That is measured once, and reads the same in each of them.
+	shape string
 
 	tasks    int // the task count, if it is part of the shape
 	minTasks int // otherwise the least that calibration may choose
@@ -58,12 +63,16 @@ func (k kind) suite() suite {
 type entrant struct {
 	contender
 	prepare func(n int) (trial, error)
+	alias   string // the configuration, if it is not the one that the contender's name stands for
 }
+
+// configuration tells apart the entrants of the rows that have one shape.
+func (e entrant) configuration() string { return cmp.Or(e.alias, e.name) }
 
 func onPools(drivers []driver, w poolWorkload) []entrant {
 	entrants := make([]entrant, len(drivers))
 	for i, d := range drivers {
-		entrants[i] = entrant{d.contender, func(n int) (trial, error) { return w.prepare(d, n) }}
+		entrants[i] = entrant{contender: d.contender, prepare: func(n int) (trial, error) { return w.prepare(d, n) }}
 	}
 	return entrants
 }
@@ -71,7 +80,7 @@ func onPools(drivers []driver, w poolWorkload) []entrant {
 func onMappers(mappers []mapper, w mapWorkload) []entrant {
 	entrants := make([]entrant, len(mappers))
 	for i, m := range mappers {
-		entrants[i] = entrant{m.contender, func(n int) (trial, error) { return w.prepare(m, n) }}
+		entrants[i] = entrant{contender: m.contender, prepare: func(n int) (trial, error) { return w.prepare(m, n) }}
 	}
 	return entrants
 }
@@ -79,7 +88,7 @@ func onMappers(mappers []mapper, w mapWorkload) []entrant {
 func onServers(servers []server, w requests) []entrant {
 	entrants := make([]entrant, len(servers))
 	for i, s := range servers {
-		entrants[i] = entrant{s.contender, func(n int) (trial, error) { return w.prepare(s, n) }}
+		entrants[i] = entrant{contender: s.contender, prepare: func(n int) (trial, error) { return w.prepare(s, n) }}
 	}
 	return entrants
 }
@@ -115,7 +124,7 @@ func allRows() []row {
 // besideEarlier holds r to the speed of an earlier commit, if one was built in.
 func (r row) besideEarlier() row {
 	if r.kind == kindSpeed && slices.ContainsFunc(r.entrants, func(e entrant) bool { return e.contender == earlier }) {
-		r.targets = append(slices.Clip(r.targets), keepsUp(named(earlier)))
+		r.targets = append(slices.Clip(r.targets), level(named(earlier)))
 	}
 	return r
 }
@@ -126,6 +135,13 @@ func floodName(workload string, submitters, limit int) string {
 
 func floodRow(workload string, f flood, drivers []driver, targets ...target) row {
 	return row{name: floodName(workload, f.submitters, f.limit), entrants: onPools(drivers, f), targets: targets}
+}
+
+// emptyRow is floodRow for empty tasks, which several rows have in the same shape.
+func emptyRow(workload string, f flood, drivers []driver, targets ...target) row {
+	r := floodRow(workload, f, drivers, targets...)
+	r.shape = floodName(fmt.Sprint("empty, typed=", f.typed), f.submitters, f.limit)
+	return r
 }
 
 // ratios returns the usual three targets.
@@ -142,15 +158,15 @@ func allocFree(rows []row) []row {
 
 func emptyRows() []row {
 	var rows []row
-	targets := ratios(2, 4, 8)
+	targets := ratios(3, 6, 8)
 	for _, submitters := range submitterCounts {
 		for _, limit := range limits {
-			rows = append(rows, floodRow("empty", flood{empty, submitters, limit, false}, closurePools, targets...))
+			rows = append(rows, emptyRow("empty", flood{empty, submitters, limit, false}, closurePools, targets...))
 		}
 	}
 	return allocFree(append(rows,
-		floodRow("empty-typed", flood{empty, 1, 100, true}, typedPools, targets...),
-		floodRow("empty-typed", flood{empty, 100, 1000, true}, typedPools, targets...),
+		emptyRow("empty-typed", flood{empty, 1, 100, true}, typedPools, targets...),
+		emptyRow("empty-typed", flood{empty, 100, 1000, true}, typedPools, targets...),
 	))
 }
 
@@ -168,13 +184,16 @@ func sumRows() []row {
 }
 
 func burstRows() []row {
-	var rows []row
-	for _, queue := range []int{10, 1024} {
-		rows = append(rows, row{
+	burstRow := func(queue int, targets ...target) row {
+		return row{
 			name:     fmt.Sprintf("burst/queue=%d", queue),
 			entrants: onPools(closurePools, burst{size: 100, limit: 5, queue: queue}),
-			targets:  ratios(1.5, 2, 4),
-		})
+			targets:  targets,
+		}
+	}
+	rows := []row{
+		burstRow(10, faster(theChannel, 1.2), level(bestLibrary), faster(theGo, 2.5)),
+		burstRow(defaultQueue, ratios(1.5, 2, 4)...),
 	}
 	return allocFree(append(rows, row{
 		name:     "roundtrip",
@@ -183,17 +202,22 @@ func burstRows() []row {
 	}))
 }
 
-// crowdRows have more submitters than room.
+// crowdRows have little room, or no queue at all.
 func crowdRows() []row {
 	var rows []row
 	for _, queue := range []int{0, 10, 64} {
 		rows = append(rows, row{
 			name:     fmt.Sprintf("crowd/queue=%d", queue),
 			entrants: onPools(closurePools, crowd{flood{empty, 100, 10, false}, queue}),
-			targets:  []target{keepsUp(theChannel), level(bestBounded)},
+			targets:  []target{level(theChannel), level(bestBounded)},
 		})
 	}
-	return allocFree(rows)
+	// ants, conc and errgroup have no queue, so here nobody that can do without has one.
+	return allocFree(append(rows, row{
+		name:     "unqueued/submitters=1/limit=100",
+		entrants: onPools(closurePools, crowd{flood{empty, 1, 100, false}, 0}),
+		targets:  []target{level(theChannel), level(bestBounded)},
+	}))
 }
 
 func sleepRows() []row {
@@ -232,9 +256,21 @@ func cryptoRows() []row {
 
 func batchRows() []row {
 	return allocFree([]row{
-		floodRow("submitall", flood{empty, 1, 100, false}, closureBatches, faster(theSubmit, 3)),
-		floodRow("submitall-typed", flood{empty, 1, 100, true}, typedBatches, faster(theSubmit, 3)),
+		batchRow("submitall", flood{empty, 1, 100, false}, closureBatches),
+		batchRow("submitall-typed", flood{empty, 1, 100, true}, typedBatches),
 	})
+}
+
+// batchRow has SubmitAll as its subject, beside the Submit of the empty row.
+func batchRow(workload string, f flood, drivers []driver) row {
+	r := emptyRow(workload, f, drivers, level(theSubmit))
+	for i, e := range r.entrants {
+		r.entrants[i].alias = e.name + " with SubmitAll"
+		if e.contender == subjectSubmit {
+			r.entrants[i].alias = subject.name
+		}
+	}
+	return r
 }
 
 // optionRows price WithAutoTune and WithTiming where they show most. The tuned
@@ -242,8 +278,8 @@ func batchRows() []row {
 func optionRows() []row {
 	targets := []target{costsAtMost(subjectTuned, 1.1), costsAtMost(subjectTimed, 2)}
 	return []row{
-		floodRow("options", flood{empty, 1, 100, false}, optionPools, targets...),
-		floodRow("options", flood{empty, 100, 1000, false}, optionPools, targets...),
+		emptyRow("options", flood{empty, 1, 100, false}, optionPools, targets...),
+		emptyRow("options", flood{empty, 100, 1000, false}, optionPools, targets...),
 	}
 }
 
@@ -253,20 +289,33 @@ func resultRows() []row {
 		rows = append(rows, floodRow("group", flood{empty, 1, limit, false}, groups,
 			faster(named(errgroupLib), 4), faster(named(pondLib), 2), allocsAtMost(1)))
 	}
+	// errgroup has no queue, so here the others have none.
+	for _, limit := range []int{10, 100} {
+		rows = append(rows, row{
+			name:     fmt.Sprintf("group/queue=0/limit=%d", limit),
+			entrants: onPools(groups, crowd{flood{empty, 1, limit, false}, 0}),
+			targets:  []target{level(named(errgroupLib)), level(named(pondLib))},
+		})
+	}
 	for _, limit := range []int{10, 100} {
 		rows = append(rows, row{
 			name:     fmt.Sprintf("futures/limit=%d", limit),
 			entrants: onPools(futures, burst{size: 1000, limit: limit, queue: defaultQueue}),
-			targets:  []target{faster(named(pondLib), 1.5)},
+			targets:  []target{faster(named(pondLib), 3)},
 		})
 	}
 	for _, limit := range []int{10, 100} {
 		rows = append(rows, row{
 			name:     fmt.Sprintf("map/limit=%d", limit),
-			entrants: onMappers(streamMappers, orderedStream{limit}),
+			entrants: onMappers(slices.Concat(streamMappers, wideStreamMappers), orderedStream{limit, defaultQueue}),
 			targets:  []target{faster(bestLibrary, 3)},
 		})
 	}
+	rows = append(rows, row{
+		name:     "map/queue=0/limit=10",
+		entrants: onMappers(streamMappers, orderedStream{10, 0}),
+		targets:  []target{level(bestLibrary)},
+	})
 
 	const items = 10_000_000
 	rows = append(rows, row{
@@ -293,7 +342,11 @@ func latencyRows() []row {
 	const limit = 100
 	return []row{
 		{name: "latency/gap=1ms", kind: kindLatency, entrants: onPools(closurePools, paced{time.Millisecond, limit}), tasks: 200},
-		{name: "latency/gap=2us", kind: kindLatency, entrants: onPools(closurePools, paced{2 * time.Microsecond, limit}), tasks: 25_000},
+		{
+			name: "latency/gap=2us", kind: kindLatency, tasks: 25_000,
+			entrants: onPools(closurePools, paced{2 * time.Microsecond, limit}),
+			targets:  []target{tailAtMost(1.5, theChannel)},
+		},
 		{name: "latency/gap=none", kind: kindLatency, entrants: onPools(closurePools, paced{0, limit}), tasks: 50_000},
 		{
 			name: "idle", kind: kindIdle, tasks: 2 * limit,

@@ -25,8 +25,8 @@ func slowTaskRows() []row {
 		}},
 	}
 	return []row{
-		floodRow("slow-task", flood{empty, 1, 100, false}, drivers, costsAtMost(subjectWatched, 2)),
-		floodRow("slow-task", flood{empty, 100, 1000, false}, drivers, costsAtMost(subjectWatched, 2)),
+		emptyRow("slow-task", flood{empty, 1, 100, false}, drivers, costsAtMost(subjectWatched, 2)),
+		emptyRow("slow-task", flood{empty, 100, 1000, false}, drivers, costsAtMost(subjectWatched, 2)),
 	}
 }
 

@@ -31,11 +31,11 @@ func requestRows() []row {
 		}
 	}
 	return slices.Concat(
-		forCallers("acquire", serving(permitServers, requests{tasks: 1}), ahead(named(semaphoreChan)), keepsUp(named(weightedLib))),
+		forCallers("acquire", serving(permitServers, requests{tasks: 1}), ahead(named(semaphoreChan)), level(named(weightedLib))),
 		forCallers("do", serving(doServers, requests{tasks: 1}),
 			faster(named(pondLib), 3), takesAtMost(1.25, named(semaphoreGo)), allocsAtMost(freshAllocs+3)),
 		forCallers("do-timeout", serving(doServers, requests{tasks: 1, timeout: true}), faster(named(pondLib), 1.5)),
-		forCallers("group-of-5", serving(groupServers, requests{tasks: 5}), keepsUp(named(errgroupFree)), faster(named(pondLib), 2)),
+		forCallers("group-of-5", serving(groupServers, requests{tasks: 5}), level(named(errgroupFree)), faster(named(pondLib), 2)),
 	)
 }
 
@@ -47,14 +47,14 @@ func submitRows() []row {
 	}
 	const keyLimit, crowdLimit = 16, 10
 	return slices.Concat(
-		forCallers("child", flooding(childPools, serviceLimit, defaultQueue), keepsUp(theChannel)),
-		forCallers("priorities", flooding(priorityPools, serviceLimit, defaultQueue), keepsUp(theChannel)),
-		forCallers("keys/keys=1000", flooding(keyedPools(1000), keyLimit, defaultQueue), keepsUp(named(hashedChannels)), allocsAtMost(0)),
-		forCallers("keys/keys=1", flooding(keyedPools(1), keyLimit, defaultQueue), keepsUp(named(hashedChannels)), allocsAtMost(0)),
-		forCallers("limiter", flooding(limitedPools(neverWaits), serviceLimit, defaultQueue), keepsUp(theChannel)),
-		forCallers("roundtrip", func(callers int) []entrant { return onPools(plainPools, roundTrips{callers}) }, keepsUp(theChannel)),
-		forCallers("crowd/queue=0", flooding(plainPools, crowdLimit, 0), keepsUp(theChannel)),
-		forCallers("crowd/queue=10", flooding(plainPools, crowdLimit, 10), keepsUp(theChannel)),
+		forCallers("child", flooding(childPools, serviceLimit, defaultQueue), level(theChannel)),
+		forCallers("priorities", flooding(priorityPools, serviceLimit, defaultQueue), level(theChannel)),
+		forCallers("keys/keys=1000", flooding(keyedPools(1000), keyLimit, defaultQueue), level(named(hashedChannels)), allocsAtMost(0)),
+		forCallers("keys/keys=1", flooding(keyedPools(1), keyLimit, defaultQueue), level(named(hashedChannels)), allocsAtMost(0)),
+		forCallers("limiter", flooding(limitedPools(neverWaits), serviceLimit, defaultQueue), level(theChannel)),
+		forCallers("roundtrip", func(callers int) []entrant { return onPools(plainPools, roundTrips{callers}) }, level(theChannel)),
+		forCallers("crowd/queue=0", flooding(plainPools, crowdLimit, 0), level(theChannel)),
+		forCallers("crowd/queue=10", flooding(plainPools, crowdLimit, 10), level(theChannel)),
 	)
 }
 
@@ -65,7 +65,7 @@ func rateRow() row {
 		name:     "rate/per-second=5000",
 		kind:     kindService,
 		entrants: onPools(limitedPools(5000), flood{empty, 1, 8, false}),
-		targets:  []target{asRate(keepsUp(theChannel), theChannel)},
+		targets:  []target{asRate(level(theChannel), theChannel)},
 		tasks:    1500,
 	}
 }

@@ -74,7 +74,7 @@ func TestHeapRowSeesWhatARunKeeps(t *testing.T) {
 }
 
 func TestEarlierCommitIsARivalOfItsOwn(t *testing.T) {
-	for theirs, want := range map[float64]string{91: "met", 90: "MISSED at most 1.1× the time of earlier"} {
+	for theirs, want := range map[float64]string{91: "met", 90: "MISSED level with earlier"} {
 		res := resultOf("row", scored(subject, 100, 0), scored(earlier, theirs, 0), scored(antsLib, 100, 0))
 		res.targets = []target{level(bestBounded)}
 		res.row = res.besideEarlier()

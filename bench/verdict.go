@@ -89,14 +89,11 @@ func faster(r rival, factor float64) target {
 	})
 }
 
-// maxLevelGap keeps a noisy run from calling a plain loss level.
-const maxLevelGap = 0.1
-
-// level holds if workpool is ahead, or behind by no more than the run's spread.
+// level holds if workpool is ahead, or behind by at most 10%.
 func level(r rival) target {
-	return against(r, "level with "+r.name, func(ours, theirs score) bool {
-		return ours.time-theirs.time <= min(max(ours.spread, theirs.spread), maxLevelGap*theirs.time)
-	})
+	t := takesAtMost(1.1, r)
+	t.want = "level with " + r.name
+	return t
 }
 
 // takesAtMost holds workpool to a multiple of a rival's time.
@@ -106,8 +103,16 @@ func takesAtMost(factor float64, r rival) target {
 	})
 }
 
-// keepsUp holds if workpool is ahead, or behind by at most 10%, whatever the spread.
-func keepsUp(r rival) target { return takesAtMost(1+maxLevelGap, r) }
+// tailAtMost holds the 99th percentile of workpool's delays to a multiple of a rival's.
+func tailAtMost(factor float64, r rival) target {
+	return target{want: fmt.Sprintf("p99 at most %g× that of %s", factor, r.name), judge: func(res result, ours score) (string, outcome) {
+		theirs, ok := res.fastest(r)
+		if !ok {
+			return absent, unjudged
+		}
+		return ratio(ours.p99 / theirs.p99), metIf(ours.p99 <= factor*theirs.p99)
+	}}
+}
 
 // asRate makes t show the tasks a second of workpool and of its rival.
 func asRate(t target, r rival) target {

@@ -44,7 +44,7 @@ func resultOf(name string, scores ...score) result {
 
 func TestTargets(t *testing.T) {
 	ours := scored(subject, 100, 2)
-	ours.allocs, ours.cpu = 1.001, 1
+	ours.allocs, ours.cpu, ours.p99 = 1.001, 1, 30
 	for _, tc := range []struct {
 		name   string
 		target target
@@ -56,9 +56,8 @@ func TestTargets(t *testing.T) {
 		{"the fastest library counts", faster(bestLibrary, 4), []score{scored(antsLib, 900, 0), scored(gopoolLib, 300, 0)}, missed},
 		{"only libraries count", faster(bestLibrary, 4), []score{scored(antsLib, 900, 0), scored(oneChannel, 50, 0)}, met},
 		{"level when ahead", level(bestBounded), []score{scored(antsLib, 500, 0)}, met},
-		{"level within their spread", level(bestBounded), []score{scored(antsLib, 95, 5)}, met},
-		{"level within ours", level(bestBounded), []score{scored(antsLib, 98, 0)}, met},
-		{"behind by more", level(bestBounded), []score{scored(manyChannels, 95, 4)}, missed},
+		{"level within a tenth", level(bestBounded), []score{scored(antsLib, 91, 0)}, met},
+		{"behind by more", level(bestBounded), []score{scored(manyChannels, 90, 4)}, missed},
 		{"far behind in a noisy run", level(bestBounded), []score{scored(antsLib, 50, 80)}, missed},
 		{"go is not bounded", level(bestBounded), []score{scored(plainGo, 10, 0), scored(antsLib, 100, 0)}, met},
 		{"a tie is not ahead", ahead(theGo), []score{scored(plainGo, 100, 9)}, missed},
@@ -67,6 +66,8 @@ func TestTargets(t *testing.T) {
 		{"far from the ideal", nearIdeal(9800*time.Nanosecond, 0.01), nil, missed},
 		{"one allocation", allocsAtMost(1), nil, met},
 		{"an allocation too many", allocsAtMost(0), nil, missed},
+		{"a short tail", tailAtMost(1.5, theChannel), []score{{contender: oneChannel, sample: sample{p99: 20}}}, met},
+		{"a long tail", tailAtMost(1.5, theChannel), []score{{contender: oneChannel, sample: sample{p99: 19}}}, missed},
 		{"busy while idle", usesNoCPU, nil, missed},
 	} {
 		res := resultOf("row", append(tc.others, ours)...)

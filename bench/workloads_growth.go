@@ -24,7 +24,7 @@ type scene struct {
 
 // at returns the entrant that runs g at one size.
 func (g growth) at(c contender, size int) entrant {
-	return entrant{c, func(n int) (trial, error) {
+	return entrant{contender: c, prepare: func(n int) (trial, error) {
 		l := newRingLedger(n)
 		s := &scene{ledger: l, setup: setup{ids: l.ids, run: l.mark}}
 		run := g(s, size, n)

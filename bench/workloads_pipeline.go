@@ -32,7 +32,7 @@ type batcher func(in iter.Seq2[int, error], size int, write func([]int) error) e
 
 // batching returns the entrant that batches n items which are ready at once.
 func batching(c contender, size int, b batcher) entrant {
-	return entrant{c, func(n int) (trial, error) {
+	return entrant{contender: c, prepare: func(n int) (trial, error) {
 		in := func(yield func(int, error) bool) {
 			for id := range ringIDs(n) {
 				if !yield(trivial(id), nil) {
@@ -68,7 +68,7 @@ type job struct {
 // etl returns the entrant that parses n rows, sends each to a server on loopback, and takes the
 // answers in batches. The server refuses the first request for one row in a hundred.
 func etl(c contender, latency time.Duration, pipeline func(context.Context, job) error) entrant {
-	return entrant{c, func(n int) (trial, error) {
+	return entrant{contender: c, prepare: func(n int) (trial, error) {
 		var file bytes.Buffer
 		for id := range n {
 			fmt.Fprintln(&file, id)

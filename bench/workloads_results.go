@@ -57,13 +57,14 @@ type mapWorkload interface {
 }
 
 // An orderedStream maps a sequence, and reads the results in input order.
-type orderedStream struct{ limit int }
+type orderedStream struct{ limit, queue int }
 
 func (o orderedStream) prepare(m mapper, n int) (trial, error) {
 	l := newRingLedger(n)
 	var results resultChecker
 	t, err := m.open(mapping{
 		limit: o.limit,
+		queue: o.queue,
 		n:     n,
 		fn: func(id int) int {
 			l.mark(id)

@@ -63,7 +63,7 @@ func TestRunsLongerThanTheRingFromManySubmitters(t *testing.T) {
 		"typed":         onPools(slices.Concat(typedPools, typedBatches), flood{summing, 7, 10, true}),
 		"groups":        onPools(groups, flood{empty, 1, 10, false}),
 		"futures":       onPools(futures, burst{1000, 10, defaultQueue}),
-		"ordered maps":  onMappers(streamMappers, orderedStream{10}),
+		"ordered maps":  onMappers(slices.Concat(streamMappers, wideStreamMappers), orderedStream{10, defaultQueue}),
 		"slices":        onMappers(sliceMappers, sliceMap{limit: 3, slow: 4, pause: time.Microsecond}),
 		"a small queue": onPools(closurePools, burst{100, 5, 10}),
 	} {
@@ -146,7 +146,7 @@ func TestCheckCatchesFaultyMappers(t *testing.T) {
 				}
 			})}, nil
 		}}
-		for _, w := range []mapWorkload{orderedStream{1}, sliceMap{limit: 1}} {
+		for _, w := range []mapWorkload{orderedStream{limit: 1}, sliceMap{limit: 1}} {
 			if err := try(onMappers([]mapper{broken}, w)[0], 3); (err == nil) != (fault == "none") {
 				t.Errorf("%T with fault %q: error is %v", w, fault, err)
 			}

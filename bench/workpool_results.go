@@ -47,7 +47,7 @@ func openWorkpoolFutures(s setup) (pool, error) {
 
 func openWorkpoolStream(m mapping) (trial, error) {
 	fn := withContext(m.fn)
-	p, err := workpool.New(m.limit)
+	p, err := workpool.New(m.limit, workpool.WithQueue(m.queue))
 	run := func() error {
 		for result, err := range workpool.Map(context.Background(), p, ringIDs(m.n), fn) {
 			if err != nil {
