@@ -25,18 +25,18 @@ type Answer struct {
 	Sentence string `json:"sentence"` // for people; its wording may change
 }
 
-// Kind is whether one size is the answer, or why not.
+// A Kind says whether an answer names one size, or else why it does not.
 type Kind string
 
 // The kinds of answer.
 const (
-	Knee        Kind = "knee"        // the answer is Workers
-	Noise       Kind = "noise"       // the figures cannot tell the sizes from Low to High apart
-	OutOfRange  Kind = "range"       // the knee is not among the sizes tried
-	Errors      Kind = "errors"      // half of the tasks failed, or more
-	OverGoal    Kind = "goal"        // no size met the latency goal
-	Unsustained Kind = "unsustained" // no size held under sustained load
-	Incomplete  Kind = "incomplete"  // the sweep was cut short
+	Knee         Kind = "knee"        // the answer is Workers
+	Noise        Kind = "noise"       // the figures cannot tell the sizes from Low to High apart
+	OutOfRange   Kind = "range"       // the knee is not among the sizes tried
+	MostlyFailed Kind = "errors"      // half of the tasks failed, or more
+	OverGoal     Kind = "goal"        // no size met the latency goal
+	Unsustained  Kind = "unsustained" // no size held under sustained load
+	Incomplete   Kind = "incomplete"  // the sweep was cut short
 )
 
 // conclude finds the answer that the rounds give, and holds it.
@@ -66,7 +66,7 @@ func (r *Result) fromRounds(ceiling int) (Answer, estimate) {
 	sizes := r.candidates()
 	switch {
 	case len(sizes) == 0 && !slices.ContainsFunc(r.Sizes, func(s Size) bool { return s.Succeeded > 0 }):
-		return noAnswer(Errors, "no task succeeded at any size"), estimate{}
+		return noAnswer(MostlyFailed, "no task succeeded at any size"), estimate{}
 	case len(sizes) == 0:
 		return mostlyFailed(r.Sizes[0]), estimate{}
 	case fewestWithin(sizes, Tolerance).FailedShare() >= 0.5:
@@ -219,7 +219,7 @@ func (s *sweeper) caveats(e estimate) (caveats []string) {
 }
 
 func mostlyFailed(s Size) Answer {
-	return noAnswer(Errors, "%s of the tasks failed at %s", words.Percent(s.FailedShare()), label(s.Workers))
+	return noAnswer(MostlyFailed, "%s of the tasks failed at %s", words.Percent(s.FailedShare()), label(s.Workers))
 }
 
 func noAnswer(kind Kind, format string, args ...any) Answer {

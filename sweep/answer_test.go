@@ -47,8 +47,8 @@ func TestTheRoundsGiveAnAnswerOrAReason(t *testing.T) {
 		"already flat": {[]Size{size(8, 990, 990), size(16, 1000, 1000)}, Knee, "fewer were not tried"},
 		"one size":     {[]Size{size(8, 990, 990)}, OutOfRange, "one size"},
 		"one round":    {[]Size{size(8, 990), size(16, 1000)}, Noise, "one round"},
-		"all fail":     {[]Size{failing(size(8, 0, 0), 9), failing(size(16, 0, 0), 9)}, Errors, "no task succeeded"},
-		"most fail":    {[]Size{failing(size(8, 100, 100), 600), failing(size(16, 100, 100), 600)}, Errors, "75% of the tasks failed"},
+		"all fail":     {[]Size{failing(size(8, 0, 0), 9), failing(size(16, 0, 0), 9)}, MostlyFailed, "no task succeeded"},
+		"most fail":    {[]Size{failing(size(8, 100, 100), 600), failing(size(16, 100, 100), 600)}, MostlyFailed, "75% of the tasks failed"},
 		"a faster size that fails is passed over": {
 			[]Size{size(8, 500, 500), size(16, 900, 900), failing(size(32, 1000, 1000), 200)}, Knee, "Use 16 workers: 900 tasks/s, the best measured",
 		},

@@ -92,7 +92,8 @@ func WithMaxWorkers(n int) Option {
 	}}
 }
 
-// WithRounds sets the number of rounds at each size. The default is 5. More narrow a range.
+// WithRounds sets the number of rounds at each size. The default is 5. More rounds narrow
+// an answer that is a range.
 func WithRounds(n int) Option {
 	return Option{func(c *config) error {
 		c.rounds = n
@@ -108,8 +109,9 @@ func WithTasks(n int) Option {
 	}}
 }
 
-// WithRoundTime sets the length of a round. The default is 40 times a task's, from 200 ms to
-// 3 s. It is longer for a size at which tasks are slow, and holds at least 40 steady arrivals.
+// WithRoundTime sets the length of a round. The default is the time of 40 tasks, kept within
+// 200 ms to 3 s. A round is longer at a size where tasks are slow, and under [WithRate] it is
+// long enough for 40 tasks to arrive.
 func WithRoundTime(d time.Duration) Option {
 	return Option{func(c *config) error {
 		c.roundTime = d
@@ -162,8 +164,8 @@ func WithTuneTime(d time.Duration) Option {
 }
 
 // WithHold sets how long the answer must last under sustained load, up to 24 hours. The default
-// is 15 rounds' time, from 5 to 45 s, or 40 times a task's if that is more. No hold is shorter
-// than 20 times a task's, but with 0 there is none.
+// is the time of 15 rounds, kept within 5 to 45 s, or the time of 40 tasks if that is longer.
+// No hold is shorter than the time of 20 tasks. A d of 0 leaves the hold out.
 func WithHold(d time.Duration) Option {
 	return Option{func(c *config) error {
 		c.holdTime = d
@@ -201,7 +203,7 @@ type Progress struct {
 	Done    bool
 }
 
-// A Phase is the purpose of some load.
+// A Phase says which part of a sweep is running.
 type Phase string
 
 // The phases of a sweep.

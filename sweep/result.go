@@ -42,7 +42,8 @@ type Machine struct {
 	Go         string `json:"go"`
 }
 
-// Target is what the tasks did. [Run] names the function, and its caller may say more.
+// Target describes what was measured. [Run] fills in the function's name, and its
+// caller may add to that before writing the result.
 type Target struct {
 	Name      string `json:"name"`
 	Task      string `json:"task"`
@@ -60,7 +61,7 @@ type Plan struct {
 	HoldSeconds  float64 `json:"hold_seconds,omitempty"` // 0 if there was nothing to hold
 }
 
-// ClimbEnd is why no larger size was tried.
+// A ClimbEnd says why the search tried no larger size.
 type ClimbEnd string
 
 // The reasons to stop climbing.
@@ -81,7 +82,7 @@ type Latency struct {
 	WaitP99 float64 `json:"wait_p99_ms,omitempty"`
 }
 
-// Counts is what became of some tasks.
+// Counts says how the tasks of a round, a size or a hold ended.
 type Counts struct {
 	Succeeded   int    `json:"succeeded"`
 	Failed      int    `json:"failed"`
@@ -119,9 +120,9 @@ type Figures struct {
 	Counts
 }
 
-// A Size is what was measured at one worker count. While it has no rounds, its
-// figures are those of its warm-ups. An answer that only a hold measured has neither, and the
-// figures of that hold.
+// A Size is what was measured at one worker count. While it has no rounds, its figures are
+// those of its warm-ups. A size that only a hold measured has neither rounds nor warm-ups,
+// and its figures are those of that hold.
 type Size struct {
 	Workers int     `json:"workers"`
 	WarmUps []Round `json:"warm_ups"`
@@ -168,7 +169,7 @@ type Interval struct {
 	Latency
 }
 
-// A Verdict is whether a size held, or why not.
+// A Verdict says whether a size held under sustained load, or else how it failed.
 type Verdict string
 
 // The verdicts on a hold.

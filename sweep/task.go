@@ -34,9 +34,9 @@ func TaskNumber(ctx context.Context) int {
 	return 0
 }
 
-// AddRows notes that the task that ctx was given to read or wrote n rows, which may be none. The
-// result then has the count, and warns of a query that matches nothing. For any other context it
-// does nothing.
+// AddRows records that a task read or wrote n rows, which may be 0. The context must be the one
+// that the task was given. The result then has the count, and warns of a query that matches
+// nothing. For any other context it does nothing.
 func AddRows(ctx context.Context, n int) {
 	if c, ok := ctx.Value(callKey{}).(*call); ok {
 		c.rows.Add(int64(n))
