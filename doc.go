@@ -14,9 +14,9 @@
 // # Results
 //
 // To get an answer or an error back, use [Do], [Go] and [Future], a [Group], or the
-// streams [Map], [MapUnordered] and [Then], with [MapSlice] and [ForEach]. They need
-// a pool made by [New], or a child of one. Their functions get a context, and a
-// panic comes back as a [*PanicError].
+// streams [Map], [MapUnordered], [Then] and [ThenUnordered], with [MapSlice] and
+// [ForEach]. They need a pool made by [New], or a child of one. Their functions get
+// a context, and a panic comes back as a [*PanicError].
 //
 // [Of.Acquire] takes a permit, under which the caller does the work itself.
 // [Batch] gathers a stream into slices, and [WithRetry] runs failed work again.
@@ -30,7 +30,9 @@
 // # Sizing and watching
 //
 // [WithAutoTune] finds the limit by itself. [Of.Stats], [WithTiming], [WithReport]
-// and [WithSlowTask] show what a pool is doing.
+// and [WithSlowTask] show what a pool is doing. Package poolhttp puts an HTTP
+// server or client under a pool, and package sweep measures how many workers a
+// function wants.
 //
 // # The contract
 //

@@ -11,7 +11,7 @@ import (
 type Future[R any] struct{ future flow.Future[R] }
 
 // Do runs task on pool and returns its error. It is [Go] and [Future.Wait] in one,
-// except that once task has started, Do returns only when task has.
+// except that once task has started, Do returns only when task has returned.
 func Do(ctx context.Context, pool *Pool, task func(context.Context) error) error {
 	if err := checkWork(pool, "task", task == nil); err != nil {
 		return err
@@ -35,8 +35,8 @@ func Go[R any](ctx context.Context, pool *Pool, fn func(context.Context) (R, err
 	return f
 }
 
-// TryGo is [Go] that never waits. If the pool refuses fn it returns no Future and
-// the reason, such as [ErrFull].
+// TryGo is like [Go], but never waits. If the pool refuses fn it returns no Future
+// and the reason, such as [ErrFull].
 func TryGo[R any](ctx context.Context, pool *Pool, fn func(context.Context) (R, error)) (*Future[R], error) {
 	f := new(Future[R])
 	if err := f.submit(ctx, pool, fn, false); err != nil {

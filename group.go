@@ -75,8 +75,8 @@ func (g *Group) Go(ctx context.Context, task func(context.Context) error) {
 	_ = g.add(ctx, task, true) // it is recorded
 }
 
-// TryGo is [Group.Go] that never waits. If task cannot be added, it returns the
-// reason, such as [ErrFull], and the group is not affected.
+// TryGo is like [Group.Go], but never waits. If task cannot be added, it returns
+// the reason, such as [ErrFull], and the group is not affected.
 func (g *Group) TryGo(ctx context.Context, task func(context.Context) error) error {
 	return g.add(ctx, task, false)
 }

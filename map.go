@@ -29,7 +29,7 @@ func Map[T, R any](ctx context.Context, pool *Pool, in iter.Seq[T], fn func(cont
 	return mapStream(ctx, pool, withoutErrors(in), fn, flow.InputOrder)
 }
 
-// MapUnordered is [Map] that yields each result as it finishes.
+// MapUnordered is like [Map], but yields each result as it finishes.
 func MapUnordered[T, R any](ctx context.Context, pool *Pool, in iter.Seq[T], fn func(context.Context, T) (R, error)) iter.Seq2[R, error] {
 	return mapStream(ctx, pool, withoutErrors(in), fn, flow.FinishOrder)
 }
@@ -43,7 +43,7 @@ func Then[T, R any](ctx context.Context, pool *Pool, results iter.Seq2[T, error]
 	return mapStream(ctx, pool, results, fn, flow.InputOrder)
 }
 
-// ThenUnordered is [Then] that yields each result as it finishes.
+// ThenUnordered is like [Then], but yields each result as it finishes.
 func ThenUnordered[T, R any](ctx context.Context, pool *Pool, results iter.Seq2[T, error], fn func(context.Context, T) (R, error)) iter.Seq2[R, error] {
 	return mapStream(ctx, pool, results, fn, flow.FinishOrder)
 }
@@ -54,7 +54,8 @@ func ThenUnordered[T, R any](ctx context.Context, pool *Pool, results iter.Seq2[
 // ends, Batch yields what it holds, and then the error of ctx.
 //
 // The input is read on another goroutine, at most one batch ahead of the loop. Leaving the loop
-// cancels the stages before, as for [Then], whose input a Batch may be.
+// cancels the earlier stages, as it does for [Then]. A Batch may also be the input of a later
+// stage.
 func Batch[T any](ctx context.Context, results iter.Seq2[T, error], size int, maxWait time.Duration) iter.Seq2[[]T, error] {
 	return func(yield func([]T, error) bool) {
 		err := cmp.Or(checkSize("batch wait", maxWait), engine.ContextError(ctx))
@@ -89,10 +90,10 @@ func ForEach[T any](ctx context.Context, pool *Pool, in iter.Seq[T], fn func(con
 // order. The first error cancels the other calls, and is returned when they have
 // ended.
 //
-// Cheap items are run many to a task, so they cost a few nanoseconds each. They are
-// still claimed one at a time: a slow item holds up no other, and a pause, a lower
-// limit or a rate limit takes effect at the next item. [Stats] counts each item, and may
-// count a few tasks more that found none left.
+// Cheap items are run many to a task, so each costs less than a submit. They are still
+// claimed one at a time: a slow item holds up no other, and a pause, a lower limit or a
+// rate limit takes effect at the next item. [Stats] counts each item, and may count a
+// few tasks more that found none left.
 func MapSlice[T, R any](ctx context.Context, pool *Pool, items []T, fn func(context.Context, T) (R, error)) ([]R, error) {
 	if err := checkWork(pool, "fn", fn == nil); err != nil {
 		return nil, err

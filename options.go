@@ -167,10 +167,10 @@ func WithPriority(priority int) Option {
 // WithStrictLimit makes the limit bound the tasks that have begun and not finished, and so the
 // connections, transactions and buffers that they hold.
 //
-// By default a task that waits for others lends its place to any task, so more than limit may be
-// under way, though only limit run. With a strict limit it lends its place only to work that it is
-// waiting for, directly or not, which may be a future from outside. Nesting still never deadlocks the pool. The limits of groups and
-// keys are always strict.
+// By default a task that waits for others lends its place to any task, so more than limit tasks may
+// be under way, though at most limit of them run. With a strict limit it lends its place only to
+// work that it is waiting for, directly or not, which may be a future from outside. Nesting still
+// never deadlocks the pool. The limits of groups and keys are always strict.
 func WithStrictLimit() Option {
 	return Option{"WithStrictLimit", forRoot | forChild, func(c *config) error {
 		c.Strict = true

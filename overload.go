@@ -19,8 +19,8 @@ import (
 // what it accepts always runs. Nested work and retries are exempt. A wait for a key's or
 // a group's own limit counts like any other.
 //
-// It covers the pool's keys and children too, unless a child has its own. Each is refused on
-// arrival only for its own backlog.
+// It covers the pool's keys and children too, unless a child has its own. A key's or a
+// child's work is refused on arrival only when its own backlog is too long.
 func WithMaxWait(d time.Duration) Option {
 	return Option{"WithMaxWait", forRoot | forChild, func(c *config) error {
 		c.MaxWait = d
@@ -36,9 +36,9 @@ func WithMaxWait(d time.Duration) Option {
 // wants less than its share gets all that it wants.
 //
 // Nor does a heavy tenant's backlog keep a quiet one out of a full pool. A quiet tenant's [Do] or
-// [Of.Acquire] is queued at once, and its other tasks are for as long as heavier tenants have calls
-// with waiters queued. The pool then holds that many tasks beyond its room. Otherwise a quiet tenant
-// is the first to get room.
+// [Of.Acquire] is queued at once. So are its other tasks, for as long as heavier tenants have
+// queued calls that have waiters. The pool then holds that many tasks beyond its room. Otherwise a
+// quiet tenant is the first to get room.
 func WithFairShare() Option {
 	return Option{"WithFairShare", forRoot | forChild | forKeys, func(c *config) error {
 		c.Fair = true

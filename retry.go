@@ -9,8 +9,8 @@ import (
 )
 
 // WithRetry runs a function or a [Worker] that returns an error again, up to attempts times in all.
-// The delay doubles from first to longest, less up to half at random. After an error from
-// [Throttled] it is at least the time that the backend named.
+// The delay doubles from first to longest, and is shortened at random by up to half. After an error
+// from [Throttled] it is at least the time that the backend named.
 //
 // It covers [Do], futures, groups, streams and [MapSlice], item by item, and the pool's keys and
 // children, unless a child has its own. A panic, an error from [Permanent] and a context that has

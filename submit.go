@@ -18,16 +18,15 @@ func (p *Of[T]) Submit(ctx context.Context, task T) error {
 	return p.pool.Submit(ctx, task)
 }
 
-// TrySubmit is [Of.Submit] that never waits. It returns [ErrFull] if the pool
-// holds its limit plus its queue size of unfinished tasks, or owes what room it
-// has to waiting submitters.
+// TrySubmit is like [Of.Submit], but never waits. It returns [ErrFull] if the pool
+// holds its limit plus its queue size of unfinished tasks, or owes what room it has
+// to waiting submitters.
 func (p *Of[T]) TrySubmit(task T) error {
 	return p.pool.TrySubmit(task)
 }
 
-// SubmitAll is [Of.Submit] for each of tasks in turn, and is never slower.
-// It stops at the first error. The first n tasks were accepted, and the rest
-// never run.
+// SubmitAll is [Of.Submit] for each of tasks in turn. It stops at the first error.
+// The first n tasks were accepted, and the rest never run.
 func (p *Of[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) {
 	if n, err = p.pool.SubmitAll(ctx, tasks[:firstNil(tasks)]); err == nil && n < len(tasks) {
 		err = errNil(fmt.Sprintf("task %d", n))
@@ -57,8 +56,8 @@ func (p *Of[T]) Acquire(ctx context.Context) (done func(error), err error) {
 	return p.pool.Acquire(ctx)
 }
 
-// TryAcquire is [Of.Acquire] that never waits its turn. It returns [ErrFull] unless the work can
-// start now. It gives a [Limiter] a millisecond to answer.
+// TryAcquire is like [Of.Acquire], but never waits its turn. It returns [ErrFull] unless the
+// work can start now. It gives a [Limiter] a millisecond to answer.
 func (p *Of[T]) TryAcquire() (done func(error), err error) { return p.pool.TryAcquire() }
 
 // firstNil returns the index of the first nil function, or len(tasks).

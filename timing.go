@@ -28,7 +28,7 @@ type Timing struct {
 	Run       Durations     // from its start to its end
 }
 
-// Durations summarises many. The percentiles are right to within 2%.
+// Durations summarises a set of durations. The percentiles are right to within 2%.
 type Durations struct {
 	Count   uint64
 	Seconds float64 // their sum
@@ -65,8 +65,9 @@ type Histogram struct {
 	Seconds float64 // their sum
 }
 
-// Histograms returns the durations that [Timing] summarises, for a metrics system to work out
-// recent percentiles from. Both are zero without [WithTiming], and for a child pool.
+// Histograms returns how long tasks waited to start and how long they ran, which [Timing]
+// summarises. A metrics system can work out recent percentiles from them. Both are zero
+// without [WithTiming], and for a child pool.
 func (p *Of[T]) Histograms() (wait, run Histogram) {
 	if p.stopwatch != nil {
 		p.pool.Snapshot() // takes in the tasks that have just ended
