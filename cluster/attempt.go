@@ -79,7 +79,9 @@ func (a *attempt) prepare(ctx context.Context) (toRun bool, err error) {
 		return false, a.retryLater(ctx)
 	}
 	h.RetryAt = time.Time{}
-	return true, nil
+	// Cancel may have promised that the task would not start while it was on its way here.
+	cancelled, err := a.cancelled(ctx)
+	return !cancelled && err == nil, err
 }
 
 func (a *attempt) recordCrash(ctx context.Context) error {

@@ -11,9 +11,13 @@ import (
 // back-off. It is not retried, and does not become a dead letter. Cancel returns
 // [ErrNotFound] if there is no such task any more.
 //
-// If stopped is false, a worker may have fetched the task. That one attempt is not
-// interrupted, and may yet begin. With replicas, the servers cannot rule that out for a
-// task that is queued, but only for one that is delayed or in back-off.
+// If stopped is true, the task is not running and will not start. If it is false, a
+// worker may have the task. That one attempt is not interrupted, and may yet begin.
+//
+// With replicas, only a task that is delayed or in back-off can be stopped, and only if
+// it is under half the size limit. A queued one is removed all the same, but a replica
+// that is behind may still hand it out. docs/cluster.md has the limits of this promise
+// when a process is killed.
 func (q *Queue[T]) Cancel(ctx context.Context, handle Handle) (stopped bool, err error) {
 	p, err := handle.place()
 	switch {
@@ -41,24 +45,38 @@ func (s *store) take(ctx context.Context, p part, seq uint64) (*stored, error) {
 	return msg, s.remove(ctx, p, seq)
 }
 
-// cancel deletes the task and then its history. A worker stores the history and then
-// looks for the task, so one of the two sees what the other did.
+// cancel deletes a task from the queue, and then its history. A worker stores the
+// history and then looks for the task, so one of the two sees what the other did.
+//
+// A task that was never delivered is stopped only on a lone server, which deletes,
+// delivers and reports under one lock. In a cluster the stream and the consumer are
+// separate Raft groups. The consumer's leader delivers from its own copy of the stream,
+// which may not have the deletion yet, and it reports a delivery only once that is
+// replicated. No wait would be long enough, since a server that is down can come back
+// and lead the consumer before its stream has caught up. Only a worker could tell, by
+// asking the stream's leader before each start. It does that for a task that is delivered
+// again, but for every task it would cost a round trip more.
+//
+// A task in back-off is stopped if the pause is not about to end. A worker starts it only
+// after seeing the pause end or the history go, and then finding the task in the queue.
 func (s *store) cancel(ctx context.Context, seq uint64) (stopped bool, err error) {
 	task, err := s.take(ctx, tasksPart, seq)
 	if err != nil {
 		return false, err
 	}
 	consumer, err := s.consumerInfo(ctx)
-	if err != nil || consumer.Delivered.Stream < seq {
-		// A replicated consumer reports its deliveries late, and its copy of the stream
-		// may still have the task.
-		return s.shared.replicas == 1, err
+	if err != nil {
+		return false, err
+	}
+	if consumer.Delivered.Stream < seq {
+		return s.shared.replicas == 1, nil
 	}
 	h, err := s.readHistory(ctx, keyOf(task))
 	if err != nil || h.seq == 0 {
 		return false, err
 	}
-	return !h.Running && time.Until(h.RetryAt) > 2*clockSlack, s.remove(ctx, historyPart, h.seq)
+	stopped = !h.Running && time.Until(h.RetryAt) > 2*clockSlack && !s.mayBeStale(task)
+	return stopped, s.remove(ctx, historyPart, h.seq)
 }
 
 // cancelDelayed follows a task that has been moved to the queue, or is being moved.
@@ -75,7 +93,7 @@ func (s *store) cancelDelayed(ctx context.Context, seq uint64) (stopped bool, er
 	}
 	if task != nil {
 		if stopped, err = s.awaitScheduler(ctx, s.secondOf(task)); stopped || err != nil {
-			return stopped, err
+			return stopped && !s.mayBeStale(task), err
 		}
 	}
 	moved, err := s.forwarded(ctx, seq)

@@ -106,9 +106,12 @@ func TestChaos(t *testing.T) {
 		check(t, worker.Stop())
 	}
 
-	lost, unstopped := 0, 0
+	lost, stops, unstopped := 0, 0, 0
 	for n := range acknowledged {
 		stopped, isCancelled := cancelled[n]
+		if stopped {
+			stops++
+		}
 		switch ran := done.runs[strconv.Itoa(n)] > 0; {
 		case !ran && !isCancelled:
 			lost++
@@ -118,8 +121,8 @@ func TestChaos(t *testing.T) {
 	}
 	_, duplicates := done.counts()
 	dead := len(deadLetters(s, q))
-	t.Logf("%5.1fs: %d acknowledged, %d cancelled, %d lost, %d dead letters, %d duplicates",
-		time.Since(start).Seconds(), acknowledged, len(cancelled), lost, dead, duplicates)
+	t.Logf("%5.1fs: %d acknowledged, %d cancelled, %d of them stopped, %d lost, %d dead letters, %d duplicates",
+		time.Since(start).Seconds(), acknowledged, len(cancelled), stops, lost, dead, duplicates)
 	equal(t, "tasks acknowledged", acknowledged, *chaosTasks)
 	equal(t, "tasks lost", lost, 0)
 	equal(t, "tasks that ran though Cancel had stopped them", unstopped, 0)
@@ -140,6 +143,8 @@ func submitMixed(ctx context.Context, q *cluster.Queue[chore], batch []chore, ca
 			return err
 		}
 		switch stopped, err := q.Cancel(ctx, handle); {
+		case err == nil && !stopped && first/4%len(starts) == len(starts)-1:
+			return errors.New("a task that was far off was not stopped")
 		case err == nil:
 			cancelled[batch[0].N] = stopped
 		case !errors.Is(err, cluster.ErrNotFound): // or else it must have run

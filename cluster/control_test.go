@@ -8,6 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
 	"github.com/workpool/workpool"
 	"github.com/workpool/workpool/cluster"
 )
@@ -123,6 +126,47 @@ func TestTaskCancelledWhileItRunsLeavesNothing(t *testing.T) {
 				s.Error(line)
 			}
 		}
+	})
+}
+
+// A task in back-off is delivered early if its nak is lost, or the lease is cut.
+func TestTaskCancelledInBackOffDoesNotStartThoughItIsOnItsWayToAWorker(t *testing.T) {
+	srv := customServer(t, server.Options{JetStream: true})
+	s := siteOn(t, connectTo(t, srv))
+	q := open[string](s, cluster.WithCodec(text{}))
+	handle := enqueue(s, q, strings.Repeat("x", 512<<10))
+	task := must(must(s.js.Consumer(s.ctx, "workpool-tasks-q", "workers")).Next())
+	subject := fmt.Sprint("workpool.q.history.1-", must(task.Metadata()).Timestamp.UnixNano())
+	must(s.js.Publish(s.ctx, subject, []byte(`{"failures":1,"retry_at":"2200-01-01T00:00:00Z"}`)))
+	check(t, task.Nak())
+
+	link := newJam(srv, 256<<10)
+	far := siteOn(t, connectTo(t, link, nats.NoReconnect()))
+	settled := make(chan *nats.Msg, 16)
+	j := work(far, open[string](far, cluster.WithCodec(text{})), s.pool(1), func(context.Context, string) error {
+		t.Error("the task ran")
+		settled <- nil
+		return nil
+	})
+	receive(t, link.jammed)
+	equal(t, "stopped", must(q.Cancel(s.ctx, handle)), true)
+
+	must(s.conn.ChanSubscribe("$JS.API.DIRECT.GET.workpool-tasks-q", settled))
+	check(t, s.conn.FlushWithContext(s.ctx))
+	close(link.cleared)
+	receive(t, settled) // the worker has looked for the task, or run it
+	check(t, j.stop())
+	equal(t, "histories left", s.messages("workpool-history-q"), 0)
+}
+
+func TestCancelPromisesNothingForALargeTaskThatAReplicaMayStillServe(t *testing.T) {
+	onOneAndThree(t, func(s *site) {
+		q := open[string](s, cluster.WithCodec(text{}))
+		for size, want := range map[int]bool{maxTask / 2: true, maxTask/2 + 1: s.replicas == 1} {
+			handle := enqueue(s, q, strings.Repeat("x", size), after(never))
+			equal(s.T, fmt.Sprint("task of ", size, " bytes stopped"), must(q.Cancel(s.ctx, handle)), want)
+		}
+		equal(s.T, "delayed", status(s, q).Delayed, 0)
 	})
 }
 

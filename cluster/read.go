@@ -78,12 +78,18 @@ func (s *store) get(ctx context.Context, p part, q query) (*stored, error) {
 			if err != nil {
 				return nil, s.explainSilence(ctx, p, err)
 			}
-			if s.shared.replicas == 1 || msg != nil && len(msg.Data) > s.maxData/2 {
+			if s.shared.replicas == 1 || msg != nil && s.mayBeStale(msg) {
 				return msg, nil
 			}
 		}
 		return s.getFromLeader(bounded, p, q)
 	})
+}
+
+// mayBeStale reports whether get takes a replica's word for msg, and so may still return
+// it after its deletion.
+func (s *store) mayBeStale(msg *stored) bool {
+	return s.shared.replicas > 1 && len(msg.Data) > s.maxData/2
 }
 
 // explainSilence finds out if a direct read failed because its stream has gone.

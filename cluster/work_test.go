@@ -301,20 +301,23 @@ func TestWorkEndsWhenItsQueueIsDeletedWhileItIsBusy(t *testing.T) {
 	wantError(t, j.wait(), cluster.ErrNotFound, "it was deleted")
 }
 
-// A jam is a connection to a server that stops reading after its first MiB, until
-// it is cleared.
+// A jam is a connection to a server that stops reading after some bytes, until it
+// is cleared.
 type jam struct {
 	net.Conn
-	read            int
+	after, read     int
 	jammed, cleared chan struct{}
+}
+
+func newJam(srv *server.Server, after int) *jam {
+	return &jam{Conn: must(srv.InProcessConn()), after: after, jammed: make(chan struct{}), cleared: make(chan struct{})}
 }
 
 func (j *jam) InProcessConn() (net.Conn, error) { return j, nil }
 
 func (j *jam) Read(p []byte) (int, error) {
-	const after = 1 << 20
 	n, err := j.Conn.Read(p)
-	if j.read += n; j.read >= after && j.read-n < after {
+	if j.read += n; j.read >= j.after && j.read-n < j.after {
 		close(j.jammed)
 		<-j.cleared
 	}
@@ -330,7 +333,7 @@ func TestLargePoolOnASlowLinkIsNotCutOffByLargeTasks(t *testing.T) {
 	submit(s, q, make([]string, 1000)...) // over which the worker learns to ask for many
 	submit(s, q, slices.Repeat([]string{strings.Repeat("x", maxTask)}, 40)...)
 
-	link := &jam{Conn: must(srv.InProcessConn()), jammed: make(chan struct{}), cleared: make(chan struct{})}
+	link := newJam(srv, 1<<20)
 	far := siteOn(t, connectTo(t, link, nats.NoReconnect()))
 	j := work(far, open[string](far, cluster.WithCodec(text{})), s.pool(1000), func(context.Context, string) error { return nil })
 	receive(t, link.jammed)
