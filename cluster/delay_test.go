@@ -88,6 +88,23 @@ func TestTaskFromAClockThatIsYearsBehindIsFound(t *testing.T) {
 	check(t, j.stop())
 }
 
+// One that the queue refused would hold up every delayed task behind it.
+func TestEveryDelayedTaskThatAPlainClientCanStoreFitsInTheQueue(t *testing.T) {
+	s := newSite(t)
+	q := open[string](s, cluster.WithCodec(text{}))
+	enqueue(s, q, "", after(0))
+	size, stored := maxTask+2<<10, 0
+	for ; stored == 0; size -= 16 {
+		if _, err := s.js.Publish(s.ctx, "workpool.q.delayed.1.2.3.4.5.6.7.8.9.0", make([]byte, size)); err == nil {
+			stored = size
+		} else {
+			wantError(t, err, nil, "exceeds maximum")
+		}
+	}
+	equal(t, fmt.Sprint("the largest, of ", stored, " bytes, is near the limit"), stored >= maxTask && stored < maxTask+1<<10, true)
+	equal(t, "tasks run", len(collect(s, q)), 2)
+}
+
 func TestForwardsAreKeptForUnfinishedTasksOnly(t *testing.T) {
 	s := newSite(t)
 	q := open[int](s, cluster.WithBackoff(never, never))

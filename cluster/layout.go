@@ -97,6 +97,8 @@ func (p part) streamConfig(queue string, c *config, maxPayload int64) jetstream.
 		}
 	case delayedPart:
 		sc.Subjects = []string{p.keyed(queue, ">")}
+		// It must fit in the queue with the headers that the move adds.
+		sc.MaxMsgSize = int32(min(maxPayload, maxMessage) - deadHeaderRoom - taskHeaderRoom/2)
 	case indexPart:
 		sc.Subjects, sc.Discard = []string{p.keyed(queue, ">")}, jetstream.DiscardOld
 		sc.MaxMsgsPerSubject = 2 * forwardSpan
