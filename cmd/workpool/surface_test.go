@@ -158,7 +158,11 @@ func (s surface) queueOutputs() {
 	s.must(err)
 	defer server.Close()
 	s.fillQueues(server)
-	for _, args := range [][]string{{"status"}, {"list", "dead"}, {"retry", "dead", "1"}, {"purge", "dead", "--all"}} {
+	for _, args := range [][]string{
+		{"status"}, {"list", "dead"}, {"retry", "dead", "1"}, {"purge", "dead", "--all"},
+		{"tasks", "waiting"}, {"cancel", "waiting", "1", "d1"},
+		{"pause", "waiting"}, {"resume", "waiting"}, {"update", "waiting", "--capacity=9"},
+	} {
 		printed, _ := workpool(s.t, s.t.TempDir(), 0, append([]string{"queue", "--json", "--url", server.URL()}, args...)...)
 		s.jsonText("queue "+args[0]+" --json", printed)
 	}
@@ -169,13 +173,17 @@ type verbatim struct{}
 func (verbatim) Encode(task string) ([]byte, error) { return []byte(task), nil }
 func (verbatim) Decode(data []byte) (string, error) { return string(data), nil }
 
-// fillQueues makes an unbounded queue, and a bounded one with a dead letter that is
-// text and one that is not.
+// fillQueues makes a bounded queue with two dead letters, and an unbounded one with a
+// queued task and a delayed one. Of each two, one is text and has a header.
 func (s surface) fillQueues(server *embedded.Server) {
 	ctx, stop := context.WithCancel(s.t.Context())
 	defer stop()
-	_, err := cluster.Open[string](ctx, server.Conn(), "idle")
+	header := cluster.WithHeader("NAME", "value")
+	waiting, err := cluster.Open[string](ctx, server.Conn(), "waiting", cluster.WithCodec(verbatim{}))
 	s.must(err)
+	_, _, err = waiting.Enqueue(ctx, "text", header, cluster.WithStart(time.Now().Add(time.Hour)))
+	s.must(errors.Join(err, waiting.Submit(ctx, "\xff")))
+
 	q, err := cluster.Open[string](ctx, server.Conn(), "dead", cluster.WithCodec(verbatim{}), cluster.WithCapacity(2),
 		cluster.WithAttempts(1), cluster.WithLogger(slog.New(slog.DiscardHandler)))
 	s.must(err)
@@ -184,7 +192,8 @@ func (s surface) fillQueues(server *embedded.Server) {
 	defer pool.Close()
 	ended := make(chan error, 1)
 	go func() { ended <- q.Work(ctx, pool, func(context.Context, string) error { return errors.New("no") }) }()
-	s.must(errors.Join(q.Submit(ctx, "text"), q.Submit(ctx, "\xff"), q.Wait(ctx)))
+	_, _, err = q.Enqueue(ctx, "text", header)
+	s.must(errors.Join(err, q.Submit(ctx, "\xff"), q.Wait(ctx)))
 	stop()
 	s.must(<-ended)
 }

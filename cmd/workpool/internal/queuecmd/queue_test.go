@@ -145,7 +145,7 @@ func TestTasksAreListedAndCancelled(t *testing.T) {
 	expect(t, `{"handle":"d1","id":"\w+","state":"delayed",.*"headers":{"a":"b"},"data":"later"}`, "tasks", "idle", "--json")
 
 	expect(t, `^Cancelled 1 task.\nerror: .*task "7": not found$`, "cancel", "idle", "7", "d1", "d1")
-	expect(t, `^{"cancelled":1,"fetched":0}\n$`, "cancel", "idle", "1", "--json")
+	expect(t, `^{"cancelled":1,"stopped":1}\n$`, "cancel", "idle", "1", "--json")
 	expect(t, `^\[\]\n$`, "tasks", "idle", "--json")
 }
 

@@ -81,7 +81,9 @@ func (o *options) cancel() *cobra.Command {
 		Use:   "cancel QUEUE HANDLE...",
 		Short: "Remove unfinished tasks for good",
 		Long: `Cancel removes unfinished tasks for good. HANDLE is as "queue tasks" shows it.
-A task that a worker has fetched is not interrupted, but is not tried again.`,
+A task is stopped if it is certain not to start. Any other may be with a worker,
+which is not interrupted and may run it once. With replicas, that includes every
+task that was queued.`,
 		Args: noURLs(func(_ *cobra.Command, args []string) error {
 			if len(args) < 2 {
 				return errors.New(`cancel takes a queue's name, and handles from "queue tasks"`)
@@ -91,7 +93,7 @@ A task that a worker has fetched is not interrupted, but is not tried again.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return o.withQueue(cmd.Context(), args[0], func(q *queue) (failed error) {
-				cancelled, fetched := 0, 0
+				cancelled, stops := 0, 0
 				for _, handle := range slices.Compact(slices.Sorted(slices.Values(args[1:]))) {
 					stopped, err := q.Cancel(cmd.Context(), cluster.Handle(handle))
 					if failed = errors.Join(failed, err); errors.Is(err, cluster.ErrNotFound) {
@@ -99,16 +101,16 @@ A task that a worker has fetched is not interrupted, but is not tried again.`,
 					} else if err != nil {
 						break
 					}
-					if cancelled++; !stopped {
-						fetched++
+					if cancelled++; stopped {
+						stops++
 					}
 				}
 				if o.json {
-					return errors.Join(failed, writeJSON(cmd.OutOrStdout(), "", map[string]int{"cancelled": cancelled, "fetched": fetched}, "\n"))
+					return errors.Join(failed, writeJSON(cmd.OutOrStdout(), "", map[string]int{"cancelled": cancelled, "stopped": stops}, "\n"))
 				}
 				text := "Cancelled " + plain.Count(cancelled, "task") + "."
-				if fetched > 0 {
-					text += fmt.Sprintf(" Workers may have fetched %d, and may run each once.", fetched)
+				if stops < cancelled {
+					text += fmt.Sprintf(" Workers may have fetched %d, and may run each once.", cancelled-stops)
 				}
 				_, err := fmt.Fprintln(cmd.OutOrStdout(), text)
 				return errors.Join(failed, err)
