@@ -113,6 +113,15 @@ func number(x float64) string {
 	return commas(int64(math.Round(x)))
 }
 
+// twoDigits rounds x to two significant digits, which is all that a shared machine repeats.
+func twoDigits(x float64) string {
+	x, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'e', 1, 64), 64)
+	if x >= 10 {
+		return commas(int64(x))
+	}
+	return fmt.Sprintf("%#.2g", x)
+}
+
 // ratio rounds down, so that a near miss is never shown as the target itself.
 // The small addend keeps 1.15, which is 1.1499… in binary, from becoming 1.14.
 func ratio(x float64) string { return fmt.Sprintf("%.2f×", math.Floor(100*x+1e-9)/100) }

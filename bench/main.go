@@ -100,7 +100,7 @@ func runRows(o options, progress io.Writer) (document, error) {
 	if err != nil {
 		return nil, err
 	}
-	return report(results, o, closureCost, typedCost), save(o.svg, chart(results, machine()))
+	return report(results, o, closureCost, typedCost), saveChart(o.svg, results)
 }
 
 func runBillion(o options, progress io.Writer) (document, error) {

@@ -51,7 +51,9 @@ func report(results []result, o options, closureCost, typedCost float64) documen
 		}
 	}
 	if len(details) > 0 {
-		doc = append(append(doc, heading("Detail")), details...)
+		doc = append(append(doc, heading("Detail"), bullets{
+			fmt.Sprintf("The spread is the %g%% confidence interval of the median. ~ marks a difference that may be noise, by the Mann-Whitney U test.", 100*confidence),
+		}), details...)
 	}
 	return doc
 }
@@ -179,10 +181,10 @@ func speedDetail(res result) table {
 	ours, weRan := res.fastest(theSubject)
 	for _, s := range byTime(res.scores) {
 		versus := absent
-		if weRan {
-			versus = ratio(s.time / ours.time)
+		if weRan && s.role != roleSubject {
+			versus = noise(s, ours) + ratio(s.time/ours.time)
 		}
-		t.add(s.label(), number(s.time), fmt.Sprintf("%.1f%%", 100*s.spread/s.time), number(s.min), number(s.max), versus,
+		t.add(s.label(), number(s.time), "±"+s.spread.PctRangeString(), number(slices.Min(s.times.Values)), number(slices.Max(s.times.Values)), versus,
 			number(s.cpu), fmt.Sprintf("%.2f", s.allocs), number(s.bytes), count(s.goroutines), count(s.tasks), duration(s.time*float64(s.tasks)))
 	}
 	return t

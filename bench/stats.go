@@ -1,18 +1,18 @@
 package main
 
-import "slices"
+import (
+	"slices"
 
-// quantile returns the value below which the share q of xs lies, interpolating
-// between neighbours. xs must not be empty.
-func quantile(xs []float64, q float64) float64 {
-	sorted := slices.Sorted(slices.Values(xs))
-	pos := q * float64(len(sorted)-1)
-	i := int(pos)
-	if i == len(sorted)-1 {
-		return sorted[i]
-	}
-	return sorted[i] + (pos-float64(i))*(sorted[i+1]-sorted[i])
-}
+	"github.com/aclements/go-moremath/stats"
+	"golang.org/x/perf/benchmath"
+)
+
+// confidence is that of the interval around each median. Five rounds are enough for 90%, and not
+// for benchstat's 95%.
+const confidence = 0.9
+
+// quantile returns the value below which the share q of xs lies.
+func quantile(xs []float64, q float64) float64 { return stats.Sample{Xs: xs}.Quantile(q) }
 
 // A sample is the outcome of one trial. Times are in nanoseconds, and all but
 // goroutines, p50, p99 and kept are per task.
@@ -30,38 +30,39 @@ type score struct {
 	sample // the medians; for goroutines, the highest
 	tasks  int
 
-	// spread is the interquartile range of the time. The whole range would
-	// let one disturbed round make any two contenders look level.
-	spread   float64
-	min, max float64
+	times  *benchmath.Sample // of each round
+	spread benchmath.Summary // the confidence interval of their median
 }
 
 func summarize(c contender, tasks int, samples []sample) score {
-	at := func(q float64, field func(sample) float64) float64 {
+	values := func(field func(sample) float64) []float64 {
 		xs := make([]float64, len(samples))
 		for i, s := range samples {
 			xs[i] = field(s)
 		}
-		return quantile(xs, q)
+		return xs
 	}
-	elapsed := func(s sample) float64 { return s.time }
-	return score{
-		contender: c,
-		tasks:     tasks,
-		sample: sample{
-			time:       at(0.5, elapsed),
-			cpu:        at(0.5, func(s sample) float64 { return s.cpu }),
-			allocs:     at(0.5, func(s sample) float64 { return s.allocs }),
-			bytes:      at(0.5, func(s sample) float64 { return s.bytes }),
-			goroutines: int(at(1, func(s sample) float64 { return float64(s.goroutines) })),
-			p50:        at(0.5, func(s sample) float64 { return s.p50 }),
-			p99:        at(0.5, func(s sample) float64 { return s.p99 }),
-			kept:       at(0.5, func(s sample) float64 { return s.kept }),
-		},
-		spread: at(0.75, elapsed) - at(0.25, elapsed),
-		min:    at(0, elapsed),
-		max:    at(1, elapsed),
+	median := func(field func(sample) float64) float64 { return quantile(values(field), 0.5) }
+	times := benchmath.NewSample(values(func(s sample) float64 { return s.time }), &benchmath.DefaultThresholds)
+	spread := benchmath.AssumeNothing.Summary(times, confidence)
+	return score{contender: c, tasks: tasks, times: times, spread: spread, sample: sample{
+		time:       spread.Center,
+		cpu:        median(func(s sample) float64 { return s.cpu }),
+		allocs:     median(func(s sample) float64 { return s.allocs }),
+		bytes:      median(func(s sample) float64 { return s.bytes }),
+		goroutines: int(slices.Max(values(func(s sample) float64 { return float64(s.goroutines) }))),
+		p50:        median(func(s sample) float64 { return s.p50 }),
+		p99:        median(func(s sample) float64 { return s.p99 }),
+		kept:       median(func(s sample) float64 { return s.kept }),
+	}}
+}
+
+// noise returns a mark if the rounds cannot tell the two times apart, by benchstat's test.
+func noise(a, b score) string {
+	if c := benchmath.AssumeNothing.Compare(a.times, b.times); c.P > c.Alpha {
+		return "~"
 	}
+	return ""
 }
 
 // A result is a row with the scores of the contenders that ran it.

@@ -3,34 +3,37 @@ package main
 import (
 	"testing"
 	"time"
+
+	"golang.org/x/perf/benchmath"
 )
 
-func TestQuantile(t *testing.T) {
-	for _, tc := range []struct {
-		xs      []float64
-		q, want float64
-	}{
-		{[]float64{7}, 0.99, 7},
-		{[]float64{3, 1, 2}, 0.5, 2},
-		{[]float64{4, 1, 3, 2}, 0.5, 2.5},
-		{[]float64{4, 1, 3, 2}, 0, 1},
-		{[]float64{4, 1, 3, 2}, 1, 4},
-	} {
-		if got := quantile(tc.xs, tc.q); got != tc.want {
-			t.Errorf("quantile(%v, %v) = %v, want %v", tc.xs, tc.q, got, tc.want)
-		}
+func roundsOf(times ...float64) score {
+	samples := make([]sample, len(times))
+	for i, ns := range times {
+		samples[i] = sample{time: ns, goroutines: i}
 	}
+	return summarize(subject, 1, samples)
 }
 
 func TestOneDisturbedRoundMovesNeitherMedianNorSpread(t *testing.T) {
-	s := summarize(subject, 1, []sample{{time: 11}, {time: 900}, {time: 10, goroutines: 8}, {time: 13}, {time: 12}})
-	if s.time != 12 || s.spread != 2 || s.min != 10 || s.max != 900 || s.goroutines != 8 {
+	s := roundsOf(11, 900, 10, 13, 12, 12, 11, 13, 12)
+	if s.time != 12 || s.spread.Lo != 11 || s.spread.Hi != 13 || s.goroutines != 8 {
 		t.Errorf("got %+v", s)
 	}
 }
 
+func TestTheFewestRoundsGiveASpreadAndTellNoiseFromADifference(t *testing.T) {
+	ours := roundsOf(10, 12, 14, 16, 18)
+	if len(ours.times.Values) != minRounds || len(ours.spread.Warnings) > 0 {
+		t.Errorf("got %+v", ours.spread)
+	}
+	if near, far := noise(ours, roundsOf(11, 13, 15, 17, 19)), noise(ours, roundsOf(20, 21, 22, 23, 24)); near != "~" || far != "" {
+		t.Errorf("overlapping rounds are marked %q, and separate ones %q", near, far)
+	}
+}
+
 func scored(c contender, ns, spread float64) score {
-	return score{contender: c, sample: sample{time: ns}, spread: spread, tasks: 100}
+	return score{contender: c, sample: sample{time: ns}, spread: benchmath.Summary{Center: ns, Lo: ns - spread, Hi: ns + spread}, tasks: 100}
 }
 
 // resultOf makes a row on which exactly the scored contenders were entered.

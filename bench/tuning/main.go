@@ -77,7 +77,11 @@ func run(t *testing.T, w io.Writer, o options) error {
 		r.print(w)
 		rows = append(rows, r)
 		if o.svg != "" {
-			if err := os.WriteFile(filepath.Join(o.svg, "tuning-"+c.name+".svg"), plot(r), 0o644); err != nil {
+			svg, err := plot(r)
+			if err == nil {
+				err = os.WriteFile(filepath.Join(o.svg, "tuning-"+c.name+".svg"), svg, 0o644)
+			}
+			if err != nil {
 				return err
 			}
 		}
