@@ -34,9 +34,9 @@ type attempt struct {
 	ctx     context.Context // for the log, which may look in it for a trace
 	acked   bool
 
-	// disarm is nil unless the history says that the task is running. It takes the
-	// history back from markRunning, and returns the number of its record.
-	disarm func() uint64
+	// stopMark is set by markRunning. Once it returns, a shutdown no longer writes the
+	// history. It returns the sequence number of the last record that was written.
+	stopMark func() uint64
 }
 
 // load deals with the history of a task that has been delivered before, and admits the
@@ -73,7 +73,7 @@ func (a *attempt) prepare(ctx context.Context) (toRun bool, err error) {
 	}
 	switch {
 	case h.Failures >= a.config.attempts:
-		return false, a.giveUp(ctx, errors.New(h.Cause))
+		return false, a.moveToDead(ctx, errors.New(h.Cause))
 	case time.Until(h.RetryAt) > clockSlack:
 		// The nak was lost, the lease was cut, or the pause is longer than one nak.
 		return false, a.retryLater(ctx)
@@ -111,7 +111,7 @@ func (w *worker) attempt(ctx context.Context, d *delivery) (err error) {
 	}
 	d.ctx.Context = ctx
 	a := attempt{worker: w, task: d, history: d.ctx.history, ctx: &d.ctx}
-	if d.again {
+	if d.redelivered {
 		a.markRunning()
 	}
 
@@ -122,7 +122,7 @@ func (w *worker) attempt(ctx context.Context, d *delivery) (err error) {
 		if !returned {
 			o = outcome{err: &workpool.PanicError{Value: cmp.Or[any](value, errGoexit), Stack: debug.Stack()}}
 		}
-		a.conclude(o, o.err != nil && (ctx.Err() != nil || w.stopping.Err() != nil))
+		a.recordOutcome(o, o.err != nil && (ctx.Err() != nil || w.stopping.Err() != nil))
 		if err = o.err; err != nil {
 			// This also keeps a pool that retries failures from doing so as well.
 			d.ticket.cancel()
@@ -138,9 +138,9 @@ func (w *worker) attempt(ctx context.Context, d *delivery) (err error) {
 	return nil
 }
 
-// runHandler also calls the methods of the error that it gets, while a panic still counts
-// as the handler's. Those of a nil pointer panic, and doing so later would leave the
-// task held for good.
+// runHandler calls the handler, and then the methods of its error. Those can panic, as on
+// a nil pointer. Here that counts as the handler's panic; later it would leave the task
+// held for good.
 func (a *attempt) runHandler() outcome {
 	if a.config.extract != nil {
 		if headers := userHeaders(a.task.Header); headers != nil {
@@ -179,7 +179,7 @@ func (a *attempt) markRunning() {
 		defer close(cleared)
 		mark.setRunning(false)
 	})
-	a.disarm = func() uint64 {
+	a.stopMark = func() uint64 {
 		if !stop() {
 			<-cleared
 		}
@@ -187,8 +187,8 @@ func (a *attempt) markRunning() {
 	}
 }
 
-// setRunning is not cut short by a shutdown, since a mark that was stored unbeknown
-// would count as a crash.
+// setRunning is not cut short by a shutdown, since the mark could be stored without
+// this worker knowing to clear it, and would count as a crash.
 func (a *attempt) setRunning(running bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), recordLimit)
 	defer cancel()
@@ -203,7 +203,8 @@ func (a *attempt) warn(err error) {
 }
 
 func (a *attempt) report(level slog.Level, message string, err error, attrs ...slog.Attr) {
-	attrs = append(attrs, slog.String("id", idOf(a.task.Header)), slog.Int("failures", a.history.Failures))
+	attrs = append(attrs, slog.String("id", idOf(a.task.Header)), slog.Int("failures", a.history.Failures),
+		slog.String("handle", string(handleOf(&a.task.stored))))
 	if err != nil {
 		attrs = append(attrs, slog.Any("error", err))
 	}

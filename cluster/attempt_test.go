@@ -185,3 +185,13 @@ func TestStoredCauseIsASCII(t *testing.T) {
 	equal(t, "header", raw.Header.Get("Workpool-Cause"), `"\u00e9\ud83d\ude00\u007f"`)
 	equal(t, "cause", deadLetters(s, q)[0].Cause, "é😀\x7f")
 }
+
+func TestLogGivesTheHandleThatCancelTakes(t *testing.T) {
+	s := newSite(t)
+	log := newJournal()
+	q := open[int](s, log.option(), cluster.WithBackoff(never, never))
+	handle := enqueue(s, q, 1, after(0))
+	j := work(s, q, s.pool(1), fail)
+	log.await(t, " handle="+string(handle)+" ")
+	check(t, j.stop())
+}

@@ -19,7 +19,7 @@ import (
 // that is behind may still hand it out. docs/cluster.md has the limits of this promise
 // when a process is killed.
 func (q *Queue[T]) Cancel(ctx context.Context, handle Handle) (stopped bool, err error) {
-	p, err := handle.place()
+	p, err := handle.location()
 	switch {
 	case err != nil:
 	case p.delayed:
@@ -33,8 +33,8 @@ func (q *Queue[T]) Cancel(ctx context.Context, handle Handle) (stopped bool, err
 	return stopped, nil
 }
 
-// take deletes message seq of a part, and returns it.
-func (s *store) take(ctx context.Context, p part, seq uint64) (*stored, error) {
+// getAndRemove deletes message seq of a part, and returns it.
+func (s *store) getAndRemove(ctx context.Context, p part, seq uint64) (*stored, error) {
 	msg, err := s.get(ctx, p, query{Seq: seq})
 	if err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func (s *store) take(ctx context.Context, p part, seq uint64) (*stored, error) {
 // A task in back-off is stopped if the pause is not about to end. A worker starts it only
 // after seeing the pause end or the history go, and then finding the task in the queue.
 func (s *store) cancel(ctx context.Context, seq uint64) (stopped bool, err error) {
-	task, err := s.take(ctx, tasksPart, seq)
+	task, err := s.getAndRemove(ctx, tasksPart, seq)
 	if err != nil {
 		return false, err
 	}
@@ -87,7 +87,7 @@ func (s *store) cancelDelayed(ctx context.Context, seq uint64) (stopped bool, er
 	case seq > info.State.LastSeq:
 		return false, ErrNotFound
 	}
-	task, err := s.take(ctx, delayedPart, seq)
+	task, err := s.getAndRemove(ctx, delayedPart, seq)
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return false, err
 	}

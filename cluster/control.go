@@ -34,7 +34,7 @@ func (s *store) pauseUntil(ctx context.Context, until time.Time) error {
 	case consumer.Config.Metadata["_nats.ver"] == "": // which came with 2.11 too
 		return errors.New("a pause needs NATS 2.11 or later")
 	}
-	_, err = persist(ctx, func(ctx context.Context) (*jetstream.ConsumerPauseResponse, error) {
+	_, err = withRetry(ctx, func(ctx context.Context) (*jetstream.ConsumerPauseResponse, error) {
 		return s.js.PauseConsumer(ctx, tasksPart.stream(s.name), consumerName, until)
 	})
 	if err != nil {
@@ -61,8 +61,8 @@ func await[V any](ctx context.Context, read func(context.Context) (V, error), re
 //
 // A lower capacity drops no task: the queue is full until it holds fewer.
 //
-// Workers go on renewing their leases at the pace that they started with, which does
-// for a lease of half the length. So Update refuses less than half of the longest
+// A running worker may go on renewing its leases at the old interval, which is often
+// enough for a lease of half the length. So Update refuses less than half of the longest
 // lease that a worker may have seen, unless there is no worker and no task is taken.
 // Tasks that are in back-off wait longer by as much as the lease grows.
 func (q *Queue[T]) Update(ctx context.Context, opts ...Option) error {
@@ -91,7 +91,7 @@ func (s *store) setCapacity(ctx context.Context, maxMsgs int64) error {
 		return errors.New("a lower capacity needs NATS 2.10.7 or later, which is known to drop no task for it")
 	}
 	sc.Metadata, sc.MaxMsgs = withFormer(sc.Metadata, capacityText(sc.MaxMsgs)), maxMsgs
-	_, err = persist(ctx, func(ctx context.Context) (jetstream.Stream, error) { return s.js.UpdateStream(ctx, sc) })
+	_, err = withRetry(ctx, func(ctx context.Context) (jetstream.Stream, error) { return s.js.UpdateStream(ctx, sc) })
 	return err
 }
 
@@ -110,7 +110,7 @@ func (s *store) setLease(ctx context.Context, lease time.Duration) error {
 	}
 	cc.Metadata, cc.AckWait = withFormer(cc.Metadata, cc.AckWait.String()), lease
 	cc.Metadata[longestLeaseKey] = longest.String()
-	_, err = persist(ctx, func(ctx context.Context) (jetstream.Consumer, error) {
+	_, err = withRetry(ctx, func(ctx context.Context) (jetstream.Consumer, error) {
 		return s.js.UpdateConsumer(ctx, tasksPart.stream(s.name), cc)
 	})
 	return err

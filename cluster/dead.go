@@ -39,8 +39,8 @@ func (q *Queue[T]) DeadLetters(ctx context.Context) iter.Seq2[DeadLetter, error]
 	}
 }
 
-// RetryDead puts dead letter seq at the back of the queue, with all its attempts
-// before it. If there is no room it returns [workpool.ErrFull], and the dead letter
+// RetryDead puts dead letter seq at the back of the queue, with its count of
+// attempts reset. If there is no room it returns [workpool.ErrFull], and the dead letter
 // stays; if there is no such dead letter, [ErrNotFound]. The task's [Future], if it
 // had one, goes on reporting [ErrDead].
 func (q *Queue[T]) RetryDead(ctx context.Context, seq uint64) error {

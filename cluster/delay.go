@@ -39,7 +39,7 @@ func (s *store) delay(ctx context.Context, m *outgoing, start time.Time) error {
 	}
 	second := max(start.Add(time.Second-1).Unix(), time.Now().Unix())
 	m.Subject = delayedPart.keyed(s.name, secondsPattern(second, 0))
-	return s.extend(ctx)
+	return s.createOptional(ctx)
 }
 
 // secondsPattern spells second, with wildcards for its last digits.
@@ -77,7 +77,7 @@ func cover(first, last int64) iter.Seq2[int64, string] {
 func (s *store) dueTask(msg *stored) *outgoing {
 	m := s.message(tasksPart, "delayed-"+keyOf(msg), userHeaders(msg.Header), msg.Data)
 	m.Header.Set(headerID, idOf(msg.Header))
-	m.Header.Set(headerHandle, string(place{true, msg.Sequence}.handle()))
+	m.Header.Set(headerHandle, string(location{true, msg.Sequence}.handle()))
 	m.Header.Set(headerSubmitted, msg.Time.UTC().Format(time.RFC3339Nano))
 	return m
 }
@@ -99,12 +99,12 @@ func (s *store) putForwards(ctx context.Context, all forwards) error {
 		}
 		bySubject[subject][from] = to
 	}
-	var flight []*outgoing
+	var batch []*outgoing
 	for subject, some := range bySubject {
 		data, _ := json.Marshal(some) // numbers cannot fail
-		flight = append(flight, &outgoing{Msg: &nats.Msg{Subject: subject, Data: data}})
+		batch = append(batch, &outgoing{Msg: &nats.Msg{Subject: subject, Data: data}})
 	}
-	_, err := s.putAll(ctx, flight, s.put)
+	_, err := s.putAll(ctx, batch, s.put)
 	return err
 }
 

@@ -33,7 +33,7 @@ const (
 	loading    state = iota // its history is being read, or it waits for quarantine
 	ready                   // it waits for room in the pool
 	dispatched              // it is in the pool's queue
-	recalled                // and is being taken out again
+	recalled                // it is being taken out of the pool's queue
 	running
 	ended
 )
@@ -41,8 +41,8 @@ const (
 // A delivery is a task that this process has a lease on.
 type delivery struct {
 	stored
-	reply string
-	again bool // it has been delivered before, to any process
+	reply       string
+	redelivered bool // it has been delivered before, to any process
 
 	// The intake's, under its lock.
 	state   state
@@ -78,9 +78,9 @@ func newDelivery(msg *nats.Msg) *delivery {
 		return nil
 	}
 	d := &delivery{
-		stored: stored{Sequence: seq, Time: time.Unix(0, nanos), Header: msg.Header, Data: msg.Data},
-		reply:  msg.Reply,
-		again:  deliveries != "1",
+		stored:      stored{Sequence: seq, Time: time.Unix(0, nanos), Header: msg.Header, Data: msg.Data},
+		reply:       msg.Reply,
+		redelivered: deliveries != "1",
 	}
 	d.ctx.task = &d.stored
 	return d
@@ -118,7 +118,7 @@ func (s *store) ack(reply, kind string) { _ = s.conn.Publish(reply, []byte(kind)
 // ackSync is ack that returns once the servers have acted on it, and so on all that
 // was sent before.
 func (s *store) ackSync(ctx context.Context, reply, kind string) error {
-	_, err := persist(ctx, func(ctx context.Context) (*nats.Msg, error) {
+	_, err := withRetry(ctx, func(ctx context.Context) (*nats.Msg, error) {
 		return s.conn.RequestWithContext(ctx, reply, []byte(kind))
 	})
 	return err

@@ -7,13 +7,13 @@ import (
 )
 
 // Each task goes to the pool by itself, so the pool counts a run for each run, and one
-// that is given back as dropped. A permit would be cheaper, but comes with no context:
+// that is recalled as dropped. A permit would be cheaper, but comes with no context:
 // the pool's Stop could not interrupt a handler, and a handler that used its own pool
 // could deadlock it.
 
-// A ticket takes one task at a time to the pool. Cancelling it takes that task out of
-// the pool's queue. It is used again until then, and is a group because the pool keeps
-// watching a group's context, which it would do afresh for each future.
+// A ticket submits one task at a time to the pool. Cancelling it takes that task out of
+// the pool's queue. A ticket that has not been cancelled is reused. It holds a group
+// because the pool starts watching a group's context once, but a future's for each task.
 type ticket struct {
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -33,7 +33,7 @@ func (w *worker) dispatch(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-w.intake.demand:
+		case <-w.intake.wake:
 		}
 		for d, t := w.intake.next(nil); d != nil; d, t = w.intake.next(d) {
 			if t.group == nil {
@@ -49,7 +49,7 @@ func (w *worker) dispatch(ctx context.Context) {
 func (in *intake) next(last *delivery) (*delivery, *ticket) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.inHand = nil; last != nil && last.state == recalled {
+	if in.submitting = nil; last != nil && last.state == recalled {
 		go in.awaitRecall(last)
 	}
 	if len(in.ready) == 0 {
@@ -63,7 +63,7 @@ func (in *intake) next(last *delivery) (*delivery, *ticket) {
 		d.ticket.ctx, d.ticket.cancel = context.WithCancel(in.values)
 	}
 	in.setStateLocked(d, dispatched)
-	in.dispatched, in.inHand = append(in.dispatched, d), d
+	in.dispatched, in.submitting = append(in.dispatched, d), d
 	return d, d.ticket
 }
 
@@ -87,32 +87,32 @@ func (in *intake) begin(d *delivery) (was state) {
 	return was
 }
 
-// recallLocked gives back the tasks that became ready before a tick and have not
+// recallLocked releases the tasks that became ready before a tick and have not
 // started, and reports whether there were any.
 func (in *intake) recallLocked(before int) (some bool) {
 	for len(in.dispatched) > 0 && in.dispatched[0].arrived < before {
 		if d := pop(&in.dispatched); d.state == dispatched {
 			in.setStateLocked(d, recalled)
 			d.ticket.cancel()
-			if some = true; d != in.inHand {
+			if some = true; d != in.submitting {
 				go in.awaitRecall(d)
 			}
 		}
 	}
 	for len(in.ready) > 0 && in.ready[0].arrived < before {
-		in.giveBackLocked(pop(&in.ready))
+		in.releaseAndEndLocked(pop(&in.ready))
 		some = true
 	}
 	return some
 }
 
-// awaitRecall gives back a task once the pool has dropped it. The pool may have started
+// awaitRecall releases a task once the pool has dropped it. The pool may have started
 // it just before the recall, and then it runs.
 func (in *intake) awaitRecall(d *delivery) {
 	d.ticket.discard()
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if d.state == recalled {
-		in.giveBackLocked(d)
+		in.releaseAndEndLocked(d)
 	}
 }

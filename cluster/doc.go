@@ -21,9 +21,9 @@
 //
 // An error or a panic uses up one of a task's attempts, and the task is tried
 // again after a back-off. By default it is a dead letter within 15 seconds; see
-// [WithAttempts]. A shutdown uses up none. Nor does a crash, unless the task was
-// running alone: one that keeps being under way in crashes is run that way, to find
-// out whether it is the cause.
+// [WithAttempts]. A shutdown uses up none. Nor does a crash, at first. A task that
+// was running in repeated crashes is then run alone, to find out whether it is the
+// cause, and only a crash while it runs alone uses up an attempt.
 //
 // # Managing a queue
 //

@@ -87,10 +87,10 @@ func (s *store) writeHistory(ctx context.Context, task *stored, h *history) erro
 	return nil
 }
 
-// markSuspect lets Status find a suspect without reading every history. It comes after
-// the history says so.
+// markSuspect lets Status find a suspect without reading every history. It must be called
+// after the history that says so is stored.
 func (s *store) markSuspect(ctx context.Context, task *stored) error {
-	if err := s.extend(ctx); err != nil {
+	if err := s.createOptional(ctx); err != nil {
 		return err
 	}
 	return s.put(ctx, &outgoing{Msg: &nats.Msg{Subject: s.suspectSubject(keyOf(task))}})

@@ -17,23 +17,23 @@ type intake struct {
 	load   func(*delivery) // for a task that has been delivered before; it calls admit or end
 	fail   func(error)
 	sub    *nats.Subscription
-	demand chan struct{}  // a task is ready
+	wake   chan struct{}  // tells dispatch that a task is ready
 	active sync.WaitGroup // counts the deliveries that have not ended
 
 	mu         sync.Mutex
 	held       map[uint64]*delivery // whose leases are renewed, by sequence number
 	ready      []*delivery          // oldest first
-	dispatched []*delivery          // oldest first; some may have gone on
+	dispatched []*delivery          // oldest first; some may have started since
 	count      [ended + 1]int       // by state
-	inHand     *delivery            // dispatch is waiting for the pool to accept it
+	submitting *delivery            // dispatch is waiting for the pool to accept it
 	tickets    []*ticket            // a free list
 	limit      int                  // the pool's
 	window     window
 	puller     puller
 
 	closed        bool
-	unsubscribing bool     // and until then a release would bring its task straight back
-	unreleased    []string // the replies of those
+	unsubscribing bool     // a task that was released now would come straight back
+	unreleased    []string // the reply subjects of tasks to release after that
 
 	quarantined bool          // a suspect is running, or about to
 	idle        chan struct{} // closed when the pool has no other task of ours
@@ -46,9 +46,9 @@ type intake struct {
 
 // start starts to fetch.
 func (in *intake) start() (err error) {
-	in.demand = make(chan struct{}, 1)
+	in.wake = make(chan struct{}, 1)
 	in.held = make(map[uint64]*delivery)
-	in.window = window{reach: 1, since: time.Now()}
+	in.window = window{ceiling: 1, since: time.Now()}
 	in.puller = newPuller(in.store)
 	if in.sub, err = in.store.conn.Subscribe(in.puller.inbox+"*", in.receive); err != nil {
 		return err
@@ -71,7 +71,7 @@ func (in *intake) refillLocked() {
 	if in.closed || in.quarantined {
 		return
 	}
-	fetched := in.puller.owed + in.waitingLocked()
+	fetched := in.puller.outstanding + in.waitingLocked()
 	if n := in.window.shortfall(max(in.limit-in.count[running], 0), fetched); n > 0 {
 		in.puller.request(n)
 	}
@@ -89,14 +89,14 @@ func (in *intake) receive(msg *nats.Msg) {
 	in.puller.received()
 	switch {
 	case in.held[d.Sequence] != nil:
-		// Its lease ran out in an outage. The first delivery's answer will do for both.
+		// Its lease ran out in an outage. One ack or nak serves both deliveries.
 	case in.closed || in.quarantined:
 		in.releaseLocked(d)
 	default:
 		in.held[d.Sequence] = d
 		in.count[loading]++
 		in.active.Add(1)
-		if d.again {
+		if d.redelivered {
 			go in.load(d)
 		} else {
 			in.readyLocked(d)
@@ -105,8 +105,8 @@ func (in *intake) receive(msg *nats.Msg) {
 	in.refillLocked()
 }
 
-// statusLocked deals with the end of a pull request. Unless that was in good order, the
-// next is left to a tick, so that a server in trouble is not flooded.
+// statusLocked deals with the end of a pull request. After an error, the next request
+// waits for a tick, so that a server in trouble is not flooded.
 func (in *intake) statusLocked(msg *nats.Msg) {
 	switch {
 	case msg.Header.Get("Description") == "Consumer Deleted":
@@ -123,12 +123,12 @@ func (in *intake) setStateLocked(d *delivery, s state) {
 	d.state = s
 }
 
-// admit lets a task that has been loaded run, or gives it back.
+// admit lets a task that has been loaded run, or releases it.
 func (in *intake) admit(d *delivery) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.closed || in.quarantined && d.endQuarantine == nil {
-		in.giveBackLocked(d)
+		in.releaseAndEndLocked(d)
 	} else {
 		in.readyLocked(d)
 	}
@@ -139,22 +139,22 @@ func (in *intake) readyLocked(d *delivery) {
 	d.arrived = in.ticks
 	if in.ready = append(in.ready, d); len(in.ready) == 1 {
 		select {
-		case in.demand <- struct{}{}:
+		case in.wake <- struct{}{}:
 		default:
 		}
 	}
 }
 
-// drop stops renewing a lease. It comes before a nak, since a renewal after that would
-// replace a back-off with the lease.
-func (in *intake) drop(d *delivery) {
+// stopRenewing must come before a nak, since a later renewal would replace the task's
+// back-off with the lease.
+func (in *intake) stopRenewing(d *delivery) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.dropLocked(d)
+	in.stopRenewingLocked(d)
 }
 
-// dropLocked may be repeated when the task has been delivered here again.
-func (in *intake) dropLocked(d *delivery) {
+// stopRenewingLocked leaves alone a newer delivery of the same task.
+func (in *intake) stopRenewingLocked(d *delivery) {
 	if in.held[d.Sequence] == d {
 		delete(in.held, d.Sequence)
 	}
@@ -165,14 +165,14 @@ func (in *intake) end(d *delivery, acked bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if acked {
-		in.puller.behind = d.reply
+		in.puller.lastAck = d.reply
 	}
 	in.endLocked(d)
 	in.refillLocked()
 }
 
 func (in *intake) endLocked(d *delivery) {
-	in.dropLocked(d)
+	in.stopRenewingLocked(d)
 	in.setStateLocked(d, ended)
 	if d.ticket != nil && d.ticket.ctx.Err() == nil {
 		in.tickets = append(in.tickets, d.ticket)
@@ -184,8 +184,8 @@ func (in *intake) endLocked(d *delivery) {
 	in.active.Done()
 }
 
-// giveBackLocked ends a delivery that has not run.
-func (in *intake) giveBackLocked(d *delivery) {
+// releaseAndEndLocked ends a delivery that has not run.
+func (in *intake) releaseAndEndLocked(d *delivery) {
 	in.releaseLocked(d)
 	in.endLocked(d)
 }
@@ -198,15 +198,15 @@ func (in *intake) releaseLocked(d *delivery) {
 	}
 }
 
-// close stops fetching, gives back the tasks that wait, and returns when the
-// running ones have ended and the servers know of it all.
+// close stops fetching, releases the tasks that wait, and returns when the
+// running ones have ended and the servers have every ack and nak.
 func (in *intake) close() error {
 	in.mu.Lock()
 	in.closed, in.unsubscribing = true, true
 	in.recallLocked(in.ticks + 1)
 	in.mu.Unlock()
 
-	in.outwaitPulls()
+	in.awaitPullExpiry()
 	in.unsubscribe()
 	in.mu.Lock()
 	for _, reply := range in.unreleased {
@@ -228,15 +228,15 @@ func (in *intake) close() error {
 	return in.store.ackSync(ctx, reply, ackNothing)
 }
 
-// outwaitPulls lets the requests to another domain run out. A server with leaf nodes
+// awaitPullExpiry lets the requests to another domain run out. A server with leaf nodes
 // fills a recent one though nobody listens, and those tasks would wait out their lease.
-func (in *intake) outwaitPulls() {
-	owed := func() bool {
+func (in *intake) awaitPullExpiry() {
+	outstanding := func() bool {
 		in.mu.Lock()
 		defer in.mu.Unlock()
-		return in.puller.owed > 0
+		return in.puller.outstanding > 0
 	}
-	for n := 0; in.store.apiPrefix != jetstream.DefaultAPIPrefix && owed(); n++ {
+	for n := 0; in.store.apiPrefix != jetstream.DefaultAPIPrefix && outstanding(); n++ {
 		time.Sleep(polling.pause(n))
 	}
 }

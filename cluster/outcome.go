@@ -15,16 +15,16 @@ type outcome struct {
 	hasResult  bool
 }
 
-// conclude acts on a run's outcome. A failure during a shutdown may be its doing,
-// and is not counted.
-func (a *attempt) conclude(o outcome, interrupted bool) {
-	if o.err == nil && !a.task.again && !a.task.wantsResult() {
+// recordOutcome acts on a run's outcome. A failure during a shutdown may have been
+// caused by it, and is not counted.
+func (a *attempt) recordOutcome(o outcome, interrupted bool) {
+	if o.err == nil && !a.task.redelivered && !a.task.wantsResult() {
 		a.ack()
 		return
 	}
 	h := &a.history
-	if a.disarm != nil {
-		h.seq = a.disarm()
+	if a.stopMark != nil {
+		h.seq = a.stopMark()
 	}
 	a.record(func(ctx context.Context) error {
 		switch {
@@ -38,7 +38,7 @@ func (a *attempt) conclude(o outcome, interrupted bool) {
 		h.Suspect, h.Crashes = false, 0 // it has shown that it can end without a crash
 		if o.permanent || h.Failures >= a.config.attempts {
 			a.warn(a.store.writeHistory(ctx, &a.task.stored, h)) // in case the rest fails
-			return a.giveUp(ctx, o.err)
+			return a.moveToDead(ctx, o.err)
 		}
 		pause := max(a.config.backoff.pause(h.Failures-1), o.retryAfter)
 		a.report(slog.LevelWarn, "workpool: task failed", o.err, slog.Duration("retry_in", pause))
@@ -54,7 +54,8 @@ func retryAt(pause time.Duration) time.Time {
 	return time.Now().Add(pause)
 }
 
-// record takes some steps with the servers. If one fails, it lets the lease run out.
+// record runs steps, which make requests to the servers. If they fail, the task is left
+// until its lease runs out, and is then delivered again.
 func (a *attempt) record(steps func(context.Context) error) {
 	ctx, cancel := context.WithTimeout(context.Background(), recordLimit)
 	defer cancel()
@@ -63,7 +64,7 @@ func (a *attempt) record(steps func(context.Context) error) {
 		return
 	}
 	a.report(slog.LevelWarn, "workpool: task will be delivered again", err)
-	if a.disarm != nil {
+	if a.stopMark != nil {
 		// The running mark would say that this process died.
 		ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 		defer cancel()
@@ -71,8 +72,8 @@ func (a *attempt) record(steps func(context.Context) error) {
 	}
 }
 
-// retryLater stores the history, and leaves the task until its RetryAt. A pause that
-// the history might not outlast is taken in steps.
+// retryLater stores the history, and leaves the task until its RetryAt. A pause that is
+// longer than maxBackoff takes several naks, so that the history is renewed before it expires.
 func (a *attempt) retryLater(ctx context.Context) error {
 	if err := a.store.writeHistory(ctx, &a.task.stored, &a.history); err != nil {
 		return err
@@ -95,8 +96,8 @@ func (a *attempt) cancelled(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
-// giveUp makes the task a dead letter.
-func (a *attempt) giveUp(ctx context.Context, cause error) error {
+// moveToDead makes the task a dead letter.
+func (a *attempt) moveToDead(ctx context.Context, cause error) error {
 	if cancelled, err := a.cancelled(ctx); cancelled || err != nil {
 		return err
 	}
@@ -131,6 +132,6 @@ func (a *attempt) ack() {
 
 // nak is not confirmed, since a repeat could take the task from its next worker.
 func (a *attempt) nak(kind string) {
-	a.intake.drop(a.task)
+	a.intake.stopRenewing(a.task)
 	a.store.ack(a.task.reply, kind)
 }

@@ -10,12 +10,13 @@ import (
 )
 
 const (
-	// A pull request is short-lived, because one is lost without a word when a
-	// server dies, and is only known to be so once it should have expired.
+	// A pull request is short-lived. When a server dies its requests are lost
+	// silently, and a worker can tell only once they should have expired.
 	pullExpiry = time.Second
 
-	// Requests that overlap form a series, which takes no more once it is this old.
-	// Each series thus ends, and what a lost request owed is written off.
+	// Requests that overlap form a series, with one count of outstanding tasks. No
+	// request joins a series that is older than seriesOpen. Every series therefore
+	// ends, and the count is reset even if a request was lost.
 	seriesOpen    = time.Second
 	seriesOverdue = seriesOpen + pullExpiry + 500*time.Millisecond
 
@@ -24,13 +25,13 @@ const (
 
 	// pullBytes bounds what one request brings. A server sends it all at once, and
 	// cuts off a client that is 64 MiB behind. The bound is a prime near 4 MiB,
-	// because a request that tasks fill to the byte ends without a word.
+	// because a server sends no status for a request that is filled to the byte.
 	pullBytes = 1<<22 - 3
 )
 
 // A puller asks the servers for tasks. It asks again before all have come, so
-// that the servers are not idle for a round trip, but only for as many again, so
-// that it never has more than a few requests waiting.
+// that the servers are not idle for a round trip. Each request is for at least as
+// many tasks as are outstanding, which keeps the number of waiting requests small.
 //
 // It speaks the protocol itself. In nats.go, Consume keeps a buffer of a fixed
 // size, and a Fetch that is cancelled drops the tasks on their way to it, which
@@ -45,20 +46,21 @@ type puller struct {
 	expiry       time.Duration
 	oversized    bool // the next task alone is more than bytes
 
-	refusal string // the text of one that it could not adapt to
+	refusal string // the text of the last refusal that it could not adapt to
 
-	series int
-	reply  string // of the latest series
-	began  time.Time
-	owed   int // tasks that it may still bring
+	series      int
+	reply       string // of the latest series
+	began       time.Time
+	outstanding int // tasks that it may still bring
 
-	// An acknowledgement that no request has followed yet. The next request is
-	// sent as a repeat of it, and so queues behind this worker's acknowledgements.
-	// A server that is slow to record them thus slows the worker, which would
-	// otherwise run ever further ahead, with all that to be run again in a crash.
+	// lastAck is the subject of an ack that no request has followed yet. The next
+	// request repeats that ack, and so queues behind all of this worker's. A server
+	// that is slow to record acks then slows the worker. Otherwise unrecorded acks
+	// would pile up, and their tasks would all run again after a crash.
 	//
-	// Another account may import acknowledgements as a service with one answer.
-	behind  string
+	// This is not done if the queue is foreign, in another account. Acks may be
+	// imported from there as a service with one answer, and a request needs many.
+	lastAck string
 	foreign bool
 }
 
@@ -67,7 +69,7 @@ func newPuller(s *store) puller {
 		conn:  s.conn,
 		next:  s.apiPrefix + "CONSUMER.MSG.NEXT." + tasksPart.stream(s.name) + "." + consumerName,
 		inbox: s.conn.NewInbox() + ".",
-		batch: maxReach, bytes: pullBytes, expiry: pullExpiry,
+		batch: maxWindow, bytes: pullBytes, expiry: pullExpiry,
 		foreign: !strings.HasPrefix(s.apiPrefix, "$JS."),
 	}
 }
@@ -75,16 +77,16 @@ func newPuller(s *store) puller {
 // request asks for n tasks more, if it may. It does not while the connection is
 // down, when requests would pile up in its buffer.
 func (p *puller) request(n int) {
-	if p.owed > 0 && (n < p.owed || p.owed >= maxPulls*p.batch || time.Since(p.began) > seriesOpen) || !p.conn.IsConnected() {
+	if p.outstanding > 0 && (n < p.outstanding || p.outstanding >= maxPulls*p.batch || time.Since(p.began) > seriesOpen) || !p.conn.IsConnected() {
 		return
 	}
-	if p.owed == 0 {
+	if p.outstanding == 0 {
 		p.series++
 		p.reply, p.began = p.inbox+strconv.Itoa(p.series), time.Now()
 	}
 	subject, prefix := p.next, ""
-	if p.behind != "" && !p.foreign {
-		subject, prefix, p.behind = p.behind, ackAndPull, ""
+	if p.lastAck != "" && !p.foreign {
+		subject, prefix, p.lastAck = p.lastAck, ackAndPull, ""
 	}
 	n, bytes := min(n, p.batch), p.bytes
 	if p.oversized {
@@ -92,12 +94,12 @@ func (p *puller) request(n int) {
 	}
 	body := fmt.Appendf(nil, `%s{"batch":%d,"max_bytes":%d,"expires":%d}`, prefix, n, bytes, p.expiry)
 	if p.conn.PublishRequest(subject, p.reply, body) == nil {
-		p.owed += n
+		p.outstanding += n
 	}
 }
 
 // received notes that a task has come.
-func (p *puller) received() { p.owed, p.refusal = max(p.owed-1, 0), "" }
+func (p *puller) received() { p.outstanding, p.refusal = max(p.outstanding-1, 0), "" }
 
 // ended notes that a request has ended, and reports whether it did so in good order:
 // out of time (408), at its bound in tasks or bytes (409), or on a limit that the
@@ -110,12 +112,12 @@ func (p *puller) ended(status *nats.Msg) (orderly bool) {
 	}
 	unfilled, err := strconv.Atoi(status.Header.Get("Nats-Pending-Messages"))
 	if code := status.Header.Get("Status"); err != nil || code != "408" && code != "409" {
-		if p.owed = 0; !adapted && (code == "400" || code == "409") {
+		if p.outstanding = 0; !adapted && (code == "400" || code == "409") {
 			p.refusal = text
 		}
 		return adapted
 	}
-	p.owed, p.refusal = max(p.owed-unfilled, 0), ""
+	p.outstanding, p.refusal = max(p.outstanding-unfilled, 0), ""
 	if text == "Message Size Exceeds MaxBytes" && status.Header.Get("Nats-Pending-Bytes") == strconv.Itoa(p.bytes) {
 		p.oversized = true
 	}
@@ -151,6 +153,6 @@ func lower[N int | time.Duration](limit *N, to N) bool {
 // expire gives up on a series that is overdue.
 func (p *puller) expire(now time.Time) {
 	if now.Sub(p.began) > seriesOverdue {
-		p.owed = 0
+		p.outstanding = 0
 	}
 }

@@ -2,12 +2,12 @@ package cluster
 
 import "context"
 
-// quarantine admits one suspect at a time. It is the process's rather than a worker's,
-// as a crash is: the good tasks of other queues become suspects along with the one
-// that causes it, and must not be blamed with it.
+// quarantine admits one suspect at a time. It is shared by the whole process, because
+// a crash makes suspects in every queue that the process works. If two of them ran
+// together, the harmless one would be blamed for the other's crash.
 var quarantine = make(chan struct{}, 1)
 
-// isolate makes d the only task that this worker runs, until d ends. It gives back the
+// isolate makes d the only task that this worker runs, until d ends. It releases the
 // tasks that wait, and waits for those that run. It fails if another suspect has asked
 // first, or ctx ends.
 func (in *intake) isolate(ctx context.Context, d *delivery) bool {

@@ -60,8 +60,8 @@ func Names(ctx context.Context, conn *nats.Conn) ([]string, error) {
 	return NamesWith(ctx, conn)
 }
 
-// NamesWith is [Names] for a connection that needs [WithAPIPrefix]. It takes any
-// options of [Open], and no other has an effect.
+// NamesWith is [Names] for a connection that needs [WithAPIPrefix]. It accepts the other
+// options of [Open], and ignores them.
 func NamesWith(ctx context.Context, conn *nats.Conn, opts ...Option) ([]string, error) {
 	names, err := listNames(ctx, conn, opts)
 	if err != nil {
@@ -80,7 +80,7 @@ func listNames(ctx context.Context, conn *nats.Conn, opts []Option) ([]string, e
 	if err != nil {
 		return nil, err
 	}
-	return persist(ctx, func(ctx context.Context) (names []string, _ error) {
+	return withRetry(ctx, func(ctx context.Context) (names []string, _ error) {
 		streams := js.StreamNames(ctx)
 		for stream := range streams.Name() {
 			if name, ok := strings.CutPrefix(stream, tasksPart.stream("")); ok && checkName(name) == nil {

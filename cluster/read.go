@@ -30,7 +30,7 @@ func (s *store) consumer(ctx context.Context) (jetstream.Consumer, error) {
 }
 
 func (s *store) consumerInfo(ctx context.Context) (*jetstream.ConsumerInfo, error) {
-	consumer, err := persist(ctx, s.consumer)
+	consumer, err := withRetry(ctx, s.consumer)
 	if err != nil {
 		return nil, err
 	}
@@ -38,8 +38,8 @@ func (s *store) consumerInfo(ctx context.Context) (*jetstream.ConsumerInfo, erro
 	return consumer.CachedInfo(), nil
 }
 
-// denied asks once, and reports whether the servers say that there is no such queue.
-func (s *store) denied(ctx context.Context) bool {
+// queueMissing asks once, and reports whether the servers say that there is no such queue.
+func (s *store) queueMissing(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	_, err := s.consumer(ctx)
@@ -49,7 +49,7 @@ func (s *store) denied(ctx context.Context) bool {
 // info returns a part's state according to its leader. While there is none, a
 // replica that is behind may answer. A part that is not needed yet is empty.
 func (s *store) info(ctx context.Context, p part) (*jetstream.StreamInfo, error) {
-	return persist(ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) {
+	return withRetry(ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) {
 		stream, err := s.js.Stream(ctx, p.stream(s.name))
 		if errors.Is(err, jetstream.ErrStreamNotFound) && (p == delayedPart || p == indexPart) {
 			return new(jetstream.StreamInfo), nil
@@ -72,7 +72,7 @@ func (s *store) info(ctx context.Context, p part) (*jetstream.StreamInfo, error)
 // no larger than the message, but any replica may answer it, and be a moment behind.
 // So get reads directly, and then asks the leader unless the message is large.
 func (s *store) get(ctx context.Context, p part, q query) (*stored, error) {
-	return persist(ctx, func(bounded context.Context) (*stored, error) {
+	return withRetry(ctx, func(bounded context.Context) (*stored, error) {
 		if !slices.Contains(s.indirect, p) {
 			msg, err := s.getDirect(bounded, p, q)
 			if err != nil {

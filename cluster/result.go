@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// rechecking paces a waiter's looks for a result that it may have missed.
+// rechecking sets how often a waiter looks for a result that it may have missed.
 var rechecking = backoff{time.Second, 8 * time.Second}
 
 // A Future is the result of a task that was handed to [Go]. It is safe for
@@ -92,12 +92,12 @@ func (s *store) putResult(ctx context.Context, d *delivery, o outcome) error {
 	return nil
 }
 
-// awaitResult overhears the result on its way to the stream, and looks in the
+// awaitResult subscribes to the result's subject, and also looks in the
 // stream in case it came earlier or while the connection was down.
 func (s *store) awaitResult(ctx context.Context, seq uint64, id string) (*nats.Msg, error) {
 	subject := s.resultSubject(seq)
-	overheard := make(chan *nats.Msg, 1)
-	sub, err := s.conn.ChanSubscribe(subject, overheard)
+	live := make(chan *nats.Msg, 1)
+	sub, err := s.conn.ChanSubscribe(subject, live)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func (s *store) awaitResult(ctx context.Context, seq uint64, id string) (*nats.M
 			return nil, fmt.Errorf("the task has left the queue, and its result is %w", ErrNotFound)
 		}
 		select {
-		case msg := <-overheard:
+		case msg := <-live:
 			if ours(msg.Header) {
 				return msg, nil
 			}

@@ -17,13 +17,13 @@ const (
 	// A claim that has not been renewed for this long may be taken over.
 	claimTerm = 5 * time.Second
 
-	// Each second the scheduler looks back this many, for submits that were on their
+	// Each sweep also covers the last lookBack seconds, for submits that were on their
 	// way. Slower ones, and those by a clock that is behind, wait for a full sweep.
 	lookBack       = 3
 	fullSweepEvery = 10 * time.Second
 )
 
-var errOusted = errors.New("another worker is the scheduler")
+var errClaimLost = errors.New("another worker is the scheduler")
 
 // A claim is the record by which one worker is the queue's scheduler. It is renewed
 // each second, between moves. It only saves work: two schedulers at a time lose nothing.
@@ -49,7 +49,7 @@ func claimOf(msg *stored) (c claim) {
 }
 
 // A scheduler moves delayed tasks to the queue as they become due. Each worker has
-// one, and the one with the claim does the work. It holds one flight at a time.
+// one, and the one with the claim does the work. It holds one batch at a time.
 type scheduler struct {
 	store *store
 	id    string
@@ -58,7 +58,7 @@ type scheduler struct {
 	changed time.Time // when claim was last written, or seen to change
 	moving  bool      // a move has begun and not ended well
 
-	refused map[uint64]*outgoing // by the queue, with the ids that they have got to
+	refused map[uint64]*outgoing // tasks that the queue refused, kept for their ids; see outgoing
 
 	from      int64 // the second at which the next sweep starts
 	fullSweep time.Time
@@ -71,7 +71,7 @@ func runScheduler(ctx context.Context, s *store, log *slog.Logger) {
 		next := time.Now().Truncate(time.Second).Add(time.Second)
 		if sc.claim.Holder == sc.id || sc.vacant(ctx) {
 			err := sc.sweep(ctx)
-			failed := err != nil && ctx.Err() == nil && !errors.Is(err, errOusted)
+			failed := err != nil && ctx.Err() == nil && !errors.Is(err, errClaimLost)
 			if failed && !reported {
 				log.Warn("workpool: delayed tasks are late; still trying", "error", err)
 			}
@@ -111,7 +111,7 @@ func (sc *scheduler) write(ctx context.Context, holder string, horizon int64) er
 	if err != nil {
 		sc.claim.Holder, sc.changed = "unknown", time.Now()
 		if code := codeOf(err); code == jetstream.JSErrCodeStreamWrongLastSequence || code == codeSubjectInFlight {
-			return errOusted
+			return errClaimLost
 		}
 		return err
 	}
@@ -137,7 +137,7 @@ func (sc *scheduler) sweep(ctx context.Context) error {
 		return err
 	}
 	if now.Sub(sc.fullSweep) >= fullSweepEvery {
-		if err := errors.Join(sc.store.extend(ctx), sc.dropForwards(ctx)); err != nil {
+		if err := errors.Join(sc.store.createOptional(ctx), sc.dropForwards(ctx)); err != nil {
 			return err
 		}
 		sc.from, sc.fullSweep = 0, now
@@ -149,13 +149,13 @@ func (sc *scheduler) sweep(ctx context.Context) error {
 		}
 	}
 	sc.from = now.Unix() - lookBack
-	clear(sc.refused) // they were cancelled
+	clear(sc.refused) // any that are left were cancelled
 	return nil
 }
 
 // drain moves the tasks whose subjects match filter, waiting for room if need be.
 func (sc *scheduler) drain(ctx context.Context, filter string) error {
-	for from, size, refusals := uint64(1), flightTasks, 0; ; {
+	for from, size, refusals := uint64(1), batchTasks, 0; ; {
 		if time.Since(sc.changed) >= time.Second {
 			if err := sc.write(context.WithoutCancel(ctx), sc.id, 0); err != nil {
 				return err
@@ -169,7 +169,7 @@ func (sc *scheduler) drain(ctx context.Context, filter string) error {
 		if n > 0 {
 			from, refusals = due[n-1].Sequence+1, 0
 		}
-		size = min(2*n+1, flightTasks)
+		size = min(2*n+1, batchTasks)
 		if errors.Is(err, workpool.ErrFull) {
 			err = polling.sleep(ctx, refusals)
 			refusals++
@@ -180,9 +180,9 @@ func (sc *scheduler) drain(ctx context.Context, filter string) error {
 	}
 }
 
-// read returns a flight of up to n tasks, or as many as can be read in a second.
+// read returns a batch of up to n tasks, or as many as can be read in a second.
 func (sc *scheduler) read(ctx context.Context, filter string, from uint64, n int) (due []*stored, err error) {
-	for size, start := 0, time.Now(); len(due) < n && size < flightBytes && time.Since(start) < time.Second; {
+	for size, start := 0, time.Now(); len(due) < n && size < batchBytes && time.Since(start) < time.Second; {
 		msg, err := sc.store.get(ctx, delayedPart, query{Seq: from, Next: filter})
 		if err != nil || msg == nil {
 			return due, err
@@ -200,16 +200,16 @@ func (sc *scheduler) move(filter string, due []*stored) (n int, refused error) {
 	defer cancel()
 	s := sc.store
 	sc.moving = true
-	flight := make([]*outgoing, len(due))
+	batch := make([]*outgoing, len(due))
 	for i, msg := range due {
-		if flight[i] = sc.refused[msg.Sequence]; flight[i] == nil {
-			flight[i] = s.dueTask(msg)
+		if batch[i] = sc.refused[msg.Sequence]; batch[i] == nil {
+			batch[i] = s.dueTask(msg)
 		}
 	}
-	n, refused = s.putAll(ctx, flight, s.put)
+	n, refused = s.putAll(ctx, batch, s.put)
 
 	moved := make(forwards)
-	for i, m := range flight {
+	for i, m := range batch {
 		if seq := due[i].Sequence; m.seq != 0 {
 			moved[seq] = m.seq
 			delete(sc.refused, seq)

@@ -17,17 +17,18 @@ type Status struct {
 	Lease    time.Duration // see WithLease
 
 	Queued int    // tasks that no worker has taken yet
-	Taken  int    // the other ones in the queue: with a worker, given back, or in back-off
+	Taken  int    // the other tasks in the queue: with a worker, given back, or in back-off
 	Dead   int    // dead letters
-	Bytes  uint64 // that the unfinished tasks take up on each replica
+	Bytes  uint64 // the size of the unfinished tasks on each replica
 
 	Delayed  int  // tasks that are not in the queue yet; see WithStart
-	Retrying int  // of the taken, those that have failed, or are running on a later delivery
-	Suspects int  // of those, the ones that were under way in crash after crash, and run alone
+	Retrying int  // taken tasks that have failed, or are running on a later delivery
+	Suspects int  // retrying tasks that run alone, after repeated crashes
 	Paused   bool // see Queue.Pause
 }
 
-// A snapshot is a Status with what differs from run to run, which would spoil it for ==.
+// A snapshot adds times to a Status. They are not in Status so that callers can compare it
+// with a literal.
 type snapshot struct {
 	Status
 

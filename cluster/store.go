@@ -25,10 +25,10 @@ type store struct {
 
 	shared   config // the settings that the other parts take from the tasks' stream
 	maxData  int    // of a task with its headers, or of a result
-	indirect []part // those that the servers would not open to direct reads
+	indirect []part // the parts that do not allow direct reads
 
-	lease    atomic.Int64 // a time.Duration, as last read
-	extended atomic.Bool  // the parts that are created on demand are known to exist
+	lease       atomic.Int64 // a time.Duration, as last read
+	hasOptional atomic.Bool  // the parts that are created on demand are known to exist
 }
 
 // connect checks that conn has JetStream behind it. Without the check, a server
@@ -39,7 +39,7 @@ func connect(ctx context.Context, conn *nats.Conn, apiPrefix string) (jetstream.
 	}
 	js, err := jetstream.NewWithAPIPrefix(conn, apiPrefix)
 	if err == nil {
-		_, err = persist(ctx, js.AccountInfo)
+		_, err = withRetry(ctx, js.AccountInfo)
 	}
 	if errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
 		err = fmt.Errorf("%w at %s (another domain or account needs its API prefix)", err, apiPrefix[:len(apiPrefix)-1])
@@ -76,10 +76,10 @@ func openStore(ctx context.Context, conn *nats.Conn, name string, c *config) (*s
 	return s, s.openConsumer(ctx, c)
 }
 
-// extend creates the parts that few queues need. Workers look for the index, so it
-// comes first: no delayed task is stored that they could overlook.
-func (s *store) extend(ctx context.Context) error {
-	if s.extended.Load() {
+// createOptional creates the parts that few queues need. The index comes first, since a
+// worker looks for delayed tasks only if there is one.
+func (s *store) createOptional(ctx context.Context) error {
+	if s.hasOptional.Load() {
 		return nil
 	}
 	for _, p := range []part{indexPart, delayedPart} {
@@ -87,13 +87,13 @@ func (s *store) extend(ctx context.Context) error {
 			return err
 		}
 	}
-	s.extended.Store(true)
+	s.hasOptional.Store(true)
 	return nil
 }
 
 func (s *store) openPart(ctx context.Context, p part, c *config) (*jetstream.StreamConfig, error) {
 	want := p.streamConfig(s.name, c, s.conn.MaxPayload())
-	stream, err := persist(ctx, func(ctx context.Context) (jetstream.Stream, error) {
+	stream, err := withRetry(ctx, func(ctx context.Context) (jetstream.Stream, error) {
 		stream, err := s.js.Stream(ctx, want.Name)
 		if !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return stream, err
@@ -122,8 +122,8 @@ func (s *store) openPart(ctx context.Context, p part, c *config) (*jetstream.Str
 	return got, checkStream(got, &want, c)
 }
 
-// create makes a stream within the servers' limits, or leaves none. It goes by what
-// they do, since the version of the one that is connected may not be theirs.
+// create makes a stream within the servers' limits, or leaves none. It goes by their
+// answers and not by a version, since the connected server may not be the one that stores it.
 func (s *store) create(ctx context.Context, want jetstream.StreamConfig) (jetstream.Stream, error) {
 	stream, err := s.js.CreateStream(ctx, want)
 	if codeOf(err) == codeInvalidConfig {
@@ -155,7 +155,7 @@ func (s *store) allowDirect(ctx context.Context, p part, got *jetstream.StreamCo
 }
 
 func (s *store) openConsumer(ctx context.Context, c *config) error {
-	consumer, err := persist(ctx, func(ctx context.Context) (jetstream.Consumer, error) {
+	consumer, err := withRetry(ctx, func(ctx context.Context) (jetstream.Consumer, error) {
 		consumer, err := s.consumer(ctx)
 		if !errors.Is(err, jetstream.ErrConsumerNotFound) {
 			return consumer, err

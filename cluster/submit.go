@@ -12,10 +12,10 @@ import (
 	"github.com/nats-io/nuid"
 )
 
-// This much is sent before the servers' answers are waited for.
+// A batch is sent whole before its acks are waited for. These bound its size.
 const (
-	flightTasks = 512
-	flightBytes = 4 << 20
+	batchTasks = 512
+	batchBytes = 4 << 20
 )
 
 // Submit returns once task is stored, waiting for room if the queue is full.
@@ -73,9 +73,9 @@ func WithHeader(name, value string) TaskOption {
 
 // Enqueue is [Queue.Submit] with options, which returns the task's handle.
 //
-// If duplicate is true, nothing was stored, because a task with the same id was in
-// the last two minutes; see [WithID]. The handle is that task's, which may have
-// finished. After an outage it may be the one that this call stored a moment before.
+// If duplicate is true, a task with the same id was stored in the last two minutes, and
+// no second one was; see [WithID]. The handle is the first task's, which may have
+// finished. If this call had to repeat its request, the first task may be its own.
 func (q *Queue[T]) Enqueue(ctx context.Context, task T, opts ...TaskOption) (handle Handle, duplicate bool, err error) {
 	var c taskConfig
 	for _, opt := range opts {
@@ -94,7 +94,7 @@ func (q *Queue[T]) Enqueue(ctx context.Context, task T, opts ...TaskOption) (han
 	if err != nil {
 		return "", false, q.wrap(err)
 	}
-	return place{delayed: !c.start.IsZero(), seq: m.seq}.handle(), named && m.duplicate, nil
+	return location{delayed: !c.start.IsZero(), seq: m.seq}.handle(), named && m.duplicate, nil
 }
 
 // SubmitAll is [Queue.Submit] for each of tasks, without a round trip for each.
@@ -105,8 +105,8 @@ func (q *Queue[T]) Enqueue(ctx context.Context, task T, opts ...TaskOption) (han
 // full queue or an outage.
 func (q *Queue[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) {
 	for n < len(tasks) {
-		flight, refused := q.encodeFlight(ctx, tasks[n:])
-		stored, err := q.store.putAll(ctx, flight, q.store.putWaiting)
+		batch, refused := q.encodeBatch(ctx, tasks[n:])
+		stored, err := q.store.putAll(ctx, batch, q.store.putWaiting)
 		n += stored
 		if err == nil {
 			err = refused
@@ -118,20 +118,20 @@ func (q *Queue[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) 
 	return n, nil
 }
 
-// encodeFlight encodes the first tasks, up to one that it must refuse.
-func (q *Queue[T]) encodeFlight(ctx context.Context, tasks []T) (flight []*outgoing, refused error) {
+// encodeBatch encodes the first tasks, up to one that it must refuse.
+func (q *Queue[T]) encodeBatch(ctx context.Context, tasks []T) (batch []*outgoing, refused error) {
 	size := 0
-	for _, task := range tasks[:min(len(tasks), flightTasks)] {
+	for _, task := range tasks[:min(len(tasks), batchTasks)] {
 		m, _, err := q.encode(ctx, task, nil)
 		if err != nil {
-			return flight, err
+			return batch, err
 		}
-		flight = append(flight, m)
-		if size += len(m.Data); size >= flightBytes {
+		batch = append(batch, m)
+		if size += len(m.Data); size >= batchBytes {
 			break
 		}
 	}
-	return flight, nil
+	return batch, nil
 }
 
 // encode gives every task an id, so that the store can repeat a publish, and reports

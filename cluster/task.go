@@ -15,27 +15,27 @@ import (
 // stored, and that `workpool queue` shows and takes.
 type Handle string
 
-// A place is where a task was first stored. Its handle is the number, after a "d" if
+// A location is where a task was first stored. Its handle is the number, after a "d" if
 // the task was delayed.
-type place struct {
+type location struct {
 	delayed bool
 	seq     uint64
 }
 
-func (p place) handle() Handle {
+func (p location) handle() Handle {
 	if p.delayed {
 		return Handle("d" + strconv.FormatUint(p.seq, 10))
 	}
 	return Handle(strconv.FormatUint(p.seq, 10))
 }
 
-func (h Handle) place() (place, error) {
+func (h Handle) location() (location, error) {
 	number, delayed := strings.CutPrefix(string(h), "d")
 	seq, err := strconv.ParseUint(number, 10, 64)
 	if err != nil || seq == 0 {
-		return place{}, fmt.Errorf("%w: it is not a task's handle", ErrNotFound)
+		return location{}, fmt.Errorf("%w: it is not a task's handle", ErrNotFound)
 	}
-	return place{delayed, seq}, nil
+	return location{delayed, seq}, nil
 }
 
 // A Task describes an unfinished task. Later releases may add fields.
@@ -47,7 +47,7 @@ type Task struct {
 	Submitted time.Time         // when it was stored, or put back by RetryDead
 
 	Start    time.Time // when it is due, if it is delayed or in back-off
-	Taken    bool      // as in Status
+	Taken    bool      // it has been delivered; see Status.Taken
 	Failures int       // attempts that have failed
 	Cause    string    // the last failure
 	Crashes  int       // how many times in a row its worker is known to have died
@@ -55,7 +55,7 @@ type Task struct {
 
 func taskOf(msg *stored, h *history) Task {
 	return Task{
-		Handle:    cmp.Or(Handle(msg.Header.Get(headerHandle)), place{seq: msg.Sequence}.handle()),
+		Handle:    handleOf(msg),
 		ID:        idOf(msg.Header),
 		Data:      msg.Data,
 		Headers:   userHeaders(msg.Header),
@@ -65,6 +65,11 @@ func taskOf(msg *stored, h *history) Task {
 		Cause:     h.Cause,
 		Crashes:   h.Crashes,
 	}
+}
+
+// handleOf returns the handle of a task in the queue, which a delayed one brought with it.
+func handleOf(msg *stored) Handle {
+	return cmp.Or(Handle(msg.Header.Get(headerHandle)), location{seq: msg.Sequence}.handle())
 }
 
 // submittedOf returns when a task was submitted, which is before its delay.
@@ -124,7 +129,7 @@ func (s *store) eachTask(ctx context.Context, yield func(Task) bool) error {
 			return err
 		}
 		task := taskOf(msg, new(history))
-		task.Handle, task.Start = place{true, msg.Sequence}.handle(), time.Unix(s.secondOf(msg), 0)
+		task.Handle, task.Start = location{true, msg.Sequence}.handle(), time.Unix(s.secondOf(msg), 0)
 		if !yield(task) {
 			return nil
 		}

@@ -15,7 +15,7 @@ const (
 
 	// A task that has not started after this many ticks goes back to the queue,
 	// where another worker may have a place for it.
-	patienceTicks = 10
+	maxWaitTicks = 10
 
 	// Servers that have not answered for this many ticks are reported.
 	silenceTicks = 100
@@ -50,7 +50,7 @@ func (w *worker) watch(ctx context.Context, closePool context.CancelCauseFunc) {
 }
 
 // refresh reads the lease, which may have changed since the queue was opened, and
-// reaps finished tasks. The log has any outage from watch.
+// reaps finished tasks. It ignores errors, since watch logs any outage.
 func (w *worker) refresh(ctx context.Context) {
 	for {
 		_ = w.store.reap(ctx)
@@ -64,7 +64,7 @@ func (w *worker) refresh(ctx context.Context) {
 
 // noticeDeletion stops the worker if its queue has gone. The servers tell only the
 // pull requests that are waiting at the time; to later ones it looks like an outage.
-// They must say so twice, as one that is starting may not have found the queue yet.
+// It takes two answers in a row, since a starting server may not have loaded the queue.
 func (w *worker) noticeDeletion(ctx context.Context) {
 	for denials := 0; denials < 2; {
 		select {
@@ -72,7 +72,7 @@ func (w *worker) noticeDeletion(ctx context.Context) {
 			return
 		case <-time.After(requestTimeout):
 		}
-		if w.intake.unanswered() && w.store.denied(ctx) {
+		if w.intake.unanswered() && w.store.queueMissing(ctx) {
 			denials++
 		} else {
 			denials = 0
@@ -81,7 +81,7 @@ func (w *worker) noticeDeletion(ctx context.Context) {
 	w.stop(errDeleted)
 }
 
-// tick gives back the tasks that have waited too long, renews the leases of the rest,
+// tick releases the tasks that have waited too long, renews the leases of the rest,
 // and asks for more. It reports whether the servers have just been silent for too long,
 // or have been refusing.
 func (in *intake) tick(limit int) (silent bool, refusal string) {
@@ -92,7 +92,7 @@ func (in *intake) tick(limit int) (silent bool, refusal string) {
 	in.limit = limit
 
 	in.window.advance(now)
-	if in.recallLocked(in.ticks - patienceTicks) {
+	if in.recallLocked(in.ticks - maxWaitTicks) {
 		in.window.stalled()
 	}
 	if connected && now.Sub(in.renewed) >= time.Duration(in.store.lease.Load())/4 {
@@ -103,7 +103,7 @@ func (in *intake) tick(limit int) (silent bool, refusal string) {
 	}
 	in.puller.expire(now)
 	in.refillLocked()
-	if connected && in.puller.owed == 0 {
+	if connected && in.puller.outstanding == 0 {
 		in.silence = 0 // nothing was asked
 	}
 	in.silence++

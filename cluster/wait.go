@@ -20,8 +20,8 @@ func (q *Queue[T]) Wait(ctx context.Context) error {
 	}
 }
 
-// empty looks at the queue before the delayed tasks and after, since a handler may add
-// to those, and the scheduler takes from them.
+// empty reads the queue both before and after the delayed tasks, since a task can move
+// either way between two reads: a handler may delay one, and the scheduler moves them back.
 func (s *store) empty(ctx context.Context) (bool, error) {
 	before, err := s.info(ctx, tasksPart)
 	if err != nil || before.State.Msgs > 0 {

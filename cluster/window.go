@@ -6,13 +6,13 @@ const (
 	// period is how far back a window looks.
 	period = tickEvery
 
-	// A pool that starts this many tasks in a period, and still runs dry, is held
-	// back by the servers. They replicate large batches at much less cost a task.
-	torrent = 1000
+	// A pool that starts this many tasks in a period, and is still starved, is limited
+	// by the servers. It fetches maxAhead, since large batches cost them less per task.
+	highRate = 1000
 
-	// maxAhead bounds what is fetched ahead, and maxReach all that waits.
-	maxAhead = 4096
-	maxReach = 1 << 16
+	// maxAhead bounds what is fetched ahead, and maxWindow all the tasks that wait.
+	maxAhead  = 4096
+	maxWindow = 1 << 16
 )
 
 // A window decides how many fetched tasks may wait to start: one for each free
@@ -21,40 +21,40 @@ const (
 // if that has proved too little.
 //
 // A place that looks free may not be. The pool may be paused, rate-limited, or busy
-// with other work. So the window also has a reach, which doubles each time the pool
-// takes all that there was, and collapses when tasks are left waiting.
+// with other work. So the window also has a ceiling, which doubles each time the pool
+// starts the last waiting task, and drops to zero when a task has waited too long.
 type window struct {
-	reach         int
-	last, current pace
+	ceiling       int
+	last, current usage
 	since         time.Time // the start of the current period
 }
 
-// A pace is what a pool did in a period.
-type pace struct {
-	starts int
-	ranDry bool
+// A usage is what a pool did in a period.
+type usage struct {
+	starts  int
+	starved bool // it started the last task that was waiting
 }
 
 // started notes that a task has started, and left this many waiting.
 func (w *window) started(waiting int) {
 	w.current.starts++
 	if waiting == 0 {
-		w.current.ranDry = true
-		w.reach = min(max(2*w.reach, 1), maxReach)
+		w.current.starved = true
+		w.ceiling = min(max(2*w.ceiling, 1), maxWindow)
 	}
 }
 
 // stalled notes that a task has waited too long.
-func (w *window) stalled() { w.reach = 0 }
+func (w *window) stalled() { w.ceiling = 0 }
 
 // shortfall returns how many tasks to fetch now, given how many wait or are on
-// their way. It lets a few add up, since a request costs the servers about as much
-// as a task.
+// their way. It returns 0 for a small shortfall, since a request costs the servers about
+// as much as a task.
 func (w *window) shortfall(free, fetched int) int {
 	ahead := w.ahead()
 	// One task more than there are places shows a self-tuning pool its backlog.
-	want := min(min(free, maxReach)+max(ahead, 1), w.reach)
-	if w.reach == 0 {
+	want := min(min(free, maxWindow)+max(ahead, 1), w.ceiling)
+	if w.ceiling == 0 {
 		want = min(free, 1)
 	}
 	if short := want - fetched; short >= max(min(want, ahead)/2, 1) {
@@ -67,16 +67,16 @@ func (w *window) shortfall(free, fetched int) int {
 // reading the clock.
 func (w *window) advance(now time.Time) {
 	elapsed := max(now.Sub(w.since), period)
-	w.last = pace{int(time.Duration(w.current.starts) * period / elapsed), w.current.ranDry}
-	w.current, w.since = pace{}, now
+	w.last = usage{int(time.Duration(w.current.starts) * period / elapsed), w.current.starved}
+	w.current, w.since = usage{}, now
 }
 
 func (w *window) ahead() int {
 	starts := max(w.last.starts, w.current.starts)
 	switch {
-	case !w.last.ranDry && !w.current.ranDry:
+	case !w.last.starved && !w.current.starved:
 		return min(starts/4, maxAhead)
-	case starts < torrent:
+	case starts < highRate:
 		return starts
 	}
 	return maxAhead

@@ -7,21 +7,21 @@ import (
 )
 
 func TestWindow(t *testing.T) {
-	const open = maxReach
+	const open = maxWindow
 	for name, c := range map[string]struct {
 		window              window
 		free, fetched, want int
 	}{
-		"slow tasks: the free places and one": {window{reach: open}, 3, 0, 4},
-		"slow tasks: nothing more when full":  {window{reach: open}, 0, 1, 0},
-		"steady: a quarter of a period":       {window{reach: open, last: pace{starts: 160}}, 0, 0, 40},
-		"steady: a small shortfall adds up":   {window{reach: open, last: pace{starts: 160}}, 0, 21, 0},
-		"ran dry: a whole period":             {window{reach: open, last: pace{160, true}}, 0, 0, 160},
-		"a torrent: the most":                 {window{reach: open, current: pace{torrent, true}}, 0, 0, maxAhead},
-		"unproven: only as far as the reach":  {window{reach: 2, last: pace{160, true}}, 1000, 0, 2},
+		"slow tasks: the free places and one": {window{ceiling: open}, 3, 0, 4},
+		"slow tasks: nothing more when full":  {window{ceiling: open}, 0, 1, 0},
+		"steady: a quarter of a period":       {window{ceiling: open, last: usage{starts: 160}}, 0, 0, 40},
+		"steady: a small shortfall adds up":   {window{ceiling: open, last: usage{starts: 160}}, 0, 21, 0},
+		"starved: a whole period":             {window{ceiling: open, last: usage{160, true}}, 0, 0, 160},
+		"starved at a high rate: the most":    {window{ceiling: open, current: usage{highRate, true}}, 0, 0, maxAhead},
+		"unproven: only up to the ceiling":    {window{ceiling: 2, last: usage{160, true}}, 1000, 0, 2},
 		"stalled and full: nothing":           {window{}, 0, 0, 0},
 		"stalled with places free: a probe":   {window{}, 1000, 0, 1},
-		"a limit of MaxInt does not overflow": {window{reach: 8}, math.MaxInt, 0, 8},
+		"a limit of MaxInt does not overflow": {window{ceiling: 8}, math.MaxInt, 0, 8},
 	} {
 		if got := c.window.shortfall(c.free, c.fetched); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
@@ -29,9 +29,9 @@ func TestWindow(t *testing.T) {
 	}
 }
 
-func TestWindowForgetsAPaceThatHasEnded(t *testing.T) {
+func TestWindowForgetsARateThatHasEnded(t *testing.T) {
 	now := time.Now()
-	w := window{reach: maxReach, current: pace{1000, true}, since: now}
+	w := window{ceiling: maxWindow, current: usage{1000, true}, since: now}
 	w.advance(now.Add(period))
 	w.advance(now.Add(2 * period))
 	if got := w.shortfall(0, 0); got != 1 {

@@ -8,7 +8,18 @@ import (
 	"github.com/workpool/workpool"
 )
 
-// A worker is one call of Work or Serve. A task passes through these files:
+// A worker is one call of Work or Serve. These words have one meaning each:
+//
+//	delivery   one hand-out of a task by the servers, under a lease
+//	attempt    one run of the handler
+//	ack, nak   tell the servers that a task is finished, or is to be delivered again
+//	release    nak a task that has not run, at no cost to its attempts
+//	recall     take a task out of the pool's queue, in order to release it
+//	history    the stored record of a task's failures and crashes
+//	suspect    a task that was running in repeated crashes, and so runs in quarantine
+//	part       one of the queue's streams
+//
+// A task passes through these files:
 //
 //	pull.go, window.go   ask for it
 //	intake.go            holds it, and upkeep.go renews its lease
@@ -37,20 +48,20 @@ func (w *worker) run(ctx context.Context) (err error) {
 	defer w.stop(nil)
 
 	// Running tasks need their contexts and their leases to the end.
-	living, finish := context.WithCancel(context.WithoutCancel(ctx))
+	workCtx, finish := context.WithCancel(context.WithoutCancel(ctx))
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
 	defer finish()
 	var closePool context.CancelCauseFunc
-	w.poolClosed, closePool = context.WithCancelCause(living)
+	w.poolClosed, closePool = context.WithCancelCause(workCtx)
 	defer closePool(nil)
 
-	w.intake = intake{store: w.store, values: living, load: w.load, fail: w.stop, limit: w.pool.Stats().Limit}
+	w.intake = intake{store: w.store, values: workCtx, load: w.load, fail: w.stop, limit: w.pool.Stats().Limit}
 	if err := w.intake.start(); err != nil {
 		return err
 	}
-	helpers.Go(func() { w.dispatch(living) })
-	helpers.Go(func() { w.watch(living, closePool) })
+	helpers.Go(func() { w.dispatch(workCtx) })
+	helpers.Go(func() { w.watch(workCtx, closePool) })
 	helpers.Go(func() { w.noticeDeletion(w.stopping) })
 	helpers.Go(func() { w.refresh(w.stopping) })
 	helpers.Go(func() { runScheduler(w.stopping, w.store, w.log) })

@@ -29,8 +29,8 @@ var errPending = &jetstream.APIError{Code: 409, ErrorCode: codeIDInFlight, Descr
 // derives the same series, and so a repeated submit still finds the first one's task.
 type outgoing struct {
 	*nats.Msg
-	refused bool      // under its present id
-	pending time.Time // when the servers first said so
+	refused bool      // for want of room, under its present id
+	pending time.Time // when the servers first said that it was pending
 
 	seq       uint64 // once it is stored
 	duplicate bool
@@ -72,7 +72,7 @@ func (s *store) spent(m *outgoing, err error) bool {
 
 // put returns once m is stored.
 func (s *store) put(ctx context.Context, m *outgoing) error {
-	_, err := persist(ctx, func(ctx context.Context) (struct{}, error) {
+	_, err := withRetry(ctx, func(ctx context.Context) (struct{}, error) {
 		for {
 			err := m.record(s.js.PublishMsg(ctx, m.Msg, jetstream.WithRetryAttempts(0)))
 			if !s.spent(m, err) {
@@ -96,9 +96,9 @@ func (s *store) putWaiting(ctx context.Context, m *outgoing) error {
 	}
 }
 
-// putAll sends a whole flight at once, and leaves to again each message that was not
+// putAll sends a whole batch at once, and calls resend for each message that was not
 // stored, whatever the reason. It returns how many came before the first error.
-func (s *store) putAll(ctx context.Context, flight []*outgoing, again func(context.Context, *outgoing) error) (n int, err error) {
+func (s *store) putAll(ctx context.Context, batch []*outgoing, resend func(context.Context, *outgoing) error) (n int, err error) {
 	if err := ctx.Err(); err != nil {
 		return 0, err
 	}
@@ -111,7 +111,7 @@ func (s *store) putAll(ctx context.Context, flight []*outgoing, again func(conte
 	defer js.CleanupPublisher()
 
 	var acks []jetstream.PubAckFuture
-	for _, m := range flight {
+	for _, m := range batch {
 		ack, err := js.PublishMsgAsync(m.Msg, jetstream.WithRetryAttempts(0))
 		if err != nil {
 			break
@@ -122,26 +122,26 @@ answers:
 	for i, future := range acks {
 		select {
 		case ack := <-future.Ok():
-			_ = flight[i].record(ack, nil)
+			_ = batch[i].record(ack, nil)
 		case err := <-future.Err():
-			_ = flight[i].record(nil, err) // again meets the error too, unless it has passed
+			_ = batch[i].record(nil, err) // resend reports the error if it lasts
 		case <-ctx.Done():
 			break answers
 		}
 	}
-	for i, m := range flight {
+	for i, m := range batch {
 		if m.seq == 0 {
-			if err := again(ctx, m); err != nil {
+			if err := resend(ctx, m); err != nil {
 				return i, err
 			}
 		}
 	}
-	return len(flight), nil
+	return len(batch), nil
 }
 
 // remove deletes message seq of a part, unless it has gone already.
 func (s *store) remove(ctx context.Context, p part, seq uint64) error {
-	_, err := persist(ctx, func(ctx context.Context) (apiReply, error) {
+	_, err := withRetry(ctx, func(ctx context.Context) (apiReply, error) {
 		reply, err := s.request(ctx, "STREAM.MSG.DELETE", p, struct {
 			Seq     uint64 `json:"seq"`
 			NoErase bool   `json:"no_erase"`
@@ -160,7 +160,7 @@ func (s *store) remove(ctx context.Context, p part, seq uint64) error {
 // purge deletes the messages of a part whose subjects match filter, up to and
 // including number last.
 func (s *store) purge(ctx context.Context, p part, filter string, last uint64) error {
-	_, err := persist(ctx, func(ctx context.Context) (apiReply, error) {
+	_, err := withRetry(ctx, func(ctx context.Context) (apiReply, error) {
 		return s.request(ctx, "STREAM.PURGE", p, jetstream.StreamPurgeRequest{Subject: filter, Sequence: last + 1})
 	})
 	return err

@@ -36,9 +36,9 @@ const (
 
 var errNoLeader = errors.New("the servers have no leader for it")
 
-// persist makes a request, and repeats it through an election or a reconnection.
+// withRetry makes a request, and repeats it through an election or a reconnection.
 // The request must be safe to repeat.
-func persist[R any](ctx context.Context, request func(context.Context) (R, error)) (R, error) {
+func withRetry[R any](ctx context.Context, request func(context.Context) (R, error)) (R, error) {
 	start := time.Now()
 	var reason error // the last that the servers gave, which says more than a time-out
 	for n := 0; ; n++ {
