@@ -11,6 +11,7 @@
 //	go run ./bench -rows roundtrip -contenders workpool -time 1s -cpuprofile cpu.prof
 //	go run ./bench -markdown report.md -svg chart.svg
 //	go run ./bench -billion                          # constant memory
+//	make figures                                     # the README's and the docs' figures
 //
 // A missed target is a result, not an error: the exit status is 1 only if a
 // run fails its check or a file cannot be written, and 2 for bad flags.
@@ -27,7 +28,7 @@
 // To read the code, start at rows.go. A row joins a workload (workloads.go) to
 // a line-up of contenders (lineup.go) and to targets (verdict.go). rounds.go
 // orders the measurements, measure.go takes one, and ledger.go proves that each
-// task ran once.
+// task ran once. publish.go says which rows the docs show.
 package main
 
 import (
@@ -66,6 +67,11 @@ func run(o options, stdout, progress io.Writer) (err error) {
 	if err := errors.Join(writable(o.markdown), writable(o.svg)); err != nil {
 		return err
 	}
+	if o.publish != "" {
+		if err := checkPages(o.publish); err != nil {
+			return err
+		}
+	}
 	if o.cpuProfile != "" {
 		stop, startErr := startProfile(o.cpuProfile)
 		if startErr != nil {
@@ -100,7 +106,10 @@ func runRows(o options, progress io.Writer) (document, error) {
 	if err != nil {
 		return nil, err
 	}
-	return report(results, o, closureCost, typedCost), saveChart(o.svg, results)
+	if o.publish != "" {
+		err = publish(o.publish, results, o.rounds)
+	}
+	return report(results, o, closureCost, typedCost), errors.Join(err, saveChart(o.svg, results))
 }
 
 func runBillion(o options, progress io.Writer) (document, error) {
@@ -111,7 +120,10 @@ func runBillion(o options, progress io.Writer) (document, error) {
 	if err != nil {
 		return nil, err
 	}
-	return memoryReport(samples), nil
+	if o.publish != "" {
+		err = publishBillion(o.publish, samples)
+	}
+	return memoryReport(samples), err
 }
 
 func listing(rows []row) document {

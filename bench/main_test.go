@@ -25,6 +25,8 @@ func TestBadFlagsAreExplained(t *testing.T) {
 		"-tasks 2G":                     "from 1 to 1G",
 		"-billion -rows sum":            "-billion runs no rows",
 		"-rows idle -svg chart.svg":     "nothing to draw",
+		"-publish . -rows sum":          "-publish picks its own rows",
+		"-publish . -rounds 4":          "want at least 5 with -publish",
 		"empty":                         `unexpected argument "empty"`,
 		"-fast":                         "not defined: -fast",
 	} {

@@ -29,6 +29,7 @@ type options struct {
 	summary    bool
 
 	markdown, svg, cpuProfile string // file names
+	publish                   string // the root of the repository
 }
 
 func (o options) includes(c contender) bool {
@@ -72,6 +73,7 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	fs.BoolVar(&o.summary, "summary", false, "leave the detail of each row out of the report")
 	fs.StringVar(&o.markdown, "markdown", "", "also write the report as Markdown to `file`")
 	fs.StringVar(&o.svg, "svg", "", "write a chart of the headline rows to `file`")
+	fs.StringVar(&o.publish, "publish", "", "run the published rows, and write their figures into the README and the docs under `root`")
 	fs.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile to `file`; best with one row and one contender")
 
 	if err := fs.Parse(args); err != nil {
@@ -91,7 +93,14 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 		return o, fmt.Errorf("-time is %v, want more than 0", o.time)
 	case o.billion && (*pattern != "" || o.suite != "" || *names != "" || o.svg != "" || o.list):
 		return o, errors.New("-billion runs no rows, so it does not go with -rows, -suite, -contenders, -svg or -list")
+	case o.publish != "" && (*pattern != "" || o.suite != "" || *names != ""):
+		return o, errors.New("-publish picks its own rows, so it does not go with -rows, -suite or -contenders")
+	case o.publish != "" && o.rounds < minRounds:
+		return o, fmt.Errorf("-rounds is %d, want at least %d with -publish", o.rounds, minRounds)
 	case o.billion:
+		return o, nil
+	case o.publish != "":
+		o.rows = publishedRows()
 		return o, nil
 	}
 

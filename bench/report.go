@@ -52,7 +52,7 @@ func report(results []result, o options, closureCost, typedCost float64) documen
 	}
 	if len(details) > 0 {
 		doc = append(append(doc, heading("Detail"), bullets{
-			fmt.Sprintf("The spread is the %g%% confidence interval of the median. ~ marks a difference that may be noise, by the Mann-Whitney U test.", 100*confidence),
+			fmt.Sprintf("The spread is the %g%% confidence interval of the median. ≈ marks a difference that may be noise, by the Mann-Whitney U test.", 100*confidence),
 		}), details...)
 	}
 	return doc

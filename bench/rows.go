@@ -98,16 +98,16 @@ var (
 	limits          = []int{10, 100, 1000}
 )
 
-// headlines are the rows that the chart shows.
+// headlines are the flood rows that the chart and the docs show.
 var headlines = map[string]string{
-	"empty/submitters=1/limit=100":         "Empty task, 1 submitter, limit 100",
-	"empty/submitters=100/limit=1000":      "Empty task, 100 submitters, limit 1,000",
-	"sum/submitters=1/limit=100":           "Sum sent on a channel, limit 100",
-	"burst/queue=1024":                     "Bursts of 100 empty tasks, limit 5",
-	"roundtrip":                            "Round trip: one task, wait, repeat",
-	"sleep-1us/submitters=1/limit=1000":    "Sleep 1 µs, 1 submitter, limit 1,000",
-	"sleep-1ms/submitters=100/limit=10000": "Sleep 1 ms, 100 submitters, limit 10,000",
-	"sha256-1k/submitters=100/limit=1000":  "SHA-256 of 1 kB, 100 submitters, limit 1,000",
+	"empty/submitters=1/limit=100":         "Empty, one submitter",
+	"empty/submitters=100/limit=1000":      "Empty, 100 submitters",
+	"burst/queue=1024":                     "Bursts of 100",
+	"burst/queue=10":                       "Bursts, queue of 10",
+	"unqueued/submitters=1/limit=100":      "Empty, no queue",
+	"roundtrip":                            "Round trip",
+	"sleep-1ms/submitters=100/limit=10000": "Sleep 1 ms, limit 10,000",
+	"sha256-1k/submitters=100/limit=1000":  "SHA-256 of 1 kB",
 }
 
 // allRows returns every row, in the order of the report.

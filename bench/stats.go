@@ -60,7 +60,7 @@ func summarize(c contender, tasks int, samples []sample) score {
 // noise returns a mark if the rounds cannot tell the two times apart, by benchstat's test.
 func noise(a, b score) string {
 	if c := benchmath.AssumeNothing.Compare(a.times, b.times); c.P > c.Alpha {
-		return "~"
+		return "≈"
 	}
 	return ""
 }

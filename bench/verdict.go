@@ -89,9 +89,11 @@ func faster(r rival, factor float64) target {
 	})
 }
 
+const levelFactor = 1.1
+
 // level holds if workpool is ahead, or behind by at most 10%.
 func level(r rival) target {
-	t := takesAtMost(1.1, r)
+	t := takesAtMost(levelFactor, r)
 	t.want = "level with " + r.name
 	return t
 }

@@ -27,7 +27,7 @@ func TestTheFewestRoundsGiveASpreadAndTellNoiseFromADifference(t *testing.T) {
 	if len(ours.times.Values) != minRounds || len(ours.spread.Warnings) > 0 {
 		t.Errorf("got %+v", ours.spread)
 	}
-	if near, far := noise(ours, roundsOf(11, 13, 15, 17, 19)), noise(ours, roundsOf(20, 21, 22, 23, 24)); near != "~" || far != "" {
+	if near, far := noise(ours, roundsOf(11, 13, 15, 17, 19)), noise(ours, roundsOf(20, 21, 22, 23, 24)); near != "≈" || far != "" {
 		t.Errorf("overlapping rounds are marked %q, and separate ones %q", near, far)
 	}
 }

@@ -39,8 +39,12 @@ func TestEveryGateHoldsTheLimit(t *testing.T) {
 
 func TestReportHasEveryGateAtBothLoads(t *testing.T) {
 	var out strings.Builder
-	if err := run(&out, 0, 20*time.Millisecond); err != nil {
+	shares, err := run(&out, 0, 20*time.Millisecond)
+	if err != nil {
 		t.Fatal(err)
+	}
+	if got := strings.Count(shares, "%"); got != 2*len(gates) {
+		t.Errorf("%d shares in:\n%s", got, shares)
 	}
 	if got := strings.Count(out.String(), "×"); got != 2*len(gates) {
 		t.Errorf("%d rows in:\n%s", got, &out)

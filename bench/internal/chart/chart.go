@@ -165,7 +165,7 @@ func render(width, height vg.Length, paint func(draw.Canvas)) ([]byte, error) {
 	svg := vgsvg.New(width, height)
 	c := draw.New(svg)
 	c.SetColor(color.White)
-	c.Fill(c.Rectangle.Path())
+	c.Fill(c.Path())
 	paint(draw.Crop(c, margin, -margin, margin, -margin))
 
 	var b bytes.Buffer
