@@ -1,9 +1,14 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+ACTIONLINT_VERSION := v1.7.12
+ACTIONLINT := $(CURDIR)/.tools/actionlint-$(ACTIONLINT_VERSION)/actionlint
+GORELEASER_VERSION := 2.11.2
+GORELEASER_DIR := $(CURDIR)/.tools/goreleaser-$(GORELEASER_VERSION)
+GORELEASER ?= $(GORELEASER_DIR)/bin/goreleaser
 MODULES = $(shell go list -m -f '{{.Dir}}')
 ENGINE := . ./internal/cancel ./internal/queue ./internal/quota ./internal/sched ./internal/list ./internal/histogram
 
-.PHONY: test test-386 flakes lint bench explore spin linear bugs soak api test-install cross archives
+.PHONY: test test-386 flakes lint bench figures explore spin linear bugs soak api apidiff test-install cross archives
 
 # Every module's tests. Those that need a database skip without scripts/with-databases.
 test:
@@ -16,7 +21,8 @@ test-386:
 flakes:
 	go test -race -count 50 -cpu 1,2,16 -timeout 60m $(ENGINE)
 
-lint: $(GOLANGCI_LINT)
+lint: $(GOLANGCI_LINT) $(ACTIONLINT)
+	"$(ACTIONLINT)" .github/workflows/*.yml
 	go build work
 	go vet work
 	set -e; for module in $(MODULES); do echo "lint $$module"; (cd "$$module" && "$(GOLANGCI_LINT)" run --allow-parallel-runners); done
@@ -24,6 +30,12 @@ lint: $(GOLANGCI_LINT)
 # For some rows only: make bench ARGS='-rows burst'
 bench:
 	go run ./bench $(ARGS)
+
+# Measures the figures in README.md and docs/performance.md, and writes them there. It wants a quiet machine.
+figures:
+	go run ./bench -publish . -rounds 9 $(ARGS)
+	go run ./bench -publish . -billion
+	go run ./bench/overload -publish .
 
 # The checks of docs/verification.md. Their quick forms are in .ci/run.
 explore:
@@ -45,16 +57,27 @@ soak:
 api:
 	go test ./verify/api -record
 
-test-install:
-	scripts/test-install
+# Fails on a change that breaks a program written for the last release.
+apidiff:
+	scripts/apidiff
+
+test-install: $(GORELEASER)
+	GORELEASER="$(GORELEASER)" scripts/test-install
 
 # The library, for every system that the command is released for.
 cross:
 	set -e; for os in linux darwin windows; do for arch in amd64 arm64; do GOOS=$$os GOARCH=$$arch go build .; done; done
 
 # The command, for those systems: make archives VERSION=v0.1.0
-archives:
-	scripts/archive "$(or $(VERSION),$(error set VERSION, as in VERSION=v0.1.0))" dist
+# GoReleaser is installed with micromamba, unless GORELEASER is the path of your own.
+archives: $(GORELEASER)
+	VERSION="$(or $(VERSION),$(error set VERSION, as in VERSION=v0.1.0))" "$(GORELEASER)" release --snapshot --clean
 
 $(GOLANGCI_LINT):
 	GOWORK=off GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(ACTIONLINT):
+	GOWORK=off GOBIN="$(@D)" go install github.com/rhysd/actionlint/cmd/actionlint@$(ACTIONLINT_VERSION)
+
+$(GORELEASER_DIR)/bin/goreleaser:
+	micromamba create --yes --quiet --prefix "$(GORELEASER_DIR)" --override-channels --channel conda-forge goreleaser=$(GORELEASER_VERSION)
