@@ -37,7 +37,7 @@ type Worker[T any] interface {
 
 // New returns a pool that runs up to limit functions at a time.
 func New(limit int, opts ...Option) (*Pool, error) {
-	p, err := newPool(limit, opts, &engine.RootConfig[func()]{Handle: func(task func()) { task() }})
+	p, err := newPool(limit, opts, &engine.RootConfig[func()]{})
 	if err == nil {
 		p.plain = true
 	}

@@ -34,8 +34,8 @@ var bugs = []bug{
 	{"a hand-off takes the task of a submitter that gave up", inEngine + "room.go", " || cancel.IsClosed(w.withdrawn)", ""},
 	{
 		"a submitter reports an error for a task that was handed off", inEngine + "room.go",
-		"r.alsoDone); w.handedOff {\n",
-		"r.alsoDone); w.handedOff && cancel.IsClosed(r.done) {\nreturn errGaveUp\n} else if w.handedOff {\n",
+		"e.lock(); w.handedOff {\n",
+		"e.lock(); w.handedOff && cancel.IsClosed(r.done) {\nreturn errGaveUp\n} else if w.handedOff {\n",
 	},
 	{
 		"a cell is published before it is written", inQueue + "queue.go",
@@ -56,13 +56,22 @@ var bugs = []bug{
 	},
 	{
 		"a result is visible before its room is free", inEngine + "run.go",
-		"if s, ok = w.pop(); ok {", "w.job = nil\nj.concludeQuickly()\nif s, ok = w.pop(); false {",
+		"if next, ok = w.pop(); !ok {", "s.Wake(j.work.Finish(Outcome{}))\nif next, ok = w.pop(); !ok {",
 	},
 	{
 		"a batch's waiter counts before it says so", inEngine + "batch.go",
 		"b.target.Store(b.added)\n\treturn", "defer b.target.Store(b.added)\n\treturn",
 	},
+	{"a worker forgets the jobs that it has not counted", inEngine + "worker.go", "w.job.scope.batch.finished.Add(w.uncounted)", ""},
 	{"a waiting task goes on without its permit", inEngine + "lend.go", "case en.rare.waits > 1:", "case en.rare.waits > 0:"},
+
+	// Prompt starts.
+	{"queued jobs are not told that the promise is broken", inEngine + "prompt.go", "e.noteDelay(s.job)", ""},
+	{
+		"the queue is looked through before the promise is withdrawn", inEngine + "prompt.go",
+		"e.promise.Store(unpromised)", "defer e.promise.Store(unpromised)",
+	},
+	{"a job that waits for a retry is not watched", inEngine + "entry.go", "if s.engine.noteDelay(en.job); ", "if "},
 
 	// Permits.
 	{"spare permits stay on offer under the lock", inQuota + "spares.go", "s.word.Swap(0)", "s.word.Load()"},

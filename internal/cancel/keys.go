@@ -71,3 +71,8 @@ var background = context.Background()
 func IsBackground(ctx context.Context) bool {
 	return *(*uintptr)(unsafe.Pointer(&ctx)) == *(*uintptr)(unsafe.Pointer(&background))
 }
+
+// Same reports whether a and b are sure to be one context. Unlike ==, it makes no call and cannot panic.
+func Same(a, b context.Context) bool {
+	return *(*[2]uintptr)(unsafe.Pointer(&a)) == *(*[2]uintptr)(unsafe.Pointer(&b))
+}

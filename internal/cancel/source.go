@@ -56,7 +56,16 @@ func (s *Source) Inherit() (context.Context, *Signal) {
 
 // Over reports whether s has ended. It calls no method of the base.
 func (s *Source) Over() bool {
-	return s.signal.firstFired() != nil || s.baseDone != nil && IsClosed(s.baseDone)
+	for signal := s.signal; signal != nil; signal = signal.Parent {
+		if signal.Fired() {
+			return true
+		}
+	}
+	return (s.baseDone != nil || s.signal.Other != nil) && s.overElsewhere()
+}
+
+func (s *Source) overElsewhere() bool {
+	return IsClosed(s.baseDone) || s.signal.Other != nil && s.signal.Other.firstFired() != nil
 }
 
 // Ended returns a context with the error and the cause of s, or nil while s is live.

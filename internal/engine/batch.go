@@ -13,17 +13,19 @@ import (
 
 // A Batch is a scope that counts its jobs, and knows those that are queued. When it ends they
 // leave at once, wherever they wait. Groups, streams and futures are built on it.
+//
+// What submitters write for each job, what workers write and what both read are on separate cache
+// lines. Fields that are seldom used keep them apart, since a request may pay for a whole Batch.
 type Batch[T any] struct {
 	Scope[T]
-	node    *node[T]
-	key     *node[T] // which it has pinned, or nil
-	owner   *Job[T]  // the task whose context it was made with, or nil
-	shared  bool     // see shared.go
-	notify  func()   // see Options
-	oneCall bool     // likewise
+	owner   *Job[T]         // the task whose context it was made with, or nil
+	labels  context.Context // for a job whose submitter has none
+	direct  bool            // its jobs may go through the queue
+	shared  bool            // see shared.go
+	oneCall bool            // see Options
+	started bool            // under the engine's lock: a job that had a deadline has
 
-	direct bool            // its jobs may go through the queue
-	labels context.Context // for a job whose submitter has none
+	unwatched atomic.Bool // its context can end, and nothing would sweep it (prompt.go)
 
 	// values, if set, serves jobs whose submitter has no value under a key. In nested work both
 	// usually lead to the same outer task, so memo keeps a lookup from doubling in cost with
@@ -31,17 +33,9 @@ type Batch[T any] struct {
 	values context.Context
 	memo   *sync.Map
 
-	signal    cancel.Signal
-	outer     *cancel.Signal
-	listeners *[3]cancel.Listener // at outer, and at its pool's signals
-	stopAfter func() bool
+	signal cancel.Signal // of which a job reads only the start
 
-	// Under the engine's lock.
-	queued  list.List[entry[T]]
-	started bool // a job that had a deadline has
-
-	// Submitters write these,
-	_       linePad
+	// Submitters write these.
 	mu      sync.Mutex // taken after the engine's lock
 	added   uint64
 	spans   []span // of its jobs in the queue, and of some that have left it
@@ -51,8 +45,19 @@ type Batch[T any] struct {
 	kept    bool
 	waiters WaitList[T]
 
-	// and workers these.
-	_        linePad
+	node      *node[T]
+	key       *node[T] // which it has pinned, or nil
+	host      any      // see Options
+	notify    func()   // likewise
+	outer     *cancel.Signal
+	listeners *[3]cancel.Listener // at outer, and at its pool's signals
+	stopAfter func() bool
+
+	// Under the engine's lock.
+	queued  list.List[entry[T]]
+	inbound list.List[waiter[T]] // submitters that wait for room
+
+	// Workers write these.
 	finished atomic.Uint64
 	target   atomic.Uint64 // the count at which b may be empty, if anyone cares
 }
@@ -70,6 +75,9 @@ type Options struct {
 
 	// Notify, if set, is called without any lock when the batch has ended or its pool closes.
 	Notify func()
+
+	// Host is what [Job.Host] returns, so that a job needs no pointer of its own to its maker.
+	Host any
 }
 
 // ErrBatchClosed is returned by [Batch.Add] after [Batch.Wait].
@@ -86,9 +94,10 @@ func (b *Batch[T]) Begin(ctx context.Context, p *Pool[T], opts Options) {
 		limited.init(n, opts.Limit, opts.Limit)
 		n = limited
 	}
-	b.owner, b.notify, b.oneCall = e.callerOf(parent), opts.Notify, opts.OneCall
+	b.owner, b.notify, b.oneCall, b.host = e.callerOf(parent), opts.Notify, opts.OneCall, opts.Host
 	b.target.Store(math.MaxUint64)
 	b.init(e, n)
+	e.expectJobs()
 	if opts.Values && !cancel.IsBackground(ctx) {
 		if c := n.pool.labelsOf(ctx); c != nil {
 			b.labels = c.values
@@ -110,7 +119,7 @@ func (b *Batch[T]) open(e *engine[T], n *node[T], o origin) {
 	b.watch(n, o)
 }
 
-// watch has b swept when o ends. Stop needs no such help, since it drops every task itself.
+// watch has b swept when o ends, if it has a job that waits then. Stop needs no such help, since it drops every task itself.
 func (b *Batch[T]) watch(n *node[T], o origin) {
 	b.spans = b.inline[:0]
 	b.batch, b.node, b.outer, b.signal.Parent = b, n, o.outer, b.pool.stop
@@ -123,7 +132,9 @@ func (b *Batch[T]) watch(n *node[T], o origin) {
 		b.source.Init(o.base, o.done, b.pool.stop, b.engine.links)
 	}
 	if o.done != nil {
-		b.stopAfter = context.AfterFunc(o.base, b.sweep)
+		if b.unwatched.Store(true); b.notify != nil {
+			b.watchNow()
+		}
 	}
 	if o.outer != nil || b.notify != nil {
 		b.listeners = new([3]cancel.Listener)
@@ -169,7 +180,7 @@ func (b *Batch[T]) Cancel(cause error) {
 	b.sweep()
 }
 
-// sweep drops the queued jobs of b, which has ended.
+// sweep drops the queued jobs of b, which has ended, and wakes those who wait to add more.
 func (b *Batch[T]) sweep() {
 	e, o := b.engine, skipped(b.Err())
 	e.lock()
@@ -180,6 +191,9 @@ func (b *Batch[T]) sweep() {
 	e.eraseAll(spans, o)
 	for b.queued.Len() > 0 {
 		e.drop(b.queued.Front(), o)
+	}
+	for w := range b.inbound.All() {
+		e.signal(w)
 	}
 	e.unlock()
 	if b.shared {
@@ -194,19 +208,24 @@ type Request struct {
 	Ctx    context.Context // has the job's values, and bounds the wait for room
 	NoWait bool
 	Until  <-chan struct{} // if set, bounds the wait in place of Ctx
+
+	err error // of Ctx, or of the batch
 }
 
 // Add counts a job in b and submits it. The job comes from newJob, which is called under b's
 // mutex and is told whether the job is nested. After any error but [ErrBatchClosed], b counts
 // the job until the caller calls Leave.
-func (b *Batch[T]) Add(r Request, newJob func(nested bool) (*Job[T], Work[T])) error {
-	e, ctx := b.engine, r.Ctx
-	var parent *Job[T]
-	var err error
-	if !cancel.IsBackground(ctx) {
-		parent, err = jobOf[T](ctx), ContextError(ctx)
+func (b *Batch[T]) Add(r *Request, newJob func(nested bool) (*Job[T], Work[T])) error {
+	var parent, caller *Job[T]
+	if !cancel.IsBackground(r.Ctx) {
+		parent = jobOf[T](r.Ctx)
+		caller, r.err = b.engine.callerOf(parent), ContextError(r.Ctx)
 	}
-	caller := e.callerOf(parent)
+	if b.unwatched.Load() && r.err == nil {
+		if base, _ := b.source.Base(); !cancel.Same(base, r.Ctx) {
+			r.err = b.Err()
+		}
+	}
 
 	b.mu.Lock()
 	if b.closed {
@@ -215,32 +234,35 @@ func (b *Batch[T]) Add(r Request, newJob func(nested bool) (*Job[T], Work[T])) e
 	}
 	b.added++
 	j, work := newJob(parent != nil)
-	j.init(ctx, parent, &b.Scope, work)
-	pushed := err == nil && caller == nil && b.owner == nil && b.direct && b.pushLocked(j)
-	switch b.mu.Unlock(); {
-	case pushed:
-		e.pushed()
-		return nil
-	case err != nil:
-		return err
+	if j.scope, j.values, j.work = &b.Scope, r.Ctx, work; parent != nil {
+		j.descendFrom(parent)
 	}
+	if r.err == nil && caller == nil && b.owner == nil && b.pushLocked(j) {
+		b.mu.Unlock()
+		b.pushed()
+		return nil
+	}
+	b.mu.Unlock()
 	return b.addSlow(r, j, caller)
 }
 
-func (b *Batch[T]) addSlow(r Request, j, caller *Job[T]) error {
-	if b.Over() {
+func (b *Batch[T]) addSlow(r *Request, j, caller *Job[T]) error {
+	if r.err != nil {
+		return r.err
+	}
+	if b.watchNow(); b.Over() {
 		return b.Err()
 	}
 	slow := request[T]{slot: slot[T]{job: j}, caller: caller, waiter: b.owner}
 	if !r.NoWait {
-		slow.ctx, slow.done, slow.alsoEnds = r.Ctx, r.Until, &b.source
+		slow.ctx, slow.done, slow.batch = r.Ctx, r.Until, b
 	}
 	return b.engine.submitRequest(r.Ctx, b.node, &slow)
 }
 
 func (b *Batch[T]) pushLocked(j *Job[T]) bool {
 	q := b.pool.queue.Load()
-	if b.swept || q == nil || len(b.spans) == cap(b.spans) { // notePush makes space
+	if b.swept || !b.direct || q == nil || len(b.spans) == cap(b.spans) { // notePush makes space
 		return false
 	}
 	position, ok := q.Push(slot[T]{job: j})
@@ -262,8 +284,10 @@ func (b *Batch[T]) Enter() bool {
 }
 
 // Leave takes one off the count of b.
-func (b *Batch[T]) Leave() {
-	if b.finished.Add(1) >= b.target.Load() {
+func (b *Batch[T]) Leave() { b.leave(1) }
+
+func (b *Batch[T]) leave(n uint64) {
+	if b.finished.Add(n) >= b.target.Load() {
 		b.settle()
 	}
 }

@@ -8,11 +8,11 @@ import (
 )
 
 // Call submits j for a caller who will wait for it, and returns the task through whose context
-// it does so, or nil. That caller watches the context itself, so the engine keeps nothing on it.
-// The job may use s as its scope.
-func (p *Pool[T]) Call(ctx context.Context, j *Job[T], s *Scope[T], work Work[T]) (caller *Job[T], err error) {
+// it does so, or nil. That caller watches the context itself, so the engine keeps nothing on it. If
+// the job is prompt, the caller need not until the work is Delayed. The job may use s as its scope.
+func (p *Pool[T]) Call(ctx context.Context, j *Job[T], s *Scope[T], work CallWork[T]) (caller *Job[T], prompt bool, err error) {
 	if ctx.Err() != nil {
-		return nil, ContextError(ctx)
+		return nil, false, ContextError(ctx)
 	}
 	e, n, parent := p.engine, p.node, jobOf[T](ctx)
 	if n == nil {
@@ -31,9 +31,9 @@ func (p *Pool[T]) Call(ctx context.Context, j *Job[T], s *Scope[T], work Work[T]
 	}
 	j.init(ctx, parent, s, work)
 	if caller == nil && s.push(j) {
-		return nil, nil
+		return nil, s.BaseDone() != nil && e.startsPromptly(), nil
 	}
-	return caller, e.submitAlone(ctx, n, &request[T]{slot: slot[T]{job: j}, ctx: ctx, caller: caller, waiter: caller, awaited: true})
+	return caller, false, e.submitAlone(ctx, n, &request[T]{slot: slot[T]{job: j}, ctx: ctx, caller: caller, waiter: caller, awaited: true})
 }
 
 // Go submits j, which may never be waited for. If wait is false, it does not wait for room.
@@ -60,12 +60,15 @@ func (p *Pool[T]) Go(ctx context.Context, j *Job[T], work Work[T], wait bool) er
 		counted, pushed := false, false
 		if b := n.pool.recentFor(o); b != nil {
 			j.init(ctx, parent, &b.Scope, work)
-			if counted, pushed = b.join(j, caller == nil); pushed {
-				return nil
-			}
+			counted, pushed = b.join(j, caller == nil)
 		}
 		if !counted {
-			j.init(ctx, parent, &e.newRecentBatch(n, o).Scope, work)
+			b := e.newRecentBatch(n, o)
+			j.init(ctx, parent, &b.Scope, work)
+			pushed = caller == nil && b.push(j)
+		}
+		if pushed {
+			return nil
 		}
 	}
 	r := request[T]{slot: slot[T]{job: j}, caller: caller}
@@ -90,8 +93,12 @@ func (s *Scope[T]) push(j *Job[T]) (ok bool) {
 // submitAlone submits the job of a call or a future under the lock. If it is refused, its batch
 // ceases to count it.
 func (e *engine[T]) submitAlone(ctx context.Context, n *node[T], r *request[T]) error {
+	b := r.job.scope.batch
+	if b != nil {
+		b.watchNow()
+	}
 	err := e.submitRequest(ctx, n, r)
-	if b := r.job.scope.batch; err != nil && b != nil {
+	if err != nil && b != nil {
 		b.Leave()
 	}
 	return err

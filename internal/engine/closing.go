@@ -11,16 +11,22 @@ import (
 
 // Shutdown refuses new tasks, and waits until those of p have run and its workers have gone.
 func (p *Pool[T]) Shutdown(ctx context.Context) error {
-	e, w := p.engine, p.newWatch(ctx)
+	e := p.engine
+	var w watch[T]
+	w.init(ctx, e)
 	n := p.lock()
 	e.close(n, draining)
-	err := e.watch(w, n, exited)
+	w.begin(n, exited)
+	p.unlock(n)
+	err := w.wait()
+	if e.factory == nil || !p.isRoot {
+		return err
+	}
 	var closeErrs []error
-	if e.factory != nil && p.isRoot && e.workers.size == 0 {
+	if e.lock(); e.workers.size == 0 {
 		closeErrs = e.factory.closeErrs
 	}
-	p.unlock(n)
-	if err = w.result(err); closeErrs != nil {
+	if e.unlock(); closeErrs != nil {
 		return errors.Join(err, errors.Join(closeErrs...))
 	}
 	return err

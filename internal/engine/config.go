@@ -44,7 +44,8 @@ type Config struct {
 
 // A RootConfig describes what a pool shares with its children.
 type RootConfig[T any] struct {
-	Handle  func(T) // or else:
+	// If neither is set, T is func() and a task is called.
+	Handle  func(T)
 	Factory func(id int) (Worker[T], error)
 
 	IdleTimeout time.Duration
@@ -77,10 +78,12 @@ type Logger interface {
 func New[T any](c *Config, rc *RootConfig[T]) Pool[T] {
 	e := &engine[T]{
 		handle: rc.Handle, catch: rc.Catch, stopwatch: rc.Stopwatch,
-		epoch: time.Now(), links: new(cancel.Links), spares: new(spares[T]),
+		epoch: time.Now(), links: new(cancel.Links), spares: new(spares[T]), ended: new(entry[T]),
 	}
 	if rc.Factory != nil {
 		e.factory = &factory[T]{create: rc.Factory, backOff: make(map[int]time.Duration)}
+	} else if rc.Handle == nil {
+		e.handle, e.callsTasks = any(func(task func()) { task() }).(func(T)), true
 	}
 	e.workers.keep, e.workers.timeout = rc.MinWorkers, rc.IdleTimeout
 	e.needsWake.Store(true)

@@ -18,6 +18,7 @@
 //   - A worker that has finished a task may pop the next from the queue, while the gate is
 //     open. One task ends and one starts, so the limit cannot be passed.
 //   - Callers of Acquire may take and return the permits that were spare (permit.go).
+//   - A job may be queued with nobody watching its context, while starts are prompt (prompt.go).
 //
 // Whatever needs more care takes a permission back. The fast paths then fail, and their callers
 // come to the lock. What they did meanwhile is read from a few words (syncCounts), so they keep
@@ -57,7 +58,6 @@ import (
 
 	"github.com/workpool/workpool/internal/cancel"
 	"github.com/workpool/workpool/internal/fault"
-	"github.com/workpool/workpool/internal/list"
 	"github.com/workpool/workpool/internal/queue"
 	"github.com/workpool/workpool/internal/sched"
 )
@@ -68,18 +68,21 @@ type linePad [64]byte
 // An engine is a root pool with all that shares its workers.
 type engine[T any] struct {
 	// Read for every task, and seldom written.
-	handle    func(T) // set, or else factory is
-	factory   *factory[T]
-	root      *node[T]
-	catch     fault.Catcher
-	epoch     time.Time
-	links     *cancel.Links
-	spares    *spares[T]
-	stopwatch Stopwatch     // or nil
-	needsWake atomic.Bool   // a push must call for a worker
-	hasJobs   atomic.Bool   // some context may belong to one of our tasks
-	debug     atomic.Bool   // the logger wants debug logs
-	changes   atomic.Uint32 // see Interrupt
+	handle     func(T) // set, or else factory is
+	callsTasks bool    // handle only calls its task, so a flood may go round it
+	factory    *factory[T]
+	root       *node[T]
+	catch      fault.Catcher
+	epoch      time.Time
+	links      *cancel.Links
+	spares     *spares[T]
+	ended      *entry[T]     // marks a job that has ended; apart, as the collector marks small objects faster
+	stopwatch  Stopwatch     // or nil
+	needsWake  atomic.Bool   // a push must call for a worker
+	promise    atomic.Uint32 // see prompt.go
+	hasJobs    atomic.Bool   // some context may belong to one of our tasks
+	debug      atomic.Bool   // the logger wants debug logs
+	changes    atomic.Uint32 // see Interrupt
 
 	_     linePad
 	mu    sync.Mutex
@@ -103,10 +106,8 @@ type engine[T any] struct {
 	observers observers[T]
 	nesting   nestingState[T]
 	slow      slowState[T]
-	longLists list.List[freeListNode]
 
-	ended     entry[T] // its address marks a job that has ended
-	tombstone Job[T]   // its address marks an erased cell
+	tombstone Job[T] // its address marks an erased cell
 }
 
 // A slot is a task as it is queued.
@@ -167,13 +168,26 @@ func (e *engine[T]) unlock() {
 // pushed follows every push that was made without the lock.
 func (e *engine[T]) pushed() {
 	if e.needsWake.Load() {
-		e.turn()
+		e.callWorker()
 	}
 }
 
-func (e *engine[T]) turn() {
-	e.lock()
-	e.unlock()
+// callWorker answers needsWake. To send a parked worker it needs neither the counts nor dispatch,
+// since that worker's own turn of the lock is sure to follow.
+func (e *engine[T]) callWorker() {
+	e.mu.Lock()
+	switch w := e.workers.idle.Back(); {
+	case !e.needsWake.Load():
+		e.mu.Unlock()
+	case w != nil && e.queue.Ready():
+		e.workers.leaveIdle(w, searching)
+		e.needsWake.Store(false)
+		e.mu.Unlock()
+		w.parked.wake <- struct{}{}
+	default:
+		e.sync()
+		e.unlock()
+	}
 }
 
 // syncCounts adds what went through the queue to its owner's counts.
@@ -212,16 +226,18 @@ func (e *engine[T]) dispatch() {
 	}
 	e.updateOne(r)
 	e.findWorker()
+	if e.promise.Load() != unpromised {
+		e.reviewPromise()
+	}
 	if r.phase != open || e.workers.size > r.quota.Ceiling() {
 		e.retireSurplus()
 	}
 	if e.observers.changed != nil || e.observers.ticking.Len() > 0 {
 		e.armTimers()
 	}
-	if e.longLists.Len() > 0 && r.quota.Unfinished() == 0 {
-		e.loosenFreeLists()
+	if r.quota.Running() > 0 { // or else nobody pops
+		e.queue.SetGate(!e.mayPop())
 	}
-	e.queue.SetGate(!e.mayPop())
 	if e.offering != nil {
 		e.openOffer()
 	}
@@ -231,12 +247,14 @@ func (e *engine[T]) dispatch() {
 // ask again.
 func (e *engine[T]) findWorker() {
 	for {
-		if e.head != e.tail && e.canWake() || !e.root.lane.Empty() {
+		canWake := e.canWake()
+		if canWake && e.head != e.tail || !e.root.lane.Empty() {
 			if it := e.next(); it != nil && e.canWake() {
 				e.wakeFor(it)
 			}
+			canWake = e.canWake()
 		}
-		needsWake := e.canWake() && e.pushCouldStart()
+		needsWake := canWake && e.pushCouldStart()
 		if needsWake && e.inboxes.open && e.serveInbox() {
 			continue
 		}
@@ -253,6 +271,16 @@ func (e *engine[T]) findWorker() {
 // next returns what a worker should take now: an entry's item, one for the queue's head, or nil. On
 // the way it deals with everything that needs no worker.
 func (e *engine[T]) next() *sched.Item[entry[T]] {
+	switch lane := &e.root.lane; {
+	case !lane.Empty() || e.factory != nil:
+		return e.nextScheduled()
+	case lane.Admits() == sched.Outside:
+		return e.front()
+	}
+	return nil
+}
+
+func (e *engine[T]) nextScheduled() *sched.Item[entry[T]] {
 	for {
 		it := e.root.lane.Next(e.front())
 		if it == nil {

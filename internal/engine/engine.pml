@@ -26,7 +26,7 @@ bool mu, opened, paused, stopped;
 byte limit = LIMIT, running, head, tail;
 byte workers, idle, searching, retiring, toStart, toWake, toRetire;
 byte waitQueue[2], waiting; /* waiting submitters, in order */
-bool signalled[2], handedOff[2];
+bool signalled[2], handedOff[2], dismissed[2];
 
 /* For the checks alone. */
 byte accepted, ran, returned;
@@ -42,12 +42,16 @@ inline syncCounts() {
 	d_step { head = qhead; tail = (tail < head -> head : tail) }
 }
 
-inline lock() {
-	d_step { !mu -> mu = true };
+inline sync() {
 	if
 	:: head != tail || opened -> syncCounts()
 	:: else
 	fi
+}
+
+inline lock() {
+	d_step { !mu -> mu = true };
+	sync()
 }
 
 inline seal() {
@@ -103,13 +107,23 @@ inline dispatch() {
 		:: idle > 0 && (stopped && head == tail || workers - retiring > limit) -> idle--; retiring++; toRetire++
 		:: else -> break
 		od;
-		gate = submitterAsleep || running > limit || paused /* mayPop */
+		gate = (running > 0 -> submitterAsleep || running > limit || paused : gate) /* mayPop */
 	}
 }
 
 inline unlock() {
 	dispatch();
 	mu = false
+}
+
+inline callWorker() {
+	d_step { !mu -> mu = true };
+	if
+	:: d_step { !needsWake -> mu = false }
+	:: d_step { needsWake && idle > 0 && ready -> idle--; searching++ };
+		d_step { needsWake = false; mu = false; toWake++ }
+	:: needsWake && !(idle > 0 && ready) -> sync(); unlock()
+	fi
 }
 
 inline claim() {
@@ -136,6 +150,7 @@ inline leaveQueue(who) {
 
 proctype submitter(bit me) {
 	byte left = TASKS / 2, cell;
+again:
 	do
 	:: left == 0 -> break
 	:: else ->
@@ -144,7 +159,7 @@ proctype submitter(bit me) {
 		:: d_step { qtail < fence -> claim() }; /* queue.Push */
 			d_step { published[cell] = true; cell = 0 };
 			if
-			:: needsWake -> lock(); unlock() /* pushed */
+			:: needsWake -> callWorker() /* pushed */
 			:: else
 			fi
 		:: qtail >= fence -> /* submit */
@@ -156,6 +171,10 @@ proctype submitter(bit me) {
 				do
 				:: unlock();
 					signalled[me];
+					if
+					:: dismissed[me] -> d_step { dismissed[me] = false; signalled[me] = false; handedOff[me] = false }; goto again
+					:: else
+					fi;
 					lock();
 					signalled[me] = false;
 					if
@@ -180,6 +199,7 @@ proctype submitter(bit me) {
 
 proctype worker() {
 	bool busy;
+	bit taken;
 	byte cell;
 	do
 	:: d_step { toStart > 0 -> toStart-- };
@@ -193,11 +213,12 @@ proctype worker() {
 				:: else ->
 					seal();
 					if
-					:: freeRoom > 0 || HAND_OFF_PAST_ROOM -> d_step { handedOff[waitQueue[0]] = true; signalled[waitQueue[0]] = true }
+					:: freeRoom > 0 || HAND_OFF_PAST_ROOM -> taken = waitQueue[0]
 					:: else -> break
 					fi;
-					leaveQueue(waitQueue[0]);
-					pushAndOpen()
+					leaveQueue(taken);
+					pushAndOpen();
+					d_step { handedOff[taken] = true; dismissed[taken] = !signalled[taken]; signalled[taken] = true; taken = 0 }
 				od
 			:: else
 			fi;

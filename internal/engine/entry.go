@@ -76,7 +76,7 @@ func (e *engine[T]) newEntry(n *node[T], s slot[T]) *entry[T] {
 }
 
 func (e *engine[T]) agedEntry(n *node[T], s slot[T], age sched.Age) *entry[T] {
-	en := e.entries.get(&e.longLists)
+	en := e.entries.get()
 	en.node, en.slot, en.item.Owner, en.item.Age = n, s, en, age
 	if s.isJob() {
 		s.job.entry.Store(en)
@@ -86,7 +86,7 @@ func (e *engine[T]) agedEntry(n *node[T], s slot[T], age sched.Age) *entry[T] {
 
 func (e *engine[T]) freeEntry(en *entry[T]) {
 	*en = entry[T]{}
-	e.entries.put(en, &e.longLists)
+	e.entries.put(en)
 }
 
 // enqueue accepts en, for which there is room. The caller updates its node.
@@ -124,8 +124,12 @@ func (en *entry[T]) joinBatch() {
 	if en.hasWaiter() {
 		en.node.countCall(1)
 	}
-	if en.isJob() && en.job.scope.batch != nil {
-		en.job.scope.batch.queued.PushBack(&en.inBatch, en)
+	if !en.isJob() {
+		return
+	}
+	s := en.job.scope
+	if s.engine.noteDelay(en.job); s.batch != nil {
+		s.batch.queued.PushBack(&en.inBatch, en)
 	}
 }
 
@@ -152,7 +156,7 @@ func (e *engine[T]) unschedule(en *entry[T]) {
 	}
 }
 
-// start gives a queued entry its permit.
+// start gives a queued entry its permit. The caller updates the root.
 func (e *engine[T]) start(en *entry[T]) {
 	n := en.node
 	n.lane.Chose(&en.item, e.front())
@@ -165,7 +169,7 @@ func (e *engine[T]) start(en *entry[T]) {
 	}
 	n.quota.Start()
 	e.useTokens(n)
-	e.update(n)
+	e.updateBelowRoot(n)
 }
 
 // finish ends an entry that has started.

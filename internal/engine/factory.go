@@ -83,7 +83,8 @@ func (w *worker[T]) rest(err error) {
 		ctx, cancel := context.WithTimeout(context.Background(), f.backOff[w.id])
 		defer cancel()
 		f.resting.PushBack(&w.parked.inList, &w.parked)
-		e.sleep(&w.parked, ctx.Done(), nil)
+		e.sleep(&w.parked, ctx.Done())
+		e.lock()
 		f.resting.Remove(&w.parked.inList)
 	}
 }

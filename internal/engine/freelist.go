@@ -1,10 +1,9 @@
 package engine
 
 import (
+	"slices"
 	"sync"
 	"weak"
-
-	"github.com/workpool/workpool/internal/list"
 )
 
 // spares holds what an engine reuses outside the lock. Each engine has its own, since a
@@ -24,67 +23,67 @@ func (b *bin[V]) get() *V {
 
 func (b *bin[V]) put(v *V) { b.pool.Put(v) }
 
-const (
-	idleFreeValues = 8
-	maxFreeValues  = 2048
-)
+// freeRun is how many values move between the two parts of a freeList at a time.
+const freeRun = 8
 
-// A freeList holds values for reuse under the lock, at a fraction of a sync.Pool's cost. When the
-// pool is idle a long one is held weakly, so that the garbage collector can take it.
+// A freeList holds values for reuse under the lock, at a fraction of a sync.Pool's cost. It keeps a
+// few. The rest are held weakly, so a backlog of any size is served from the last one, and yet the
+// garbage collector takes what is left of it.
 type freeList[V any] struct {
-	values *[]*V // nil while they are held weakly
-	weakly weak.Pointer[[]*V]
-	node   freeListNode
+	kept    [2 * freeRun]*V
+	n       int
+	surplus weak.Pointer[surplus[V]]
 }
 
-// A freeListNode is a free list's place among the long ones.
-type freeListNode struct {
-	list.Node[freeListNode]
-	loosen func()
+// A surplus that is in constant use is never collected, so it drops the values that it has had no
+// need of while it served twice its capacity.
+type surplus[V any] struct {
+	values []*V
+	unused int // of those, since served was 0
+	served int
 }
 
-func (f *freeList[V]) hold(long *list.List[freeListNode]) {
-	if f.values = f.weakly.Value(); f.values == nil {
-		f.values, f.weakly = new([]*V), weak.Pointer[[]*V]{}
-	} else {
-		long.PushBack(&f.node.Node, &f.node)
-	}
-}
-
-func (f *freeList[V]) get(long *list.List[freeListNode]) *V {
-	if f.values == nil {
-		f.hold(long)
-	}
-	values := *f.values
-	n := len(values) - 1
-	if n < 0 {
+func (f *freeList[V]) get() *V {
+	if f.n == 0 && !f.refill() {
 		return new(V)
 	}
-	v := values[n]
-	values[n] = nil
-	*f.values = (*f.values)[:n]
+	f.n--
+	v := f.kept[f.n]
+	f.kept[f.n] = nil
 	return v
 }
 
-func (f *freeList[V]) put(v *V, long *list.List[freeListNode]) {
-	if f.values == nil {
-		f.hold(long)
+func (f *freeList[V]) put(v *V) {
+	if f.n == len(f.kept) {
+		f.spill()
 	}
-	if n := len(*f.values); n >= idleFreeValues {
-		if n >= maxFreeValues {
-			return
-		}
-		if !f.node.Linked() {
-			f.weakly, f.node.loosen = weak.Make(f.values), func() { f.values = nil }
-			long.PushBack(&f.node.Node, &f.node)
-		}
-	}
-	*f.values = append(*f.values, v)
+	f.kept[f.n] = v
+	f.n++
 }
 
-func (e *engine[T]) loosenFreeLists() {
-	for f := range e.longLists.All() {
-		e.longLists.Remove(&f.Node)
-		f.loosen()
+func (f *freeList[V]) refill() bool {
+	s := f.surplus.Value()
+	if s == nil || len(s.values) == 0 {
+		return false
 	}
+	rest := len(s.values) - freeRun
+	f.n = copy(f.kept[:], s.values[rest:])
+	s.values, s.unused = slices.Delete(s.values, rest, len(s.values)), min(s.unused, rest)
+	if s.served += freeRun; s.served > 2*cap(s.values) {
+		if s.unused > cap(s.values)/4 {
+			s.values = slices.Clone(s.values[s.unused:])
+		}
+		s.unused, s.served = len(s.values), 0
+	}
+	return true
+}
+
+func (f *freeList[V]) spill() {
+	s := f.surplus.Value()
+	if s == nil {
+		s = new(surplus[V])
+		f.surplus = weak.Make(s)
+	}
+	s.values, f.n = append(s.values, f.kept[freeRun:]...), freeRun
+	clear(f.kept[freeRun:])
 }

@@ -69,7 +69,7 @@ func newInbox[T, A any](e *engine[T], resolve func(A) *node[T]) *inbox[T, A] {
 		n := resolve(l.to)
 		behind := n.quota.Queued() > n.delayed && n.throttle == nil
 		if e.enqueue(e.newEntry(n, l.slot)); !behind { // else update would find nothing to do
-			e.update(n)
+			e.updateBelowRoot(n)
 		}
 	}
 	return in
@@ -88,12 +88,19 @@ func (in *inbox[T, A]) shrink()          { in.queue.Shrink() }
 func (in *inbox[T, A]) trim()            { in.queue.Trim() }
 
 // sortInbox moves the inbox's tasks to their nodes, and reports whether there were any.
-func (e *engine[T]) sortInbox() bool { return e.inboxes.open && e.inboxes.current.sortReady() }
+func (e *engine[T]) sortInbox() bool {
+	if !e.inboxes.open || !e.inboxes.current.sortReady() {
+		return false
+	}
+	e.updateOne(e.root)
+	return true
+}
 
 // drainInbox seals the inbox, and sorts it to its end.
 func (e *engine[T]) drainInbox() {
 	e.inboxes.open = false
 	e.inboxes.current.drain()
+	e.updateOne(e.root)
 }
 
 // maxFruitless is how often submitters sort the inbox in vain before a worker is started for it.

@@ -67,20 +67,30 @@ type Work[T any] interface {
 
 // init readies j to be submitted with ctx, which is or derives from the context of parent.
 func (j *Job[T]) init(ctx context.Context, parent *Job[T], s *Scope[T], work Work[T]) {
-	j.scope, j.values, j.work = s, ctx, work
-	if parent != nil {
-		j.values = valuesOf(ctx, parent, s)
-		j.more().parent.Store(parent.live())
+	if j.scope, j.values, j.work = s, ctx, work; parent != nil {
+		j.descendFrom(parent)
 	}
-	if e := s.engine; !e.hasJobs.Load() {
+	s.engine.expectJobs()
+}
+
+func (j *Job[T]) descendFrom(parent *Job[T]) {
+	j.values = valuesOf(j.values, parent, j.scope)
+	j.more().parent.Store(parent.live())
+}
+
+func (e *engine[T]) expectJobs() {
+	if !e.hasJobs.Load() {
 		e.hasJobs.Store(true)
 	}
 }
 
+// Host returns [Options.Host] of the batch that j was added to.
+func (j *Job[T]) Host() any { return j.scope.batch.host }
+
 // Scope returns the scope of an accepted job.
 func (j *Job[T]) Scope() *Scope[T] { return j.scope }
 
-func (j *Job[T]) hasEnded() bool { return j.entry.Load() == &j.scope.engine.ended }
+func (j *Job[T]) hasEnded() bool { return j.entry.Load() == j.scope.engine.ended }
 
 // live returns the nearest of j and its ancestors that has not ended, or nil.
 func (j *Job[T]) live() *Job[T] {
@@ -104,7 +114,7 @@ func (e *engine[T]) running(j *Job[T]) *entry[T] {
 		return nil
 	}
 	if j.entry.Load() == nil {
-		en := e.entries.get(&e.longLists)
+		en := e.entries.get()
 		en.node, en.job, en.state, en.item.Owner = e.root, j, running, en
 		if !j.entry.CompareAndSwap(nil, en) { // its worker has just ended it
 			e.freeEntry(en)
@@ -118,7 +128,7 @@ func (e *engine[T]) running(j *Job[T]) *entry[T] {
 
 // conclude ends a job under the lock.
 func (e *engine[T]) conclude(j *Job[T], o Outcome) {
-	j.entry.Store(&e.ended)
+	j.entry.Store(e.ended)
 	j.forgetAncestors()
 	b := j.scope.batch
 	if e.signalAll(j.work.Finish(o)); b != nil {
@@ -126,18 +136,6 @@ func (e *engine[T]) conclude(j *Job[T], o Outcome) {
 		if e.signalAll(wakeups); closed {
 			e.after = append(e.after, b.unwatch)
 		}
-	}
-}
-
-// concludeQuickly ends a job that has succeeded.
-func (j *Job[T]) concludeQuickly() {
-	j.forgetAncestors()
-	s := j.scope
-	if wakeups := j.work.Finish(Outcome{}); wakeups.first != nil {
-		s.Wake(wakeups)
-	}
-	if s.batch != nil {
-		s.batch.Leave()
 	}
 }
 
@@ -157,7 +155,7 @@ func (j *Job[T]) withdraw(o Outcome) {
 			e.root.quota.Drop(o.Result)
 			e.conclude(j, o)
 		}
-	case en != &e.ended && !en.state.started():
+	case en != e.ended && !en.state.started():
 		e.drop(en, o)
 	}
 }

@@ -102,11 +102,14 @@ func (k *Keys[K, T]) submit(ctx context.Context, key K, caller *Job[T], s slot[T
 		e.pushed()
 		return nil
 	}
-	r := newRequest(ctx, caller, s)
-	r.inOrder = true
+	r := request[T]{inOrder: true}
+	r.initPlain(ctx, caller, s)
 	e.lock()
 	e.seal()
 	err := e.submit(k.resolve(key), &r)
+	if r.handedOff {
+		return nil
+	}
 	if err == nil && !r.pushed && k.queueSize == math.MaxInt {
 		k.openInbox()
 	}
@@ -140,7 +143,7 @@ func (k *Keys[K, T]) resolve(key K) *node[T] {
 		kn.unlist() // it has closed and drained, though someone still has it pinned
 	}
 	e := k.pool.engine
-	if kn = k.free.get(&e.longLists); kn.keys == nil {
+	if kn = k.free.get(); kn.keys == nil {
 		kn.keys, kn.key, kn.strict = k, kn, true
 	}
 	kn.name, kn.id, kn.unlisted = key, 0, false
@@ -173,7 +176,7 @@ func (kn *keyNode[K, T]) forget() {
 	}
 	var none K
 	if kn.name = none; kn.pool == kn.parent.pool { // else contexts may still refer to it
-		k.free.put(kn, &k.pool.engine.longLists)
+		k.free.put(kn)
 	}
 }
 

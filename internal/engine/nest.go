@@ -101,7 +101,7 @@ func (j *Job[T]) Adopt(caller *Job[T]) {
 		if en.addWaiter(caller); en.rare.hasNested {
 			e.unblock()
 		}
-	} else if en = j.entry.Load(); en != &e.ended {
+	} else if en = j.entry.Load(); en != e.ended {
 		e.promoteElders(en, waiter)
 		e.promoteEntry(en, waiter, waiter)
 	}
@@ -133,13 +133,13 @@ func (e *engine[T]) promoteEntry(en, parent, waiter *entry[T]) {
 	e.update(en.node)
 }
 
-// beginTaskWatch notes that the task self waits, as w, for n to achieve g. If that takes all the
-// tasks of n, they become nested work.
-func (e *engine[T]) beginTaskWatch(w *waiter[T], self *entry[T], n *node[T], g goal) {
-	w.goal = g
+// beginTaskWatch notes that the task self waits, as w, for n to achieve a goal. If that takes
+// all the tasks of n, they become nested work.
+func (e *engine[T]) beginTaskWatch(w *waiter[T], self *entry[T], n *node[T]) {
+	n.pin()
 	n.rare.waiters.PushBack(&w.inNode, w)
 	e.nesting.watchers++
-	if g != quiet {
+	if w.goal != quiet {
 		e.takeQueueFrom(n)
 		for _, en := range unstarted(n) {
 			e.promoteEntry(en, self, nil)
@@ -151,6 +151,7 @@ func (e *engine[T]) beginTaskWatch(w *waiter[T], self *entry[T], n *node[T], g g
 func (e *engine[T]) endTaskWatch(w *waiter[T], n *node[T]) {
 	n.rare.waiters.Remove(&w.inNode)
 	e.nesting.watchers--
+	e.unpin(n)
 }
 
 // nestInWatchers does the same for a new entry.

@@ -195,10 +195,18 @@ func (n *node[T]) restrained() bool {
 
 // admits returns the lowest class of task that n alone lets start now.
 func (n *node[T]) admits() sched.Class {
+	if class := n.limitAdmits(); class != sched.Outside || !n.paused() {
+		return class
+	}
+	return sched.Nested
+}
+
+// limitAdmits is admits for a node that is not paused.
+func (n *node[T]) limitAdmits() sched.Class {
 	switch {
 	case n.quota.FreePermits() <= 0:
 		return sched.None
-	case n.strict && n.quota.FreeSeats() <= 0, n.paused():
+	case n.strict && n.quota.FreeSeats() <= 0:
 		return sched.Nested
 	}
 	return sched.Outside
@@ -207,17 +215,23 @@ func (n *node[T]) admits() sched.Class {
 // update follows every change to the counts or settings of n. It brings n and the nodes above
 // it up to date, and wakes their waiters that can go on. A key may be gone afterwards.
 func (e *engine[T]) update(n *node[T]) {
-	for n != nil {
-		parent := n.parent
-		if e.updateOne(n); parent != nil {
-			n.track()
-		}
-		n = parent
+	e.updateBelowRoot(n)
+	e.updateOne(e.root)
+}
+
+// updateBelowRoot is update for a caller who will update the root before it is next consulted.
+func (e *engine[T]) updateBelowRoot(n *node[T]) {
+	for parent := n.parent; parent != nil; n, parent = parent, parent.parent {
+		e.updateOne(n)
+		n.track()
 	}
 }
 
 func (e *engine[T]) updateOne(n *node[T]) {
-	admits := n.admits()
+	admits := n.limitAdmits()
+	if n.pauses > 0 {
+		admits = n.admits()
+	}
 	if n.throttle != nil {
 		admits = e.throttled(n, admits)
 	}
@@ -231,7 +245,7 @@ func (e *engine[T]) updateOne(n *node[T]) {
 	if n.strict && n.rare != nil {
 		n.updateSeatless()
 	}
-	if n.watchers > 0 {
+	if n.watchers > 0 && (n.quota.Unfinished() == 0 || n.pauses > 0 || e.factory != nil) { // else no wait can be over
 		e.notify(n)
 	}
 	if o := n.observer; o != nil && !o.changed {
@@ -241,7 +255,7 @@ func (e *engine[T]) updateOne(n *node[T]) {
 
 // track keeps n listed in its parent while it is in use, and forgets a key that is not.
 func (n *node[T]) track() {
-	used := n.quota.Unfinished() > 0 || n.refs > 0 || n.below.Len() > 0
+	used := n.quota.Unfinished() > 0 || n.refs > 0 || n.watchers > 0 || n.below.Len() > 0
 	switch {
 	case used == n.inParent.Linked():
 	case used:

@@ -105,7 +105,7 @@ func (p *Pool[T]) acquireSlow(ctx context.Context, caller *Job[T]) (done func(er
 
 // awaitPermit waits until the entry en of w has started or been dropped.
 func (e *engine[T]) awaitPermit(w *waiter[T], en *entry[T]) error {
-	if !w.receive(w.withdrawn, nil) {
+	if !w.receive(w.withdrawn) {
 		if e.lock(); !w.met && !w.signalled {
 			e.drop(en, skipped(errGaveUp))
 		}
@@ -142,6 +142,7 @@ func (e *engine[T]) checkFreePermit(n *node[T]) error {
 func (e *engine[T]) grant(en *entry[T]) {
 	w := en.acquirer
 	e.start(en)
+	e.updateOne(e.root)
 	if en.acquirer = nil; en.sample.weight > 0 {
 		en.sample.started = e.now()
 	}

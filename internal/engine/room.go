@@ -1,10 +1,8 @@
 package engine
 
 import (
-	"errors"
-	"time"
-
 	"github.com/workpool/workpool/internal/cancel"
+	"github.com/workpool/workpool/internal/list"
 )
 
 // Submitters that find no room join a wait queue, first come first served. Each is owed one
@@ -13,22 +11,23 @@ import (
 //
 // That fails when the wait queue is longer than the room. All room is then owed, and each
 // submitter wakes to add one task and sleep again. So a worker that runs out of tasks takes
-// those of the waiting submitters: a hand-off, which dissolves the wait queue.
-
-// errHandedOff ends the wait of a submitter whose task has been accepted meanwhile.
-var errHandedOff = errors.New("workpool: task was handed off")
+// those of the waiting submitters: a hand-off, which dissolves the wait queue. The worker does
+// all that they had left to do under the lock, so they wake and return without it.
 
 // A submitter is the part of a waiter that waits for room.
 type submitter[T any] struct {
 	target *node[T] // where its task is going
 	at     *node[T] // in whose wait queue it is; it has reserved room in those below
 
+	inBatch list.Node[waiter[T]]
+
 	first bool // its tenant is quiet, so it joins at the front
 	late  bool // its deadline has passed
-	timer *time.Timer
 
-	offered, handedOff bool
-	slot               slot[T]
+	offered   bool
+	slot      slot[T]
+	handedOff bool
+	dismissed bool // the hand-off is what woke it, so it may read this without the lock
 }
 
 // submitterAsleep reports whether submitters wait for the room of n, with none on its way.
@@ -54,20 +53,25 @@ func (e *engine[T]) waitForRoom(n *node[T], r *request[T]) (err error) {
 	if !r.hasWaiter() {
 		w.offered, w.slot, w.withdrawn = true, r.slot, r.done
 	}
+	if r.batch != nil {
+		r.batch.inbound.PushBack(&w.inBatch, w)
+	}
 	n.quota.AddWaiting(1)
 	n.more().inbound.PushBack(&w.inNode, w)
 	for w.at = n; w.at != nil; w.at = w.at.parent {
 		if w.at.quota.SpareRoom() <= 0 {
-			if err = e.waitInQueue(w, r); err != nil {
+			if err = e.waitInQueue(w, r); err != nil || r.handedOff {
 				break
 			}
 		}
 		w.at.quota.AddReserved(1)
 	}
-	if !w.handedOff {
+	if !r.handedOff {
 		w.stopWaiting()
 	}
-	stopTimer(&w.timer)
+	if r.batch != nil {
+		r.batch.inbound.Remove(&w.inBatch)
+	}
 	w.submitter = submitter[T]{}
 	e.freeWaiter(w)
 	return err
@@ -85,18 +89,24 @@ func (e *engine[T]) waitInQueue(w *waiter[T], r *request[T]) error {
 		e.update(w.target)
 	}
 	for {
-		if w.late {
+		if w.late || r.batchOver() { // whose sweep may have been already
 			e.signal(w)
 		}
-		if e.sleep(w, r.done, r.alsoDone); w.handedOff {
-			return errHandedOff
+		if e.sleep(w, r.done); w.dismissed {
+			r.handedOff = true
+			return nil
+		}
+		if e.lock(); w.handedOff {
+			e.unlock()
+			r.handedOff = true
+			return nil
 		}
 		e.seal() // first, since it may signal, and nothing would receive that
 		w.signalled = false
 		switch {
 		case w.target.closed():
 			return ErrClosed
-		case cancel.IsClosed(r.done) || cancel.IsClosed(r.alsoDone):
+		case cancel.IsClosed(r.done) || r.batchOver():
 			return errGaveUp
 		case w.at.quota.FreeRoom() > 0:
 			w.leaveQueue()
@@ -108,6 +118,8 @@ func (e *engine[T]) waitInQueue(w *waiter[T], r *request[T]) error {
 		}
 	}
 }
+
+func (r *request[T]) batchOver() bool { return r.batch != nil && r.batch.Over() }
 
 func (w *waiter[T]) leaveQueue() {
 	w.at.submitters.Remove(&w.inList)
@@ -124,6 +136,7 @@ func (w *waiter[T]) stopWaiting() {
 	}
 	w.target.quota.AddWaiting(-1)
 	w.target.rare.inbound.Remove(&w.inNode)
+	stopTimer(&w.timer)
 }
 
 // handOff accepts the tasks of the root's waiting submitters, in turn and as far as there is
@@ -138,11 +151,12 @@ func (e *engine[T]) handOff() (some bool) {
 			break
 		}
 		w.stopWaiting()
-		if e.accept(w.target, nil, &request[T]{slot: w.slot}); w.target != r {
-			e.update(w.target)
+		e.accept(w.target, nil, &request[T]{slot: w.slot})
+		e.unpin(w.target)
+		if w.slot, w.handedOff, some = (slot[T]{}), true, true; !w.signalled {
+			w.dismissed = true
+			e.signal(w)
 		}
-		w.slot, w.handedOff, some = slot[T]{}, true, true
-		e.signal(w)
 	}
 	return some
 }

@@ -6,6 +6,7 @@ import (
 	"runtime/pprof"
 	"time"
 
+	"github.com/workpool/workpool/internal/cancel"
 	"github.com/workpool/workpool/internal/quota"
 	"github.com/workpool/workpool/internal/retry"
 )
@@ -26,23 +27,54 @@ func (w *worker[T]) runQueue() {
 			e.handle(s.task)
 			s, ok = w.pop()
 		default:
-			if w.job = j; !w.runJob() || !j.entry.CompareAndSwap(nil, &e.ended) {
-				return
-			}
-			if s, ok = w.pop(); ok { // which frees the job's room
-				w.job = nil
-				j.concludeQuickly()
-			}
+			s, ok = w.runJobs(j)
 		}
 	}
 }
 
+// runJobs runs j, and the jobs after it that have its scope and values, and returns the first task
+// that has not. A job that succeeds ends without the lock if there is a task to follow it.
+//
+// A batch cannot be empty while its next job runs, so the run is counted there once, at its end.
+func (w *worker[T]) runJobs(j *Job[T]) (next slot[T], ok bool) {
+	w.job = j // first, since labels asks a user's context, which may panic
+	s, labels, alone := j.scope, j.labels(), w.pool.slow != nil || j.scope.batch == nil
+	for {
+		if !w.runJob(labels) || !j.entry.CompareAndSwap(nil, s.engine.ended) {
+			return next, false
+		}
+		if next, ok = w.pop(); !ok { // which frees the job's room
+			return next, false
+		}
+		if j.rare.Load() != nil {
+			j.forgetAncestors()
+		}
+		if wakeups := j.work.Finish(Outcome{}); wakeups.first != nil {
+			s.Wake(wakeups)
+		}
+		if alone || next.job == nil || next.job.scope != s || !cancel.Same(next.job.values, j.values) {
+			break
+		}
+		j = next.job
+		w.job = j
+		w.uncounted++
+	}
+	ended := w.uncounted + 1
+	if w.job, w.uncounted = nil, 0; s.batch != nil {
+		s.batch.leave(ended)
+	}
+	return next, true
+}
+
 // runPlain runs s and the tasks after it that need nothing more, and returns the first that does.
 func (w *worker[T]) runPlain(s slot[T]) (next slot[T], ok bool) {
-	handle, labels := w.engine.handle, w.pool.labels
 	for ok = true; ok && s.job == nil; s, ok = w.reader.Pop() {
-		pprof.SetGoroutineLabels(labels) // the task before may have changed them
-		handle(s.task)
+		pprof.SetGoroutineLabels(w.pool.labels) // the task before may have changed them
+		if e := w.engine; e.callsTasks {
+			any(s.task).(func())()
+		} else {
+			e.handle(s.task)
+		}
 	}
 	return s, ok
 }
@@ -79,7 +111,7 @@ func (w *worker[T]) runOne() bool {
 		w.run.begin(w.engine, w.job)
 	}
 	if w.isJob() {
-		return w.runJob()
+		return w.runJob(w.job.labels())
 	}
 	if w.setLabels(w.job); w.user == nil {
 		w.engine.handle(w.task)
@@ -95,13 +127,13 @@ func (w *worker[T]) runOne() bool {
 }
 
 // runJob is runOne for a job.
-func (w *worker[T]) runJob() bool {
+func (w *worker[T]) runJob(labels context.Context) bool {
 	j := w.job
 	if j.scope.source.Over() {
 		w.outcome = skipped(j.scope.Err())
 		return false
 	}
-	pprof.SetGoroutineLabels(j.labels())
+	pprof.SetGoroutineLabels(labels)
 	extra, err := j.work.Run()
 	if err == nil && extra == 0 {
 		return true

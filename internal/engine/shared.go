@@ -33,8 +33,11 @@ func (e *engine[T]) newRecentBatch(n *node[T], o origin) *Batch[T] {
 	b := e.newSharedBatch(n, o)
 	address := cancel.Address(o.done)
 	b.mu.Lock()
-	b.kept = n.pool.lastDone.Swap(address) == address && n == e.root && o.outer == nil && !b.swept
-	b.mu.Unlock()
+	kept := n.pool.lastDone.Swap(address) == address && n == e.root && o.outer == nil && !b.swept
+	b.kept = kept
+	if b.mu.Unlock(); kept { // it must go when its context does
+		b.watchNow()
+	}
 	if old := n.pool.recent.Swap(b); old != nil {
 		old.letGo()
 	}
@@ -49,12 +52,22 @@ func (b *Batch[T]) join(j *Job[T], outside bool) (counted, pushed bool) {
 	b.mu.Lock()
 	if counted = !b.closed; counted {
 		b.added++
-		pushed = outside && b.direct && b.pushLocked(j)
+		pushed = outside && b.pushLocked(j)
 	}
 	if b.mu.Unlock(); pushed {
-		b.engine.pushed()
+		b.pushed()
 	}
 	return counted, pushed
+}
+
+// push tries to push j, which b counts and is from outside.
+func (b *Batch[T]) push(j *Job[T]) bool {
+	b.mu.Lock()
+	pushed := b.pushLocked(j)
+	if b.mu.Unlock(); pushed {
+		b.pushed()
+	}
+	return pushed
 }
 
 // letGo lets a shared batch close when it is empty.

@@ -93,9 +93,13 @@ func (p *Pool[T]) submitPlain(ctx context.Context, caller *Job[T], s slot[T]) er
 		e.pushed()
 		return nil
 	}
-	r := newRequest(ctx, caller, s)
+	var r request[T]
+	r.initPlain(ctx, caller, s)
 	e.lock()
 	err := e.submit(p.node, &r)
+	if r.handedOff {
+		return nil
+	}
 	if err == nil && caller == nil && !p.isRoot && !r.pushed {
 		e.openPoolInbox(p.node)
 	}
@@ -107,8 +111,10 @@ func (p *Pool[T]) submitPlain(ctx context.Context, caller *Job[T], s slot[T]) er
 type request[T any] struct {
 	slot[T]
 	acquirer *waiter[T] // set if the request is for a permit alone
-	pushed   bool       // it has gone into the queue, or been handed off
 	entry    *entry[T]  // of a permit, once accepted
+
+	pushed    bool // it has gone into the queue
+	handedOff bool // a worker has accepted it, and its submitter no longer holds the lock
 
 	caller   *Job[T] // the task whose context it came with, if any
 	waiter   *Job[T] // a task that will wait for it, if any
@@ -117,18 +123,17 @@ type request[T any] struct {
 	inOrder  bool // it keeps its turn even if it is nested
 
 	// What bounds the wait for room. With no ctx there is none.
-	ctx            context.Context
-	alsoEnds       *cancel.Source
-	done, alsoDone <-chan struct{}
-	prepared       bool
+	ctx      context.Context
+	done     <-chan struct{}
+	batch    *Batch[T] // whose end does too, or nil
+	prepared bool
 }
 
-func newRequest[T any](ctx context.Context, caller *Job[T], s slot[T]) request[T] {
-	r := request[T]{slot: s, caller: caller, ctx: ctx}
+func (r *request[T]) initPlain(ctx context.Context, caller *Job[T], s slot[T]) {
+	r.slot, r.caller, r.ctx = s, caller, ctx
 	if ctx != nil && caller == nil { // or else Done may be dear, and will hardly be needed
 		r.prepare()
 	}
-	return r
 }
 
 // hasWaiter reports whether someone will hear of it if r never starts.
@@ -137,13 +142,10 @@ func (r *request[T]) hasWaiter() bool { return r.isJob() || r.acquirer != nil }
 // blocks reports whether the caller of r waits for it to start, and so can have only one.
 func (r *request[T]) blocks() bool { return r.ctx != nil && (r.acquirer != nil || r.awaited) }
 
-// prepare gets the channels that end a wait. It runs users' code, so the lock must be free.
+// prepare gets the channel that ends a wait. It runs users' code, so the lock must be free.
 func (r *request[T]) prepare() {
 	if r.prepared = true; r.done == nil {
 		r.done = r.ctx.Done()
-	}
-	if r.alsoEnds != nil {
-		r.alsoDone = r.alsoEnds.Done()
 	}
 }
 
@@ -158,13 +160,13 @@ func (r *request[T]) plainError(err error) error {
 }
 
 // submit is the one way in for every task that did not use a standing permission. It may give
-// up the lock for a while.
+// up the lock for a while, and does not take it back for a plain task that has been handed off.
 func (e *engine[T]) submit(n *node[T], r *request[T]) error {
 	n.pin()
 	parent, err := e.admit(n, r)
 	switch {
-	case err == errHandedOff: //nolint:errorlint // it is never wrapped
-		err, r.pushed = nil, true
+	case r.handedOff:
+		return nil
 	case err != nil:
 	case r.isJob() && r.job.scope.source.Over(): // its sweep may have been already
 		err = errGaveUp

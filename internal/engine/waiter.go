@@ -2,6 +2,7 @@ package engine
 
 import (
 	"sync"
+	"time"
 
 	"github.com/workpool/workpool/internal/list"
 )
@@ -18,11 +19,12 @@ type waiter[T any] struct {
 
 	// Under the lock.
 	signalled bool
-	lent      bool  // the lender's permit is lent for it,
-	attempt   int32 // during this attempt
-	goal      goal  // a watcher's
-	met       bool  // what it waited for has happened,
-	err       error // with this result
+	lent      bool        // the lender's permit is lent for it,
+	attempt   int32       // during this attempt
+	goal      goal        // a watcher's
+	met       bool        // it has been granted a permit
+	err       error       // the result of its wait
+	timer     *time.Timer // of a submitter, which may still fire when that has been handed off
 	submitter[T]
 
 	// For a caller of Acquire.
@@ -44,41 +46,29 @@ func (e *engine[T]) freeWaiter(w *waiter[T]) {
 	e.spares.waiters.put(w)
 }
 
-// receive reports whether w was woken before either channel was closed.
-func (w *waiter[T]) receive(done, alsoDone <-chan struct{}) bool {
-	switch {
-	case done == nil && alsoDone == nil:
+// receive reports whether w was woken before done was closed.
+func (w *waiter[T]) receive(done <-chan struct{}) bool {
+	if done == nil {
 		<-w.wake
 		return true
-	case alsoDone == nil:
-		select {
-		case <-w.wake:
-			return true
-		case <-done:
-			return false
-		}
 	}
 	select {
 	case <-w.wake:
 		return true
 	case <-done:
-	case <-alsoDone:
+		return false
 	}
-	return false
 }
 
-// sleep gives up the lock until w is signalled or either channel is closed. The permit of w's
-// lender is lent for that time.
-func (e *engine[T]) sleep(w *waiter[T], done, alsoDone <-chan struct{}) {
-	e.lendFor(w)
+// sleep gives up the lock, and returns without it when w is signalled or done is closed.
+func (e *engine[T]) sleep(w *waiter[T], done <-chan struct{}) {
 	e.unlock()
-	if !w.receive(done, alsoDone) {
+	if !w.receive(done) {
 		e.lock()
 		e.signal(w)
 		e.unlock()
 		<-w.wake
 	}
-	e.lock()
 }
 
 // signal ends w's sleep: at unlock, or when its lender has its permit back.
@@ -127,7 +117,7 @@ func (s *Scope[T]) Sleep(l *WaitList[T], mu *sync.Mutex, lender *Job[T], done <-
 		e.lendFor(w)
 		e.unlock()
 	}
-	if !w.receive(done, nil) {
+	if !w.receive(done) {
 		var self Wakeups[T]
 		if mu.Lock(); w.inList.Linked() {
 			l.waiters.Remove(&w.inList)

@@ -19,11 +19,12 @@ const (
 
 // Wait returns when p has no unfinished task, or ctx ends.
 func (p *Pool[T]) Wait(ctx context.Context) error {
-	w := p.newWatch(ctx)
+	var w watch[T]
+	w.init(ctx, p.engine)
 	n := p.lock()
-	err := p.engine.watch(w, n, emptied)
+	w.begin(n, emptied)
 	p.unlock(n)
-	return w.result(err)
+	return w.wait()
 }
 
 // Pause stops the tasks of p from starting, and returns when the running ones have ended.
@@ -31,13 +32,17 @@ func (p *Pool[T]) Pause(ctx context.Context) (resume func(), err error) {
 	if err := ctx.Err(); err != nil {
 		return func() {}, err
 	}
-	e, w := p.engine, p.newWatch(ctx)
+	e := p.engine
+	var w watch[T]
+	w.init(ctx, e)
 	n := p.lock()
 	n.pauses++
 	e.changes.Add(1)
 	e.holdStrangers(n)
-	err = e.watch(w, n, quiet)
+	e.update(n)
+	w.begin(n, quiet)
 	e.unlock()
+	err = w.wait()
 
 	resume = sync.OnceFunc(func() {
 		e.lock()
@@ -49,25 +54,24 @@ func (p *Pool[T]) Pause(ctx context.Context) (resume func(), err error) {
 	if err != nil {
 		resume()
 	}
-	return resume, w.result(err)
+	return resume, err
 }
 
-// A watch is what a watcher needs of its context, so as not to ask under the lock.
+// A watch is a wait for a node to achieve a goal, if only for a moment.
 type watch[T any] struct {
+	engine *engine[T]
 	ctx    context.Context
 	done   <-chan struct{}
 	caller *Job[T]
+
+	node   *node[T]
+	waiter *waiter[T] // nil if there is nothing to wait for,
+	err    error      // with this result
 }
 
-func (p *Pool[T]) newWatch(ctx context.Context) watch[T] {
-	return watch[T]{ctx, ctx.Done(), p.engine.caller(ctx)}
-}
-
-func (w watch[T]) result(err error) error {
-	if err == errGaveUp { //nolint:errorlint // it is never wrapped
-		return w.ctx.Err()
-	}
-	return err
+// init asks ctx for all that w needs of it, so the lock must be free.
+func (w *watch[T]) init(ctx context.Context, e *engine[T]) {
+	w.engine, w.ctx, w.done, w.caller = e, ctx, ctx.Done(), e.caller(ctx)
 }
 
 // achieved reports whether the wait for g in n is over, and with what error.
@@ -87,57 +91,79 @@ func (e *engine[T]) achieved(n *node[T], g goal) (bool, error) {
 	return e.workers.size == e.workers.inState[asking] && e.observers.ticking.Len() == 0, nil
 }
 
-// watch waits until n, which is pinned, achieves g, if only for a moment. It may give up the
-// lock for a while.
-func (e *engine[T]) watch(how watch[T], n *node[T], g goal) error {
+// begin starts to watch n, which is pinned. The caller gives up the lock and calls wait.
+func (w *watch[T]) begin(n *node[T], g goal) {
+	e := w.engine
 	if e.inboxes.open {
 		e.drainInbox()
 	}
-	e.update(n)
-	self := e.running(how.caller)
-	switch over, err := e.achieved(n, g); {
-	case over:
-		return err
+	over, err := e.achieved(n, g)
+	if w.err = err; over {
+		return
+	}
+	self := e.running(w.caller)
+	switch {
 	case self != nil && self.node.within(n):
-		return errSelfWait
-	case cancel.IsClosed(how.done):
-		return errGaveUp
+		w.err = errSelfWait
+		return
+	case cancel.IsClosed(w.done):
+		w.err = errGaveUp
+		return
 	}
 
-	w, rare := e.newWaiter(), n.more()
-	defer e.freeWaiter(w)
-	rare.watchers[g].PushBack(&w.inList, w)
+	sleeper := e.newWaiter()
+	w.node, w.waiter, sleeper.goal = n, sleeper, g
+	n.more().watchers[g].PushBack(&sleeper.inList, sleeper)
 	n.watchers++
 	e.inboxes.watchers++
-	defer func() {
-		n.watchers--
-		e.inboxes.watchers--
-	}()
 	if self != nil {
-		w.lender = how.caller
-		e.beginTaskWatch(w, self, n, g)
-		defer e.endTaskWatch(w, n)
+		sleeper.lender = w.caller
+		e.beginTaskWatch(sleeper, self, n)
+		e.lendFor(sleeper)
 	}
-	if e.sleep(w, how.done, nil); w.met {
-		return w.err
-	}
-	rare.watchers[g].Remove(&w.inList)
-	return errGaveUp
 }
 
-// notify signals the watchers of n whose wait is over.
+// wait returns the result of w. Whoever achieves the goal ends the watch, so only a task, or a
+// watcher that gives up, needs the lock again.
+func (w *watch[T]) wait() error {
+	if e, sleeper := w.engine, w.waiter; sleeper != nil {
+		if !sleeper.receive(w.done) {
+			if e.lock(); sleeper.inList.Linked() {
+				e.endWatch(sleeper, w.node, errGaveUp)
+				e.update(w.node)
+			}
+			e.unlock()
+			<-sleeper.wake
+		}
+		if sleeper.lender != nil {
+			e.lock()
+			e.endTaskWatch(sleeper, w.node)
+			e.unlock()
+		}
+		w.err = sleeper.err
+		e.freeWaiter(sleeper)
+	}
+	if w.err == errGaveUp { //nolint:errorlint // it is never wrapped
+		return w.ctx.Err()
+	}
+	return w.err
+}
+
+// notify ends the watches of n whose wait is over.
 func (e *engine[T]) notify(n *node[T]) {
 	for g := range goals {
-		watchers := &n.rare.watchers[g]
-		if watchers.Len() == 0 {
-			continue
-		}
-		if over, err := e.achieved(n, g); over {
-			for w := range watchers.All() {
-				watchers.Remove(&w.inList)
-				w.met, w.err = true, err
-				e.signal(w)
+		if watchers := &n.rare.watchers[g]; watchers.Len() > 0 {
+			for over, err := e.achieved(n, g); over && watchers.Len() > 0; {
+				e.endWatch(watchers.Front(), n, err)
 			}
 		}
 	}
+}
+
+func (e *engine[T]) endWatch(w *waiter[T], n *node[T], err error) {
+	n.rare.watchers[w.goal].Remove(&w.inList)
+	n.watchers--
+	e.inboxes.watchers--
+	w.err = err
+	e.signal(w)
 }

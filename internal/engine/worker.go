@@ -28,6 +28,8 @@ type worker[T any] struct {
 	retry   bool          // it failed, and is to be tried again
 	delay   time.Duration // after this long
 
+	uncounted uint64 // jobs of its batch that ended just before it, and which that still counts
+
 	run      run[T] // if its task is watched
 	retiring bool   // its Worker has asked to be
 	turns    uint32 // of the lock
@@ -209,6 +211,10 @@ func (w *worker[T]) finish() {
 		}
 		return
 	}
+	if w.uncounted > 0 {
+		w.job.scope.batch.finished.Add(w.uncounted)
+		w.uncounted = 0
+	}
 	if w.token {
 		w.token = false
 		w.node.throttle.tokens++
@@ -228,7 +234,7 @@ func (w *worker[T]) finish() {
 		w.node.quota.Finish(w.outcome.Result, 0)
 		e.update(w.node)
 	default:
-		if en = w.job.entry.Load(); en != nil && en != &e.ended {
+		if en = w.job.entry.Load(); en != nil && en != e.ended {
 			e.finish(en, w.outcome)
 			break
 		}

@@ -32,6 +32,11 @@ func (ws *workers[T]) move(w *worker[T], to workerState) {
 	w.state = to
 }
 
+func (ws *workers[T]) leaveIdle(w *worker[T], to workerState) {
+	ws.idle.Remove(&w.inIdle)
+	ws.move(w, to)
+}
+
 // takeID makes a new id only when all are held, and so stays below the highest limit.
 func (ws *workers[T]) takeID() int {
 	if n := len(ws.freeIDs) - 1; n >= 0 {
@@ -101,8 +106,7 @@ func (e *engine[T]) park(w *worker[T]) {
 }
 
 func (e *engine[T]) unpark(w *worker[T], to workerState) {
-	e.workers.idle.Remove(&w.inIdle)
-	e.workers.move(w, to)
+	e.workers.leaveIdle(w, to)
 	e.wake(&w.parked)
 }
 

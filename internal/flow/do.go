@@ -13,33 +13,50 @@ type call struct {
 	scope scope
 	fn    func(context.Context) error
 
-	mu     sync.Mutex
-	waiter waitList
-	ended  bool
-	err    error
+	mu       sync.Mutex
+	waiter   waitList
+	ended    bool
+	watching bool // the caller is, or is about to be, watching its context
+	err      error
 }
 
 // Do runs fn on p, and returns its error. Once fn has started, Do returns only when fn has.
 func Do(ctx context.Context, p *pool, fn func(context.Context) error) error {
 	c := &call{fn: fn}
-	caller, err := p.Call(ctx, &c.job, &c.scope, c)
+	caller, prompt, err := p.Call(ctx, &c.job, &c.scope, c)
 	if err != nil {
 		return err
 	}
-	if s := c.job.Scope(); !c.wait(caller, s.BaseDone()) {
-		c.job.Cancel(s.Err())
-		c.wait(caller, nil)
+	s := c.job.Scope()
+	c.mu.Lock()
+	if prompt && !c.watching {
+		c.waitLocked(nil, nil)
 	}
+	c.watching = true
+	if c.waitLocked(caller, s.BaseDone()); !c.ended {
+		c.mu.Unlock()
+		c.job.Cancel(s.Err())
+		c.mu.Lock()
+		c.waitLocked(caller, nil)
+	}
+	c.mu.Unlock()
 	return c.err
 }
 
-func (c *call) wait(caller *job, done <-chan struct{}) (ended bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+func (c *call) waitLocked(caller *job, done <-chan struct{}) {
 	if !c.ended {
 		c.job.Scope().Sleep(&c.waiter, &c.mu, caller, done)
 	}
-	return c.ended
+}
+
+func (c *call) Delayed() (wake wakeups) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.watching {
+		c.watching = true
+		c.waiter.Take(&wake)
+	}
+	return wake
 }
 
 func (c *call) Run() (int, error)     { return 0, c.fn(&c.job) }

@@ -67,13 +67,13 @@ func (s *stream[T, R]) feed(v T, inErr error) error {
 
 	s.mu.Lock()
 	if s.inFlight++; s.delivery == InputOrder || inErr != nil {
-		s.items.PushBack(&it.node, it)
+		s.items.push(it)
 	}
 	full := s.fullLocked()
 	s.unlock()
 
 	if inErr == nil {
-		if err := s.batch.Add(engine.Request{Ctx: s.ctx}, func(bool) (*job, work) { return &it.job, it }); err != nil {
+		if err := s.batch.Add(&engine.Request{Ctx: s.ctx}, func(bool) (*job, work) { return &it.job, it }); err != nil {
 			return s.retract(it, err)
 		}
 	}
@@ -94,8 +94,8 @@ func (s *stream[T, R]) retract(it *item[T, R], err error) error {
 	defer s.batch.Leave()
 	s.mu.Lock()
 	defer s.unlock()
-	if s.inFlight--; it.node.Linked() {
-		s.items.Remove(&it.node)
+	if s.inFlight--; s.items.back == it {
+		s.items.dropBack()
 	}
 	s.fed, s.feedErr = true, err
 	return err

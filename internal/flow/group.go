@@ -24,44 +24,45 @@ type Group struct {
 
 // A round is a group's tasks between two Waits.
 type round struct {
-	// Under the batch's mutex. They are kept from the lines that workers write.
-	added int
-	slab  []groupTask
-	used  int
-
 	trial
+
+	// Under the batch's mutex. The verdict keeps them from the lines that workers use.
+	slab *[tasksPerSlab]groupTask
+	used int
 }
 
-// Allocating is a quarter of the cost of a group's task, so it is done for several at a time.
-const tasksPerSlab = 8
+// Allocating is a quarter of the cost of a group's task, so it is done for several at a time. A slab
+// is within 512 bytes, up to which the garbage collector is much quicker.
+const tasksPerSlab = 7
 
 // newTask returns the memory for a task.
 //
 // A slab keeps all its tasks' contexts alive. Those of nested tasks lead to other slabs, and so
 // could keep a whole crawl in memory: they are allocated alone.
 func (r *round) newTask(nested bool) *groupTask {
-	if r.added++; nested || r.added == 1 {
+	if nested {
 		return new(groupTask)
 	}
-	if r.used == len(r.slab) {
-		r.slab, r.used = make([]groupTask, min(2*r.added, tasksPerSlab)), 0
+	if r.slab == nil || r.used == tasksPerSlab {
+		r.slab, r.used = new([tasksPerSlab]groupTask), 0
 	}
 	r.used++
 	return &r.slab[r.used-1]
 }
 
 type groupTask struct {
-	job   job
-	round *round
-	fn    func(context.Context) error
+	job job
+	fn  func(context.Context) error
 }
 
+func (t *groupTask) round() *round { return t.job.Host().(*round) }
+
 func (t *groupTask) Run() (int, error)       { return 0, t.fn(&t.job) }
-func (t *groupTask) Failed(o engine.Outcome) { t.round.fail(o) }
+func (t *groupTask) Failed(o engine.Outcome) { t.round().fail(o) }
 
 func (t *groupTask) Finish(o engine.Outcome) (wake wakeups) {
 	if t.fn = nil; o.Err != nil {
-		t.round.finish(o)
+		t.round().finish(o)
 	}
 	return wake
 }
@@ -74,9 +75,9 @@ func (g *Group) Add(ctx context.Context, fn func(context.Context) error, wait bo
 	}
 	for ; ; r = g.roundAfter(r) {
 		var t *groupTask
-		err := r.batch.Add(engine.Request{Ctx: ctx, NoWait: !wait}, func(nested bool) (*job, work) {
+		err := r.batch.Add(&engine.Request{Ctx: ctx, NoWait: !wait}, func(nested bool) (*job, work) {
 			t = r.newTask(nested)
-			t.round, t.fn = r, fn
+			t.fn = fn
 			return &t.job, t
 		})
 		if err == nil {
@@ -128,7 +129,7 @@ func (g *Group) roundAfter(old *round) *round {
 		r = new(round)
 	}
 	r.keepAll = g.KeepAll
-	r.batch.Begin(g.Ctx, g.Pool, engine.Options{Limit: g.Limit, Values: true})
+	r.batch.Begin(g.Ctx, g.Pool, engine.Options{Limit: g.Limit, Values: true, Host: r})
 	g.current.Store(r)
 	return r
 }

@@ -47,7 +47,7 @@ func MapSlice[T, R any](ctx context.Context, p *pool, items []T, fn func(context
 func (m *sliceMap[T, R]) supply(ctx context.Context) (refusal error) {
 	for m.indexes.left() {
 		s := &shift[T, R]{m: m, failed: -1}
-		err := m.batch.Add(engine.Request{Ctx: ctx, Until: m.allClaimed}, func(bool) (*job, work) { return &s.job, s })
+		err := m.batch.Add(&engine.Request{Ctx: ctx, Until: m.allClaimed}, func(bool) (*job, work) { return &s.job, s })
 		if err != nil {
 			m.batch.Leave()
 			return err

@@ -8,7 +8,6 @@ import (
 
 	"github.com/workpool/workpool/internal/cancel"
 	"github.com/workpool/workpool/internal/engine"
-	"github.com/workpool/workpool/internal/list"
 	"github.com/workpool/workpool/internal/quota"
 )
 
@@ -37,17 +36,17 @@ type stream[T, R any] struct {
 	_    [64]byte
 
 	mu        sync.Mutex
-	items     list.List[item[T, R]] // in the order of delivery
-	inFlight  int                   // read, and not yet taken by the loop
-	window    int                   // the bound on that
-	failed    int                   // of those, the ones that may be waiting for a retry
-	slack     int                   // see resize
-	resized   time.Duration         // when it was last called,
-	taken     int                   // and the results taken since
-	fed       bool                  // the feeder will add no more,
-	feedErr   error                 // for this reason
-	feedPanic error                 // the input's, until the loop has yielded it
-	alerts    int                   // times that the batch has ended or the pool begun to close
+	items     itemQueue[T, R] // in the order of delivery
+	inFlight  int             // read, and not yet taken by the loop
+	window    int             // the bound on that
+	failed    int             // of those, the ones that may be waiting for a retry
+	slack     int             // see resize
+	resized   time.Duration   // when it was last called,
+	taken     int             // and the results taken since
+	fed       bool            // the feeder will add no more,
+	feedErr   error           // for this reason
+	feedPanic error           // the input's, until the loop has yielded it
+	alerts    int             // times that the batch has ended or the pool begun to close
 	ended     bool
 
 	feeder, looper waitList
@@ -56,13 +55,42 @@ type stream[T, R any] struct {
 type item[T, R any] struct {
 	job      job
 	stream   *stream[T, R]
-	node     list.Node[item[T, R]]
+	next     *item[T, R] // in its stream's items
 	in       T
 	out      R
 	err      error
 	ready    bool // it ended before the stream did
 	panicked bool
 	failed   bool // an attempt has, in a pool that retries
+}
+
+// An itemQueue has one link for each item, since every pointer is work for the garbage collector.
+type itemQueue[T, R any] struct{ front, back *item[T, R] }
+
+func (q *itemQueue[T, R]) push(it *item[T, R]) {
+	if q.front == nil {
+		q.front = it
+	} else {
+		q.back.next = it
+	}
+	q.back = it
+}
+
+func (q *itemQueue[T, R]) pop() *item[T, R] {
+	it := q.front
+	if q.front, it.next = it.next, nil; q.front == nil {
+		q.back = nil
+	}
+	return it
+}
+
+// dropBack removes the last item, and takes a step for each.
+func (q *itemQueue[T, R]) dropBack() {
+	var rest itemQueue[T, R]
+	for q.front != q.back {
+		rest.push(q.pop())
+	}
+	*q = rest
 }
 
 func (it *item[T, R]) Run() (extra int, err error) {
@@ -100,7 +128,7 @@ func (it *item[T, R]) Finish(o engine.Outcome) wakeups {
 		s.inFlight--
 		s.taken++
 	case FinishOrder:
-		s.items.PushBack(&it.node, it)
+		s.items.push(it)
 	}
 	wake := s.dueLocked()
 	s.mu.Unlock()
@@ -115,7 +143,7 @@ func (it *item[T, R]) result() (out R, err error) {
 }
 
 func (s *stream[T, R]) resultReadyLocked() bool {
-	front := s.items.Front()
+	front := s.items.front
 	return front != nil && front.ready
 }
 
@@ -219,11 +247,9 @@ func (s *stream[T, R]) take(taken []*item[T, R]) []*item[T, R] {
 	s.mu.Lock()
 	defer s.unlock()
 	for s.resultReadyLocked() {
-		it := s.items.Front()
-		s.items.Remove(&it.node)
 		s.inFlight--
 		s.taken++
-		taken = append(taken, it)
+		taken = append(taken, s.items.pop())
 	}
 	return taken
 }
@@ -261,7 +287,7 @@ func (s *stream[T, R]) end(rest []*item[T, R]) error {
 	err := s.conclude(s.lender)
 
 	s.mu.Lock()
-	for it := range s.items.All() {
+	for it := s.items.front; it != nil; it = it.next {
 		rest = append(rest, it)
 	}
 	feedPanic := s.feedPanic

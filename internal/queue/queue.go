@@ -18,6 +18,7 @@
 package queue
 
 import (
+	"iter"
 	"runtime"
 	"sort"
 	"sync/atomic"
@@ -231,6 +232,21 @@ func (q *Queue[T]) Take(r *Reader[T]) (v T, position uint64, ok bool) {
 
 // At returns the value at a position from the head on, whose push has ended. The gate must be shut.
 func (q *Queue[T]) At(position uint64) T { return q.cellAt(position).value }
+
+// Values yields the values from head up to tail whose pushes have ended, but only the first of each
+// Run. The gate must be shut.
+func (q *Queue[T]) Values(head, tail uint64) iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		for _, s := range q.linked {
+			base := s.base.Load()
+			for position := max(head, base); position < min(tail, base+s.size()); position++ {
+				if c := &s.cells[position-base]; published(position<<posShift, c.ready.Load()) && !yield(&c.value) {
+					return
+				}
+			}
+		}
+	}
+}
 
 func (q *Queue[T]) cellAt(position uint64) *cell[T] {
 	s := q.linked[sort.Search(len(q.linked), func(i int) bool { return q.linked[i].base.Load() > position })-1]

@@ -146,7 +146,10 @@ func (l *Lane[V]) Empty() bool {
 // copy. A rival, if there is one, competes as if it were in l; it lets the caller keep items
 // elsewhere.
 func (l *Lane[V]) Next(rival *Item[V]) *Item[V] {
-	best := first(l.items.first(), rival)
+	best := l.items.front
+	if rival != nil || len(l.items.others) > 0 {
+		best = first(l.items.first(), rival)
+	}
 	if l.ranked != nil {
 		best = l.ranked.choose(best)
 	}

@@ -20,7 +20,7 @@ var cases = map[string]func(*world){
 	"permits": permits, "permits at rest": permitsAtRest, "nested permit": nestedPermit,
 	"keys": keys, "inbox room": inboxRoom, "close child": closeChild, "child crowd": childCrowd,
 	"new owner": newOwner, "broken streak": brokenStreak, "late hand-off": lateHandOff, "owed room": owedRoom,
-	"one seat": oneSeat, "last permit": lastPermit, "late cancel": lateCancel,
+	"one seat": oneSeat, "last permit": lastPermit, "late cancel": lateCancel, "broken promise": brokenPromise,
 }
 
 func flow(w *world) {
