@@ -56,7 +56,7 @@ func (w *worker) load(d *delivery) {
 		w.intake.end(d, a.acked)
 		return
 	}
-	d.ctx.history = a.history
+	d.ctx.history = new(a.history)
 	w.intake.admit(d)
 }
 
@@ -110,7 +110,7 @@ func (w *worker) attempt(ctx context.Context, d *delivery) (err error) {
 		defer context.AfterFunc(w.poolClosed, func() { cancel(context.Cause(w.poolClosed)) })()
 	}
 	d.ctx.Context = ctx
-	a := attempt{worker: w, task: d, history: d.ctx.history, ctx: &d.ctx}
+	a := attempt{worker: w, task: d, history: *d.ctx.history, ctx: &d.ctx}
 	if d.redelivered {
 		a.markRunning()
 	}

@@ -82,7 +82,7 @@ func newDelivery(msg *nats.Msg) *delivery {
 		reply:       msg.Reply,
 		redelivered: deliveries != "1",
 	}
-	d.ctx.task = &d.stored
+	d.ctx.task, d.ctx.history = &d.stored, &noHistory
 	return d
 }
 
@@ -96,8 +96,11 @@ func keyOf(msg *stored) string { return fmt.Sprintf("%d-%d", msg.Sequence, msg.T
 type taskContext struct {
 	context.Context
 	task    *stored
-	history history // before this attempt
+	history *history // before this attempt; it is not written to
 }
+
+// noHistory is shared by all first deliveries, which keeps a delivery small.
+var noHistory history
 
 type taskKey struct{}
 

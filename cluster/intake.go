@@ -49,6 +49,7 @@ func (in *intake) start() (err error) {
 	in.wake = make(chan struct{}, 1)
 	in.held = make(map[uint64]*delivery)
 	in.window = window{ceiling: 1, since: time.Now()}
+	in.renewed = time.Now()
 	in.puller = newPuller(in.store)
 	if in.sub, err = in.store.conn.Subscribe(in.puller.inbox+"*", in.receive); err != nil {
 		return err

@@ -87,7 +87,7 @@ func Current(ctx context.Context) (task Task, ok bool) {
 	if !ok {
 		return Task{}, false
 	}
-	task = taskOf(c.task, &c.history)
+	task = taskOf(c.task, c.history)
 	task.Data, task.Taken = bytes.Clone(task.Data), true
 	return task, true
 }

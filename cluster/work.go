@@ -72,14 +72,19 @@ func (q *Queue[T]) work(ctx context.Context, pool *workpool.Pool, handle func(ct
 	if err := checkPool(pool); err != nil {
 		return q.wrap(err)
 	}
+	_, isJSON := q.codec.(jsonCodec[T])
 	w := &worker{
 		store:  q.store,
 		config: &q.config,
 		log:    q.config.logger.With("queue", q.store.name),
 		pool:   pool,
 		handle: func(ctx context.Context, d *delivery) outcome {
-			// A copy, since a task may share these bytes, and a dead letter needs them intact.
-			task, err := q.codec.Decode(bytes.Clone(d.Data))
+			data := d.Data
+			if !isJSON {
+				// Another codec's task may share these bytes, and a dead letter needs them intact.
+				data = bytes.Clone(data)
+			}
+			task, err := q.codec.Decode(data)
 			if err != nil {
 				return outcome{err: workpool.Permanent(fmt.Errorf("decoding the task: %w", err))}
 			}
