@@ -28,7 +28,7 @@ var bugs = []bug{
 		"max(n.quota.Admits()-1, 0)", "max(n.quota.Admits(), 0)",
 	},
 	{"closing leaves the queue open", inEngine + "closing.go", "e.seal()\n\tif e.barFromInbox", "if e.barFromInbox"},
-	{"newcomers take the room that waiters are owed", inQuota + "quota.go", "q.FreeRoom() - q.owed", "q.FreeRoom()"},
+	{"newcomers take the room that waiters are owed", inQuota + "quota.go", "q.FreeRoom() - int(q.owed)", "q.FreeRoom()"},
 	{"a hand-off takes more tasks than there is room for", inEngine + "room.go", " || r.quota.FreeRoom() <= 0", ""},
 	{"a hand-off takes tasks for a closed pool", inEngine + "room.go", " || w.target.closed() ||", " ||"},
 	{"a hand-off takes the task of a submitter that gave up", inEngine + "room.go", " || cancel.IsClosed(w.withdrawn)", ""},

@@ -68,8 +68,10 @@ var background = context.Background()
 
 // IsBackground reports whether ctx is context.Background(), which need not be asked anything. It
 // compares the interfaces' first words, since == makes a call that costs a seventh of a Submit.
-func IsBackground(ctx context.Context) bool {
-	return *(*uintptr)(unsafe.Pointer(&ctx)) == *(*uintptr)(unsafe.Pointer(&background))
+func IsBackground(ctx context.Context) bool { return sameType(ctx, background) }
+
+func sameType(a, b context.Context) bool {
+	return *(*uintptr)(unsafe.Pointer(&a)) == *(*uintptr)(unsafe.Pointer(&b))
 }
 
 // Same reports whether a and b are sure to be one context. Unlike ==, it makes no call and cannot panic.

@@ -30,22 +30,23 @@ var burdened sync.Map
 
 // channel returns a channel that is closed when s ends.
 func (ls *Links) channel(s *Source) *channel {
-	if s.baseDone == nil {
+	baseDone := s.base.Done()
+	if baseDone == nil {
 		return newWeakChannel(s)
 	}
 	ls.mu.Lock()
-	c, holding := ls.byBase[s.baseDone], ls.holding
+	c, holding := ls.byBase[baseDone], ls.holding
 	ls.mu.Unlock()
 	if c != nil && c.signal == s.signal {
 		return c
 	}
-	_, used := burdened.Load(Address(s.baseDone))
-	if base := canceller(s.base); base != nil && holding && c == nil && !used {
+	_, used := burdened.Load(Address(baseDone))
+	if base := canceller(s.base.Context); base != nil && holding && c == nil && !used {
 		c = newChildChannel(base, s.signal)
 	} else {
 		c = newWeakChannel(s)
 	}
-	ls.add(s.baseDone, c)
+	ls.add(baseDone, c)
 	return c
 }
 

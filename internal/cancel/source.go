@@ -9,10 +9,9 @@ import (
 // A Source is the cancellation of some tasks' contexts: it ends when a base context does, or a
 // signal fires. Its methods call the base's, which are users' code, unless they say otherwise.
 type Source struct {
-	base     context.Context
-	baseDone <-chan struct{}
-	signal   *Signal
-	links    *Links // nil if the signal is sure to fire
+	base   Base
+	signal *Signal
+	links  *Links // nil if the signal is sure to fire
 
 	ended   atomic.Pointer[context.Context] // the first ending that was seen
 	channel atomic.Pointer[channel]
@@ -32,14 +31,14 @@ type channel struct {
 
 func (c *channel) Fire(ended context.Context) { c.cancel(context.Cause(ended)) }
 
-// Init readies s. The base's Done channel is baseDone. If the caller will fire signal when it
-// has finished, links is nil, and s is built on a standard context.
-func (s *Source) Init(base context.Context, baseDone <-chan struct{}, signal *Signal, links *Links) {
-	s.base, s.baseDone, s.signal, s.links = base, baseDone, signal, links
+// Init readies s. If the caller will fire signal when it has finished, links is nil, and s is built
+// on a standard context.
+func (s *Source) Init(base Base, signal *Signal, links *Links) {
+	s.base, s.signal, s.links = base, signal, links
 }
 
-// Base returns the base context and its Done channel.
-func (s *Source) Base() (context.Context, <-chan struct{}) { return s.base, s.baseDone }
+// Base returns the base of s.
+func (s *Source) Base() Base { return s.base }
 
 // Signal returns the signal of s.
 func (s *Source) Signal() *Signal { return s.signal }
@@ -47,25 +46,25 @@ func (s *Source) Signal() *Signal { return s.signal }
 // Inherit returns a base and a signal, which may be nil, that together end when s does. A
 // Source that is built on them does not refer to s, so tasks that each submit the next form no
 // chain.
-func (s *Source) Inherit() (context.Context, *Signal) {
+func (s *Source) Inherit() (Base, *Signal) {
 	if s.links == nil {
-		return s.open().std, nil
+		return BaseOf(s.open().std), nil
 	}
 	return s.base, s.signal
 }
 
-// Over reports whether s has ended. It calls no method of the base.
+// Over reports whether s has ended. It runs no code of a user's.
 func (s *Source) Over() bool {
 	for signal := s.signal; signal != nil; signal = signal.Parent {
 		if signal.Fired() {
 			return true
 		}
 	}
-	return (s.baseDone != nil || s.signal.Other != nil) && s.overElsewhere()
+	return (s.base.CanEnd() || s.signal.Other != nil) && s.overElsewhere()
 }
 
 func (s *Source) overElsewhere() bool {
-	return IsClosed(s.baseDone) || s.signal.Other != nil && s.signal.Other.firstFired() != nil
+	return s.base.Over() || s.signal.Other != nil && s.signal.Other.firstFired() != nil
 }
 
 // Ended returns a context with the error and the cause of s, or nil while s is live.
@@ -78,7 +77,7 @@ func (s *Source) Ended() context.Context {
 	}
 	ended := s.signal.Ended()
 	if ended == nil {
-		ended = s.base
+		ended = s.base.Context
 	}
 	s.ended.CompareAndSwap(nil, &ended)
 	return *s.ended.Load()
@@ -91,7 +90,7 @@ func (s *Source) Cancel(cause error) {
 }
 
 // Deadline is the method of a context.
-func (s *Source) Deadline() (time.Time, bool) { return s.base.Deadline() }
+func (s *Source) Deadline() (time.Time, bool) { return s.base.Context.Deadline() }
 
 // Err is the method of a context.
 func (s *Source) Err() error {
@@ -125,7 +124,7 @@ func (s *Source) open() *channel {
 		s.channel.CompareAndSwap(nil, s.links.channel(s))
 	} else {
 		c := new(channel)
-		c.std, c.cancel = context.WithCancelCause(s.base)
+		c.std, c.cancel = context.WithCancelCause(s.base.Context)
 		c.done = c.std.Done()
 		if !s.channel.CompareAndSwap(nil, c) {
 			c.cancel(nil)

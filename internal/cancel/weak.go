@@ -32,13 +32,13 @@ func pointerTo(done <-chan struct{}) *byte { return (*byte)(reflect.ValueOf(done
 func newWeakChannel(s *Source) *channel {
 	done := make(chan struct{})
 	l := &weakLink{signal: s.signal, done: weak.Make(pointerTo(done))}
-	if s.baseDone != nil {
-		unwatch := context.AfterFunc(Bare(s.base), l.end)
+	if s.base.CanEnd() {
+		unwatch := context.AfterFunc(Bare(s.base.Context), l.end)
 		l.mu.Lock()
 		l.unwatch = unwatch
 		l.mu.Unlock()
 	}
-	if s.signal.Listen(&l.listener, l) != nil || IsClosed(s.baseDone) {
+	if s.signal.Listen(&l.listener, l) != nil || s.base.Over() {
 		l.end()
 	}
 	runtime.AddCleanup(pointerTo(done), (*weakLink).leave, l)

@@ -125,13 +125,13 @@ func (b *Batch[T]) watch(n *node[T], o origin) {
 	b.batch, b.node, b.outer, b.signal.Parent = b, n, o.outer, b.pool.stop
 	switch {
 	case !b.shared:
-		b.source.Init(o.base, o.done, &b.signal, nil)
+		b.source.Init(o.base, &b.signal, nil)
 	case o.outer != nil: // its contexts may outlive it, and must not keep it
-		b.source.Init(o.base, o.done, &cancel.Signal{Parent: b.pool.stop, Other: o.outerStop}, b.engine.links)
+		b.source.Init(o.base, &cancel.Signal{Parent: b.pool.stop, Other: o.outerStop}, b.engine.links)
 	default:
-		b.source.Init(o.base, o.done, b.pool.stop, b.engine.links)
+		b.source.Init(o.base, b.pool.stop, b.engine.links)
 	}
-	if o.done != nil {
+	if o.base.CanEnd() {
 		if b.unwatched.Store(true); b.notify != nil {
 			b.watchNow()
 		}
@@ -221,10 +221,8 @@ func (b *Batch[T]) Add(r *Request, newJob func(nested bool) (*Job[T], Work[T])) 
 		parent = jobOf[T](r.Ctx)
 		caller, r.err = b.engine.callerOf(parent), ContextError(r.Ctx)
 	}
-	if b.unwatched.Load() && r.err == nil {
-		if base, _ := b.source.Base(); !cancel.Same(base, r.Ctx) {
-			r.err = b.Err()
-		}
+	if b.unwatched.Load() && r.err == nil && !cancel.Same(b.source.Base().Context, r.Ctx) {
+		r.err = b.Err() // since no sweep has said so
 	}
 
 	b.mu.Lock()

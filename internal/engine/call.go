@@ -23,15 +23,15 @@ func (p *Pool[T]) Call(ctx context.Context, j *Job[T], s *Scope[T], work CallWor
 	switch o := originOf(ctx, parent, n.pool); {
 	case o.outer != nil:
 		s = &e.newSharedBatch(n, o).Scope
-	case o.done == nil:
+	case !o.base.CanEnd():
 		s = &n.pool.background
 	default:
 		s.init(e, n)
-		s.source.Init(o.base, o.done, n.pool.stop, e.links)
+		s.source.Init(o.base, n.pool.stop, e.links)
 	}
 	j.init(ctx, parent, s, work)
 	if caller == nil && s.push(j) {
-		return nil, s.BaseDone() != nil && e.startsPromptly(), nil
+		return nil, s.source.Base().CanEnd() && e.startsPromptly(), nil
 	}
 	return caller, false, e.submitAlone(ctx, n, &request[T]{slot: slot[T]{job: j}, ctx: ctx, caller: caller, waiter: caller, awaited: true})
 }
@@ -52,7 +52,7 @@ func (p *Pool[T]) Go(ctx context.Context, j *Job[T], work Work[T], wait bool) er
 		defer p.unpin(n)
 	}
 	caller := e.callerOf(parent)
-	if o := originOf(ctx, parent, n.pool); o.done == nil && o.outer == nil {
+	if o := originOf(ctx, parent, n.pool); !o.base.CanEnd() && o.outer == nil {
 		if j.init(ctx, parent, &n.pool.background, work); caller == nil && j.scope.push(j) {
 			return nil
 		}

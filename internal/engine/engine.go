@@ -30,7 +30,8 @@
 // searching worker is on its way to the queue. Submitters do not wake another; the searching
 // worker does, if it takes a task and sees more. A backlog of blocking tasks thus starts one
 // worker after another, while a backlog of quick ones is drained by those already running.
-// Waiting submitters are woken in the same way (room.go).
+// Waiting submitters are woken in the same way (room.go). If they pile up before the searching
+// worker has come, one more is sent.
 //
 // The race to fear is between a push and the last worker giving up. Each side writes, then
 // reads what the other writes: the submitter publishes its task and then loads needsWake; the

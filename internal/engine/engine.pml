@@ -62,16 +62,19 @@ inline seal() {
 	fi
 }
 
+inline send() {
+	searching++;
+	if
+	:: idle > 0 -> idle--; toWake++
+	:: else -> workers++; toStart++
+	fi
+}
+
 inline findWorker() {
 	do
 	:: d_step {
 		if
-		:: canWake && mayStart && head != tail && ready -> /* wakeFor */
-			searching++;
-			if
-			:: idle > 0 -> idle--; toWake++
-			:: else -> workers++; toStart++
-			fi
+		:: canWake && mayStart && head != tail && ready -> send() /* wakeFor */
 		:: else
 		fi };
 		if
@@ -167,7 +170,14 @@ again:
 			seal();
 			if
 			:: !stopped && freeRoom - waiting <= 0 -> /* waitInQueue */
-				d_step { waitQueue[waiting] = me; waiting++ };
+				d_step {
+					waitQueue[waiting] = me;
+					waiting++;
+					if /* relieveSearcher */
+					:: waiting > 1 && searching == 1 && running == 0 && tail - head > 1 && (idle > 0 || workers < limit) -> send()
+					:: else
+					fi
+				};
 				do
 				:: unlock();
 					signalled[me];

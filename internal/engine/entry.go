@@ -30,7 +30,7 @@ type entry[T any] struct {
 
 	acquirer *waiter[T]          // of a permit, until it has started
 	inBatch  list.Node[entry[T]] // until it has started
-	sample   sample
+	sample   *sample             // or nil
 	rare     *entryRare[T]
 }
 
@@ -52,6 +52,14 @@ func (en *entry[T]) more() *entryRare[T] {
 		en.rare = new(entryRare[T])
 	}
 	return en.rare
+}
+
+// setSample gives en the sample s, unless that stands for none.
+func (en *entry[T]) setSample(s sample) {
+	if s.weight > 0 {
+		en.sample = new(sample)
+		*en.sample = s
+	}
 }
 
 type entryState uint8
@@ -94,7 +102,7 @@ func (e *engine[T]) enqueue(en *entry[T]) {
 	en.node.quota.Accept()
 	e.noteTask(en.node)
 	if e.sampled() {
-		en.sample = e.newSample(1)
+		en.setSample(e.newSample(1))
 	}
 	if e.nesting.watchers > 0 {
 		e.nestInWatchers(en)

@@ -89,7 +89,7 @@ func (e *engine[T]) compact() {
 func (e *engine[T]) moveToEntries() {
 	e.drainQueue(func(position uint64, s slot[T]) {
 		en := e.agedEntry(e.owner, s, queueAge(position))
-		en.sample = e.sampling.take(position)
+		en.setSample(e.sampling.take(position))
 		e.schedule(en, true)
 	})
 }

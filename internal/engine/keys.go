@@ -39,9 +39,8 @@ type hotKey[K comparable, T any] struct {
 
 type keyNode[K comparable, T any] struct {
 	node[T]
-	keys     *Keys[K, T]
-	name     K
-	unlisted bool // it has left the map
+	keys *Keys[K, T]
+	name K
 }
 
 // A keyEntry is a keyNode of whichever type of key.

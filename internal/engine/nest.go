@@ -92,7 +92,7 @@ func (j *Job[T]) Adopt(caller *Job[T]) {
 		if e.freezeQueue(); e.erase(j) {
 			en := e.agedEntry(e.root, slot[T]{job: j}, queueAge(j.position))
 			if e.sampled() {
-				en.sample = e.sampling.find(j.position)
+				en.setSample(e.sampling.find(j.position))
 			}
 			e.schedule(en, true)
 		}

@@ -15,7 +15,7 @@ import (
 )
 
 // A node is a quota, with the tasks and goroutines that wait on it. The lock guards whatever
-// changes.
+// changes. A key's is within 512 bytes, up to which the garbage collector is much quicker.
 type node[T any] struct {
 	parent *node[T]
 	pool   *poolState[T] // its own, or that of the nearest node above that has one
@@ -23,11 +23,12 @@ type node[T any] struct {
 	lane   sched.Lane[entry[T]]
 
 	strict   bool // see strict.go
+	unlisted bool // it is a key that has left its map
 	phase    phase
 	pauses   int32
 	watchers int32  // in Wait, Pause or Shutdown
-	id       uint64 // see ownership
 	refs     int32  // callers that need it to stay in its parent's list
+	id       uint64 // see ownership
 
 	key      keyEntry[T]  // nil unless it is a key
 	throttle *throttle    // nil unless a limiter or a tuner paces it
@@ -151,7 +152,7 @@ func (e *engine[T]) attach(n *node[T], p *poolState[T]) {
 	n.pool = p
 	p.background.init(e, n)
 	p.forWorkers = workerContext[T]{&p.background, p.labels, 1}
-	p.background.source.Init(context.Background(), nil, p.stop, e.links)
+	p.background.source.Init(cancel.BaseOf(context.Background()), p.stop, e.links)
 }
 
 // within reports whether n is outer or lies below it.

@@ -143,7 +143,7 @@ func (e *engine[T]) grant(en *entry[T]) {
 	w := en.acquirer
 	e.start(en)
 	e.updateOne(e.root)
-	if en.acquirer = nil; en.sample.weight > 0 {
+	if en.acquirer = nil; en.sample != nil {
 		en.sample.started = e.now()
 	}
 	watched := en.node.pool.slow != nil
@@ -152,7 +152,7 @@ func (e *engine[T]) grant(en *entry[T]) {
 		en.rare.run.begin(e, en.job)
 		e.beginRun(en.rare.run, en.node)
 	}
-	if watched || en.item.Class == sched.Nested || en.sample.weight > 0 || en.node.key != nil {
+	if watched || en.item.Class == sched.Nested || en.sample != nil || en.node.key != nil {
 		w.entry = en
 	} else {
 		e.freeEntry(en)
@@ -176,9 +176,9 @@ func (p *Pool[T]) release(en *entry[T], w *waiter[T], err error) {
 		e.update(p.node)
 		e.offering = p.node
 	} else {
-		if en.sample.weight > 0 {
+		if en.sample != nil {
 			en.sample.ended = e.now()
-			e.record(&en.sample, o)
+			e.record(en.sample, o)
 		}
 		if en.rare != nil && en.rare.run != nil {
 			e.endRun(en.rare.run)

@@ -92,8 +92,7 @@ func (b *Batch[T]) watchNow() {
 func (b *Batch[T]) takeWatch() bool { return b.unwatched.Load() && b.unwatched.Swap(false) }
 
 func (b *Batch[T]) watchBase() {
-	base, _ := b.source.Base()
-	stop := context.AfterFunc(base, b.sweep)
+	stop := context.AfterFunc(b.source.Base().Context, b.sweep)
 	b.mu.Lock()
 	closed := b.closed
 	if !closed {

@@ -53,6 +53,9 @@ func (e *engine[T]) delay(en *entry[T], o Outcome, d time.Duration) {
 
 	e.callAt(&r.timer, e.in(d), func() {
 		if e.unschedule(en); e.sampled() {
+			if en.sample == nil {
+				en.sample = new(sample)
+			}
 			en.sample.weight, en.sample.accepted = 1, e.now()
 		}
 		e.rankRetry(en)

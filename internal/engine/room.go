@@ -88,6 +88,9 @@ func (e *engine[T]) waitInQueue(w *waiter[T], r *request[T]) error {
 	if w.at.quota.AddOwed(1); w.target != e.root {
 		e.update(w.target)
 	}
+	if w.at.submitters.Len() > 1 {
+		e.relieveSearcher()
+	}
 	for {
 		if w.late || r.batchOver() { // whose sweep may have been already
 			e.signal(w)

@@ -18,8 +18,7 @@ func (s *Scope[T]) init(e *engine[T], n *node[T]) { s.engine, s.pool = e, n.pool
 
 // An origin is where the cancellation of some work comes from, apart from its own pool.
 type origin struct {
-	base context.Context
-	done <-chan struct{}
+	base cancel.Base
 
 	// The signals of the task that submitted it, where those can fire alone. The work follows the
 	// first while it is unfinished, and the second, of that task's pool, for good.
@@ -31,10 +30,10 @@ type origin struct {
 // has passed through many tasks and pools costs no more than a fresh one.
 func originOf[T any](ctx context.Context, parent *Job[T], p *poolState[T]) (o origin) {
 	if parent == nil || ctx != context.Context(parent) && (ctx.Done() == nil || ctx.Done() != parent.Done()) {
-		return origin{base: ctx, done: ctx.Done()}
+		return origin{base: cancel.BaseOf(ctx)}
 	}
 	o.base, o.outer = parent.scope.source.Inherit()
-	if o.done = o.base.Done(); o.outer != nil && !p.stop.Follows(parent.scope.pool.stop) {
+	if o.outer != nil && !p.stop.Follows(parent.scope.pool.stop) {
 		o.outerStop = parent.scope.pool.stop
 	}
 	if o.outer == nil || p.stop.Follows(o.outer) || parent.hasEnded() {
@@ -56,10 +55,7 @@ func (s *Scope[T]) Err() error {
 
 // BaseDone returns the channel of the context that s came from. A caller who has submitted a job
 // with [Pool.Call] cancels it when this is closed.
-func (s *Scope[T]) BaseDone() <-chan struct{} {
-	_, done := s.source.Base()
-	return done
-}
+func (s *Scope[T]) BaseDone() <-chan struct{} { return s.source.Base().Done() }
 
 // Caller returns the running task of s's engine that ctx came through, or nil.
 func (s *Scope[T]) Caller(ctx context.Context) *Job[T] { return s.engine.caller(ctx) }

@@ -22,16 +22,16 @@ func (e *engine[T]) newSharedBatch(n *node[T], o origin) *Batch[T] {
 
 // recentFor returns the batch that futures from o last used, or nil.
 func (p *poolState[T]) recentFor(o origin) *Batch[T] {
-	if b := p.recent.Load(); b != nil && b.BaseDone() == o.done && b.outer == o.outer {
+	if b := p.recent.Load(); b != nil && b.BaseDone() == o.base.Done() && b.outer == o.outer {
 		return b
 	}
 	return nil
 }
 
 func (e *engine[T]) newRecentBatch(n *node[T], o origin) *Batch[T] {
-	o.base = cancel.Bare(o.base)
+	o.base = cancel.BaseOf(cancel.Bare(o.base.Context))
 	b := e.newSharedBatch(n, o)
-	address := cancel.Address(o.done)
+	address := cancel.Address(o.base.Done())
 	b.mu.Lock()
 	kept := n.pool.lastDone.Swap(address) == address && n == e.root && o.outer == nil && !b.swept
 	b.kept = kept

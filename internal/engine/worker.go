@@ -159,8 +159,10 @@ func (w *worker[T]) take() bool {
 			return true
 		}
 		if !e.inQueue(it) {
-			w.node = n
-			w.slot, w.pool, w.entry, w.sample, w.attempt = en.slot, n.pool, en, en.sample, en.attempt()
+			w.slot, w.node, w.pool, w.entry, w.attempt = en.slot, n, n.pool, en, en.attempt()
+			if en.sample != nil {
+				w.sample = *en.sample
+			}
 			e.start(en)
 			w.watch(n)
 			return true

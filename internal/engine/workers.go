@@ -77,6 +77,20 @@ func (e *engine[T]) wakeFor(it *sched.Item[entry[T]]) {
 	}
 }
 
+// relieveSearcher sends a second worker when submitters are piling up, and the first has not come. That
+// one may be behind hundreds of them in the runtime's run queue, each of which would find no room and
+// sleep. A goroutine that is woken now runs as soon as this submitter sleeps.
+func (e *engine[T]) relieveSearcher() {
+	ws, q := &e.workers, &e.root.quota
+	switch {
+	case ws.inState[searching] != 1 || q.Running() > 0 || q.Queued() < 2 || e.factory != nil:
+	case ws.idle.Len() > 0:
+		e.unpark(ws.idle.Back(), searching)
+	case ws.size < q.Ceiling():
+		e.startWorker()
+	}
+}
+
 func (e *engine[T]) startWorker() {
 	ws := &e.workers
 	w := &worker[T]{engine: e, reader: e.queue.NewReader(), id: ws.takeID()}

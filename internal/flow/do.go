@@ -32,8 +32,10 @@ func Do(ctx context.Context, p *pool, fn func(context.Context) error) error {
 	if prompt && !c.watching {
 		c.waitLocked(nil, nil)
 	}
-	c.watching = true
-	if c.waitLocked(caller, s.BaseDone()); !c.ended {
+	if c.watching = true; !c.ended {
+		c.waitLocked(caller, s.BaseDone())
+	}
+	if !c.ended {
 		c.mu.Unlock()
 		c.job.Cancel(s.Err())
 		c.mu.Lock()

@@ -57,9 +57,9 @@ type Quota struct {
 	ceiling   int // the one that the user set
 	queueSize int
 
-	owed     int // submitters in this quota's own wait queue
-	reserved int // room held for submitters that wait in a quota above
-	seats    int // see AddSeats
+	owed     int32 // submitters in this quota's own wait queue
+	reserved int32 // room held for submitters that wait in a quota above
+	seats    int   // see AddSeats
 }
 
 // Init makes q an empty quota below parent, which may be nil.
@@ -235,12 +235,12 @@ func (q *Quota) Reject() {
 
 // FreeRoom returns the room of q alone that is not in use. Nested work can make it negative.
 func (q *Quota) FreeRoom() int {
-	return q.ceiling + min(q.queueSize, math.MaxInt-q.ceiling) - q.Unfinished() - q.reserved
+	return q.ceiling + min(q.queueSize, math.MaxInt-q.ceiling) - q.Unfinished() - int(q.reserved)
 }
 
 // SpareRoom is FreeRoom for a newcomer: each submitter in the wait queue is owed one place.
 // So none starves, and yet newcomers need not queue up behind those who have still to wake.
-func (q *Quota) SpareRoom() int { return q.FreeRoom() - q.owed }
+func (q *Quota) SpareRoom() int { return q.FreeRoom() - int(q.owed) }
 
 // Admits returns how many new tasks q and the quotas above it have spare room for.
 func (q *Quota) Admits() int {
@@ -252,10 +252,10 @@ func (q *Quota) Admits() int {
 }
 
 // AddOwed counts submitters that join or leave the wait queue of q alone.
-func (q *Quota) AddOwed(n int) { q.owed += n }
+func (q *Quota) AddOwed(n int) { q.owed += int32(n) }
 
 // AddReserved holds or frees room in q alone, for submitters that wait in a quota above.
-func (q *Quota) AddReserved(n int) { q.reserved += n }
+func (q *Quota) AddReserved(n int) { q.reserved += int32(n) }
 
 // AddWaiting counts submitters of tasks for q that begin or cease to wait.
 func (q *Quota) AddWaiting(n int) {

@@ -21,11 +21,11 @@ func (r *ranking[V]) push(l *Lane[V]) {
 
 func (r *ranking[V]) remove(l *Lane[V]) {
 	r.byAge.remove(&l.offer)
-	if r.byPriority.remove(l.index); l.Priority != 0 {
+	if r.byPriority.remove(int(l.index)); l.Priority != 0 {
 		r.prioritised--
 	}
 	if l.Fair {
-		r.byUse.remove(l.useIndex)
+		r.byUse.remove(int(l.useIndex))
 	}
 }
 
@@ -56,10 +56,10 @@ func (l *Lane[V]) before(other *Lane[V]) bool {
 	return l.offer.before(&other.offer)
 }
 
-func (l *Lane[V]) setIndex(i int) { l.index = i }
+func (l *Lane[V]) setIndex(i int) { l.index = int32(i) }
 
 // A user is a lane, ordered by what it has used.
 type user[V any] Lane[V]
 
 func (u *user[V]) before(other *user[V]) bool { return u.share.Used < other.share.Used }
-func (u *user[V]) setIndex(i int)             { u.useIndex = i }
+func (u *user[V]) setIndex(i int)             { u.useIndex = int32(i) }

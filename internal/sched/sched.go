@@ -76,12 +76,12 @@ type Lane[V any] struct {
 	Priority int      // among the parent's children; set before use
 	Fair     bool     // it goes by its Share among those that do; set before use
 
-	share           Share
 	admits          Class
+	share           Share
 	items           set[V]      // its own, and the offers of its children of priority 0
 	ranked          *ranking[V] // the offers of the other children, or nil
 	offer           Item[V]     // in the parent; its Owner is nil if there is none
-	index, useIndex int         // in the parent's ranking
+	index, useIndex int32       // in the parent's ranking
 }
 
 // Push adds it to l.
@@ -128,8 +128,8 @@ func (l *Lane[V]) SetShare(s Share) {
 		return
 	}
 	if l.share = s; l.offer.Owner != nil {
-		l.Parent.ranked.byPriority.sift(l, l.index)
-		l.Parent.ranked.byUse.sift((*user[V])(l), l.useIndex)
+		l.Parent.ranked.byPriority.sift(l, int(l.index))
+		l.Parent.ranked.byUse.sift((*user[V])(l), int(l.useIndex))
 		l.Parent.refresh()
 	}
 }
