@@ -19,7 +19,7 @@ type Answer struct {
 	Low  int `json:"low,omitempty"`
 	High int `json:"high,omitempty"`
 
-	// Quota is the tasks a second that the target keeps its clients to, if the holds found that.
+	// Quota is the target's rate limit in tasks a second, or 0 if the holds found none.
 	Quota float64 `json:"quota,omitempty"`
 
 	Sentence string `json:"sentence"` // for people; its wording may change
@@ -61,7 +61,7 @@ func (s *sweeper) conclude(ctx context.Context) (Answer, error) {
 	return answer, nil
 }
 
-// fromRounds returns the answer before any hold. If it has bounds, its sentence is left open.
+// fromRounds returns the answer before any hold. If it has bounds, its sentence has no full stop yet.
 func (r *Result) fromRounds(ceiling int) (Answer, estimate) {
 	sizes := r.candidates()
 	switch {
@@ -91,7 +91,7 @@ func (r *Result) fromRounds(ceiling int) (Answer, estimate) {
 	return r.answer(e), e
 }
 
-// answer words an estimate, and leaves the sentence open.
+// answer puts an estimate into words. The sentence has no full stop yet, so that clauses can be added.
 func (r *Result) answer(e estimate) Answer {
 	if e.precise() {
 		return Answer{Kind: Knee, Workers: e.size.Workers, Low: e.low, High: e.high, Sentence: r.recommend(e)}

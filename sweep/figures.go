@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// Tolerance is how far below the best throughput the knee's may be.
+// Tolerance is the fraction by which the knee's throughput may fall short of the best.
 const Tolerance = 0.05
 
 // Throughput returns the round's successes a second, in its steady part if it had one.
