@@ -72,7 +72,7 @@ func (e *engine[T]) dropAll(top *node[T]) (left []agedTask[T]) {
 			}
 		})
 	}
-	for _, en := range unstarted(top) {
+	for _, en := range unstarted(top, sched.Never) {
 		if !en.hasWaiter() {
 			left = append(left, agedTask[T]{en.item.Age, en.task})
 		}
@@ -81,10 +81,11 @@ func (e *engine[T]) dropAll(top *node[T]) (left []agedTask[T]) {
 	return left
 }
 
-// unstarted returns the entries of top, and of the nodes below it, that count as queued.
-func unstarted[T any](top *node[T]) (entries []*entry[T]) {
+// unstarted returns the entries of top, and of the nodes below it, that count as queued. It leaves
+// out the outside work in their lanes that is not before that age.
+func unstarted[T any](top *node[T], before sched.Age) (entries []*entry[T]) {
 	for _, n := range top.inUse() {
-		for en := range n.lane.Owners() {
+		for en := range n.lane.OwnersBefore(before) {
 			if en.item.Class == sched.Outside {
 				entries = append(entries, en)
 			}

@@ -114,7 +114,7 @@ func (e *engine[T]) promoteElders(en, waiter *entry[T]) {
 		return
 	}
 	e.takeQueueFrom(key)
-	for _, elder := range unstarted(key) {
+	for _, elder := range unstarted(key, en.item.Age) {
 		if elder.item.Age.Before(en.item.Age) {
 			e.promoteEntry(elder, waiter, waiter)
 		}
@@ -141,7 +141,7 @@ func (e *engine[T]) beginTaskWatch(w *waiter[T], self *entry[T], n *node[T]) {
 	e.nesting.watchers++
 	if w.goal != quiet {
 		e.takeQueueFrom(n)
-		for _, en := range unstarted(n) {
+		for _, en := range unstarted(n, sched.Never) {
 			e.promoteEntry(en, self, nil)
 		}
 	}

@@ -37,6 +37,9 @@ const (
 // An Age orders items: by Major, then Minor. The lower is the older.
 type Age struct{ Major, Minor uint64 }
 
+// Never is younger than every item.
+var Never = Age{math.MaxUint64, math.MaxUint64}
+
 // Before reports whether a is older than b.
 func (a Age) Before(b Age) bool {
 	return a.Major < b.Major || a.Major == b.Major && a.Minor < b.Minor
@@ -176,9 +179,13 @@ func (l *Lane[V]) Chose(it, rival *Item[V]) {
 }
 
 // Owners yields the owners of l's own items, in no order. The loop's body must not change l.
-func (l *Lane[V]) Owners() iter.Seq[*V] {
+func (l *Lane[V]) Owners() iter.Seq[*V] { return l.OwnersBefore(Never) }
+
+// OwnersBefore is Owners without the Outside items of that age or younger. It does not visit those
+// that came in order.
+func (l *Lane[V]) OwnersBefore(age Age) iter.Seq[*V] {
 	return func(yield func(*V) bool) {
-		for it := range l.items.all() {
+		for it := range l.items.before(&Item[V]{Age: age}) {
 			if !it.offer && !yield(it.Owner) {
 				return
 			}

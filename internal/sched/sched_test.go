@@ -97,3 +97,20 @@ func TestUrgentItemsOvertakeARivalOnlySoOften(t *testing.T) {
 		t.Errorf("%d overtook the rival, want %d", overtakes, Patience)
 	}
 }
+
+func TestOwnersBeforeLeavesOutOnlyYoungerOutsideItems(t *testing.T) {
+	var lane Lane[task]
+	for _, age := range rand.Perm(20) {
+		task := new(task)
+		task.item.Owner, task.item.Age = task, Age{Major: uint64(age)}
+		task.nest(age / 18)
+		lane.Push(&task.item)
+	}
+	var got []uint64
+	for task := range lane.OwnersBefore(Age{Major: 3}) {
+		got = append(got, task.item.Age.Major)
+	}
+	if slices.Sort(got); !slices.Equal(got, []uint64{0, 1, 2, 18, 19}) {
+		t.Errorf("got the items of ages %v", got)
+	}
+}

@@ -54,15 +54,15 @@ func (s *set[V]) remove(it *Item[V]) {
 	it.prev, it.next = nil, nil
 }
 
-func (s *set[V]) all() iter.Seq[*Item[V]] {
+func (s *set[V]) before(end *Item[V]) iter.Seq[*Item[V]] {
 	return func(yield func(*Item[V]) bool) {
-		for it := s.front; it != nil; it = it.next {
+		for it := s.front; it != nil && it.before(end); it = it.next {
 			if !yield(it) {
 				return
 			}
 		}
 		for _, it := range s.others {
-			if !yield(it) {
+			if it.before(end) && !yield(it) {
 				return
 			}
 		}
