@@ -14,7 +14,7 @@ import (
 func TestWorkThatAnIdlePoolAcceptedLeavesWhenCancelled(t *testing.T) {
 	delays := map[string]func(*testing.T, *workpool.Pool) func(context.Context) error{
 		"behind a task": func(t *testing.T, p *workpool.Pool) func(context.Context) error {
-			p.Resize(1)
+			ok(t, p.Resize(1))
 			ok(t, workpool.Do(t.Context(), p, succeed))
 			ok(t, p.Submit(bg, newGate(t).pass))
 			return succeed
