@@ -11,6 +11,11 @@ import (
 // [Stats.Limit] is the current choice. The pool's room goes by the ceiling. A child
 // pool can be tuned by itself, so that one pool can serve several backends.
 //
+// Tuned pools that share a backend, in one process or many, together keep near what it can
+// serve. They need no settings and do not talk, but their wall clocks must agree to about
+// a tenth of a second. When the backend refuses calls, the pool also paces its starts: at once
+// for errors from [Throttled], and within a few seconds for plain ones that a pace makes rarer.
+//
 // Throughput counts the tasks that succeed, so let failures reach the pool: return
 // them from a [Worker], or from a function given to [Do] or the like.
 func WithAutoTune() Option {
@@ -20,8 +25,8 @@ func WithAutoTune() Option {
 	}}
 }
 
-// WithDecisionHandler calls fn whenever [WithAutoTune] changes the limit or its reason
-// for it. Decisions are also logged at debug level. Calls do not overlap, and tuning
+// WithDecisionHandler calls fn whenever [WithAutoTune] changes the limit, the pace or
+// its reason for them. Decisions are also logged at debug level. Calls do not overlap, and tuning
 // and [Of.Shutdown] wait for each.
 func WithDecisionHandler(fn func(Decision)) Option {
 	return Option{"WithDecisionHandler", forRoot | forChild, func(c *config) error {
@@ -36,10 +41,11 @@ func WithDecisionHandler(fn func(Decision)) Option {
 type Decision struct {
 	Limit      int
 	Previous   int     // the limit of the Decision before, or 0
+	Pace       float64 // the most tasks that start in a second, or 0 for any number
 	Throughput float64 // successes per second, as just measured
 
-	// Reason is one word for people to read, such as "search", "hold", "probe-up" or
-	// "probe-down". Later releases may have others.
+	// Reason is one word for people to read, such as "search", "hold", "stalled" or
+	// "throttled". Later releases may have others.
 	Reason string
 }
 
@@ -47,7 +53,7 @@ func (c *config) newTuning() *observe.Tuning {
 	var tell func(tune.Decision, int)
 	if handler := c.onDecision; handler != nil {
 		tell = func(d tune.Decision, previous int) {
-			handler(Decision{Limit: d.Limit, Previous: previous, Throughput: d.Throughput, Reason: string(d.Reason)})
+			handler(Decision{Limit: d.Limit, Previous: previous, Pace: d.Pace, Throughput: d.Throughput, Reason: string(d.Reason)})
 		}
 	}
 	return observe.NewTuning(c.minWorkers, c.Limit, &c.log, tell)

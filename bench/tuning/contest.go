@@ -29,19 +29,29 @@ func contests(t *testing.T, seed uint64) []contest {
 			// million times a second, which takes minutes to play.
 			sc.Ceiling, p.Hold = 4*p.Backend.Capacity, 10*time.Second
 		}
-		all = append(all, contest{sc.Name, func() (row, error) { return playVirtual(t, sc, seed) }})
+		all = append(all, contest{sc.Name, func() (row, error) { return playVirtual(t, sc, seed, setups) }})
+	}
+	for _, sc := range sim.Production() {
+		if sc.Name == "unrelated-clocks" {
+			continue // a process has one clock
+		}
+		// As above.
+		if p := &sc.Phases[0]; p.Backend.RejectAfter > 0 {
+			sc.Ceiling = 128
+		}
+		all = append(all, contest{sc.Name, func() (row, error) { return playVirtual(t, sc, seed, productionSetups) }})
 	}
 	return append(all, contest{cpuBound, func() (row, error) { return playCPUBound(cpuPace) }})
 }
 
 func perCore() int { return 3 * runtime.GOMAXPROCS(0) }
 
-func playVirtual(t *testing.T, sc sim.Scenario, seed uint64) (row, error) {
+func playVirtual(t *testing.T, sc sim.Scenario, seed uint64, setups []setup) (row, error) {
 	var errs []error
 	play := func(sc sim.Scenario, open livetest.Opener) (r livetest.Result) {
 		synctest.Test(t, func(*testing.T) {
 			var err error
-			r, err = livetest.Play(sc, seed, sim.NewLive(sc, seed), open)
+			r, err = livetest.Simulate(sc, seed, open)
 			errs = append(errs, err)
 		})
 		return r
@@ -49,14 +59,26 @@ func playVirtual(t *testing.T, sc sim.Scenario, seed uint64) (row, error) {
 
 	// A fixed size has no past, and only the backend's queue needs to settle.
 	last := sc.Phases[len(sc.Phases)-1]
-	last.Settle = min(last.Settle, time.Second)
-	steady := sim.Scenario{Ceiling: sc.Ceiling, Phases: []sim.Phase{last}}
+	steady := sc
+	if sc.Fleet == nil && last.Backend.Quota.Rate == 0 && len(sc.Phases) < 3 {
+		last.Settle = min(last.Settle, time.Second)
+		steady.Phases = []sim.Phase{last}
+	}
 
-	r := row{scenario: sc, bestSize: bestSize(last.Backend, sc.Ceiling)}
+	// Each pool of a fleet gets an equal part of the best size.
+	pools := 0
+	for _, m := range sc.Members(seed) {
+		if m.Start < sc.Phases[0].Settle || m.Start == 0 {
+			pools++
+		}
+	}
+	r := row{scenario: sc, bestSize: (bestSize(last.Backend, sc.Ceiling) + pools - 1) / pools}
 	r.tuned = play(sc, livetest.Tuned)
 	r.best = play(steady, livetest.Fixed(r.bestSize))
 	r.perCore = play(steady, livetest.Fixed(perCore()))
-	r.ceiling = play(steady, livetest.Fixed(sc.Ceiling))
+	if last.Goal.Refused > 0 {
+		r.backOff = play(sc, livetest.Retrying(sc.Ceiling/pools))
+	}
 	for _, s := range setups {
 		r.peers = append(r.peers, attempt{s, play(sc, s.open)})
 	}

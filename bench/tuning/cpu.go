@@ -56,7 +56,7 @@ func playCPUBound(p pace) (row, error) {
 		result.Scores[0] = sc.Score(0, final(result).Outcome)
 	}
 
-	r.best, r.perCore, r.ceiling = fixed[r.bestSize], fixed[perCore()], fixed[sc.Ceiling]
+	r.best, r.perCore = fixed[r.bestSize], fixed[perCore()]
 	r.tuned = play(p, livetest.Tuned)
 	for _, s := range cpuSetups {
 		r.peers = append(r.peers, attempt{s, play(p, s.open)})
@@ -79,7 +79,7 @@ func newHasher(p pace) *hasher {
 	return &hasher{from: from, to: from.Add(p.hold), data: make([]byte, 256<<10)}
 }
 
-func (h *hasher) Serve() error {
+func (h *hasher) Serve(int) error {
 	if h.closed.Load() {
 		return sim.ErrFailed
 	}
@@ -92,9 +92,9 @@ func (h *hasher) Serve() error {
 	return nil
 }
 
-func (h *hasher) Outcomes() []sim.Outcome {
+func (h *hasher) Seen() []sim.Seen {
 	hold := h.to.Sub(h.from)
-	return []sim.Outcome{{
+	return []sim.Seen{{
 		Throughput: float64(h.ended.Load()) / hold.Seconds(),
 		Running:    float64(h.busy.Load()) / float64(hold),
 	}}

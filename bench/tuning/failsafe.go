@@ -37,6 +37,9 @@ var setups = []setup{
 	{20 * time.Millisecond, 10, 0.9, 50},
 }
 
+// productionSetups are fewer, as those scenarios are long: the default, and the two that do best elsewhere.
+var productionSetups = []setup{defaultSetup, {300 * time.Millisecond, 1000, 0.9, 400}, {100 * time.Millisecond, 1000, 0.5, 400}}
+
 func (s setup) String() string {
 	return fmt.Sprintf("%v, %d, p%.0f, %d", s.window, s.baseline, 100*s.quantile, s.history)
 }

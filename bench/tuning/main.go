@@ -1,6 +1,6 @@
-// Tuning plays each of the tuner's scenarios through a tuned pool, three fixed
-// sizes and failsafe-go's adaptive limiter. It prints a Markdown table, and can
-// plot the limits over time.
+// Tuning plays each of the tuner's scenarios through tuned pools, two fixed sizes,
+// failsafe-go's adaptive limiter and, where the backend refuses calls, exponential
+// back-off. It prints a Markdown table, and can plot the limits over time.
 //
 // Backends that only sleep run in virtual time, where no contender is charged for
 // its own CPU time. The cpu-bound scenario runs in real time, for a minute and a

@@ -42,11 +42,11 @@ func TestAPatternThatMatchesNothingIsAnError(t *testing.T) {
 func TestThePeerIsCreditedWithItsBestAttempt(t *testing.T) {
 	missed := errors.New("missed")
 	worstFirst := []sim.Score{
-		{Share: 0.5, Outcome: sim.Outcome{Running: 4}, Err: missed},
-		{Share: 0.9, Outcome: sim.Outcome{Running: 7}, Err: missed},
-		{Share: 1, Outcome: sim.Outcome{Running: 500}, Err: missed},
-		{Share: 0.96, Outcome: sim.Outcome{Running: 20}, Err: missed},
-		{Share: 0.96, Outcome: sim.Outcome{Running: 9}},
+		{Share: 0.5, Outcome: sim.Outcome{Seen: sim.Seen{Running: 4}}, Err: missed},
+		{Share: 0.9, Outcome: sim.Outcome{Seen: sim.Seen{Running: 7}}, Err: missed},
+		{Share: 1, Outcome: sim.Outcome{Seen: sim.Seen{Running: 500}}, Err: missed},
+		{Share: 0.96, Outcome: sim.Outcome{Seen: sim.Seen{Running: 20}}, Err: missed},
+		{Share: 0.96, Outcome: sim.Outcome{Seen: sim.Seen{Running: 9}}},
 	}
 	r := row{scenario: sim.Scenario{Phases: []sim.Phase{{Goal: sim.Usual}}}}
 	for _, s := range worstFirst {

@@ -16,8 +16,9 @@ type row struct {
 	scenario sim.Scenario
 	bestSize int
 
-	tuned, best, perCore, ceiling livetest.Result
-	peers                         []attempt
+	tuned, best, perCore livetest.Result
+	backOff              livetest.Result // a wide pool that retries, if the backend refuses calls
+	peers                []attempt
 }
 
 // An attempt is a run of failsafe-go.
@@ -53,6 +54,8 @@ func badness(g sim.Goal, s sim.Score) float64 {
 		return s.WaitP99.Seconds()
 	case s.Share < g.Throughput:
 		return 1e6 * (2 - s.Share) // worse than any number running
+	case g.Refused > 0:
+		return s.Refused
 	case g.Throughput > 0:
 		return s.Running
 	}
@@ -60,8 +63,17 @@ func badness(g sim.Goal, s sim.Score) float64 {
 }
 
 func (r row) cell(result livetest.Result) string {
+	if result.Scores == nil {
+		return ""
+	}
 	s := final(result)
 	text := livetest.Summary(r.goal(), s)
+	for i, earlier := range result.Scores {
+		if g := r.scenario.Phases[i].Goal; g.Peak > 0 {
+			text += ", " + livetest.Summary(g, earlier)
+			s.Err = cmp.Or(s.Err, earlier.Err)
+		}
+	}
 	if s.Err != nil {
 		text += " ✗"
 	}
@@ -71,7 +83,7 @@ func (r row) cell(result livetest.Result) string {
 func printLine(w io.Writer, cells ...string) { fmt.Fprintf(w, "| %s |\n", strings.Join(cells, " | ")) }
 
 func printHeader(w io.Writer) {
-	header := []string{"Scenario", "Knee", "Tuned", "Best fixed (size)", "3 per core", "Ceiling", "failsafe-go", "Its window, baseline, quantile, history"}
+	header := []string{"Scenario", "Knee", "Tuned", "Best fixed (size)", "3 per core", "failsafe-go", "Back-off"}
 	printLine(w, header...)
 	printLine(w, slices.Repeat([]string{"---"}, len(header))...)
 }
@@ -81,9 +93,8 @@ func (r row) print(w io.Writer) {
 	if r.goal().Throughput > 0 {
 		knee = fmt.Sprint(final(r.tuned).Knee)
 	}
-	peer := r.peer()
 	printLine(w, r.scenario.Name, knee, r.cell(r.tuned), fmt.Sprintf("%s (%d)", r.cell(r.best), r.bestSize),
-		r.cell(r.perCore), r.cell(r.ceiling), r.cell(peer.result), peer.setup.String())
+		r.cell(r.perCore), r.cell(r.peer().result), r.cell(r.backOff))
 }
 
 func printSetups(w io.Writer, rows []row) {

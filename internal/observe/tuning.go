@@ -21,13 +21,19 @@ type Tuning struct {
 	resumed bool
 }
 
+// clockLag keeps samples off the whole second, for which much else is scheduled.
+const clockLag = 1300 * time.Microsecond
+
 // NewTuning returns a Tuning that keeps the limit between floor and ceiling.
 func NewTuning(floor, ceiling int, log *Log, onDecision func(d tune.Decision, previous int)) *Tuning {
 	return &Tuning{tuner: tune.New(floor, ceiling), floor: floor, log: log, onDecision: onDecision}
 }
 
 // Setting implements [engine.Tuner].
-func (t *Tuning) Setting() (limit int, pace float64) { return t.tuner.Decision().Limit, 0 }
+func (t *Tuning) Setting() (limit int, pace float64) {
+	d := t.tuner.Decision()
+	return d.Limit, d.Pace
+}
 
 // SetCeiling implements [engine.Tuner].
 func (t *Tuning) SetCeiling(ceiling int) { t.tuner.SetBounds(t.floor, ceiling) }
@@ -47,9 +53,9 @@ func (t *Tuning) Next(s engine.Snapshot) (time.Duration, bool) {
 	return t.due - s.Now, s.Unfinished() > 0
 }
 
-// attempts returns how many have ended well, and how many badly.
+// attempts returns how many have ended well, and how many in a plain error or a panic.
 func attempts(s engine.Snapshot) (succeeded, failed uint64) {
-	return s.Completed - s.Failed - s.Panicked, s.Failed + s.Panicked + s.Retried
+	return s.Completed - s.Failed - s.Panicked, s.Failed + s.Panicked + s.Retried - s.Throttled - s.Permanent
 }
 
 // Sample implements [engine.Sampler].
@@ -61,9 +67,11 @@ func (t *Tuning) Sample(s engine.Snapshot) func() {
 	succeeded, failed := attempts(s)
 	elapsed := s.Now - t.began.Now
 	d := t.tuner.Step(tune.Sample{
-		Elapsed: elapsed, Resumed: t.resumed,
+		Clock: time.Duration(time.Now().UnixNano()) - clockLag, Elapsed: elapsed, Resumed: t.resumed,
 		Succeeded: succeeded - succeededBefore, Failed: failed - failedBefore,
-		MeanRunning: (s.RunningTime - t.began.RunningTime) / float64(elapsed), Bound: s.BoundTime - t.began.BoundTime,
+		Throttled: s.Throttled - t.began.Throttled, Permanent: s.Permanent - t.began.Permanent,
+		MeanRunning: (s.RunningTime - t.began.RunningTime) / float64(elapsed),
+		Bound:       s.BoundTime - t.began.BoundTime, Paced: s.PacedTime - t.began.PacedTime,
 		Running: s.Running, Queued: s.Queued - s.Delayed + s.Waiting,
 	})
 	t.begin(s, false)
@@ -71,14 +79,14 @@ func (t *Tuning) Sample(s engine.Snapshot) func() {
 }
 
 func (t *Tuning) tell(d tune.Decision) func() {
-	if d.Limit == t.told.Limit && d.Reason == t.told.Reason {
+	if d.Limit == t.told.Limit && d.Pace == t.told.Pace && d.Reason == t.told.Reason {
 		return nil
 	}
 	previous := t.told.Limit
 	t.told = d
 	return func() {
 		t.log.Named().Debug("workpool: limit chosen", "limit", d.Limit,
-			"previous", previous, "reason", string(d.Reason), "throughput", d.Throughput)
+			"previous", previous, "pace", d.Pace, "reason", string(d.Reason), "throughput", d.Throughput)
 		if t.onDecision != nil {
 			t.onDecision(d, previous)
 		}

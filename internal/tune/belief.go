@@ -7,54 +7,56 @@ import (
 
 const (
 	// The places that a belief considers are 3% apart, finer than readings can
-	// resolve, and reach a factor of 8 to either side of the held limit. The
-	// grid moves with that limit, so its size owes nothing to the ceiling.
+	// resolve, and reach a factor of 8 to either side of the held level. The
+	// grid moves with that level, so its size owes nothing to the ceiling.
 	perOctave = 24
 	reach     = 3 * perOctave
 	cells     = 2*reach + 1
 	cellWidth = math.Ln2 / perOctave
 
-	// memory is how many earlier readings a new one is compared with. More
-	// would make a steadier baseline, but one that lags the backend's speed.
-	memory = 8
+	// memory is how many earlier readings a rough one is compared with. A precise one takes half
+	// as many: more would make a steadier baseline, but one that lags the backend's speed.
+	memory = 16
 
-	// With a reading of usualVariance, the belief allows for a chance of jump
-	// that the knee is now anywhere, and of creep that it is one place further
-	// up, or down. Rougher readings bring less news, and forget in proportion.
+	// With each reading, the belief allows for a chance of blend that the curve has changed its shape,
+	// of sink that the knee is now anywhere below, and of jump that it is anywhere at all. The last
+	// is for a reading of usualVariance: rougher ones bring less news, and forget in proportion.
 	// Higher chances follow a change sooner, and are fooled by noise more often.
+	blend         = 0.002
+	sink          = 0.0005
+	jump          = 0.002
 	usualVariance = 0.05 * 0.05
-	jump          = 0.004
-	creep         = 0.015
 
 	// upset is the chance of a jump when the backend's speed changes abruptly.
 	upset = 0.5
 
-	// The scatter is a mean over scatterMemory readings. Its bound lets the
+	// The scatter is a mean over scatterMemory readings. Its upper bound lets the
 	// belief recover from a spell of chaos within three times as many.
 	scatterMemory = 20
+	minScatter    = 0.4
 	maxScatter    = 25
 )
 
 // A belief is a probability distribution over hypotheses of the form "the
-// curve has this shape, and the limit to hold is this".
+// curve has this shape, and the level to hold is this".
 type belief struct {
 	p      [len(shapes)][cells]float64
-	origin int       // the logarithm of the first cell's limit, in cell widths
+	origin int       // the logarithm of the first cell's level, in cell widths
 	recent []reading // oldest first
+	shaken bool      // whether the backend's speed has changed abruptly
 
 	// scatter is how many times their stated variance readings have lately been
 	// off by. It catches noise that is too slow to show within one reading.
 	scatter float64
+	weighed float64 // how many readings it rests on
 }
 
-// reset forgets everything. A search starts low, so higher limits are likelier.
-func (b *belief) reset(limit int) {
-	b.origin, b.scatter = originFor(limit), 1
-	b.interrupt()
+// reset forgets everything. A search starts low, so higher levels are likelier.
+func (b *belief) reset(level float64) {
+	*b = belief{origin: originFor(level), scatter: 1, weighed: 5}
 	for s := range b.p {
 		for i := range cells {
-			b.p[s][i] = shapes[s].prior
-			if i >= reach {
+			if b.p[s][i] = shapes[s].prior; i >= reach {
 				b.p[s][i] *= 3
 			}
 		}
@@ -62,27 +64,30 @@ func (b *belief) reset(limit int) {
 	b.normalise()
 }
 
-// interrupt keeps later readings from being compared with earlier ones.
-func (b *belief) interrupt() { b.recent = b.recent[:0] }
-
 // shake responds to an abrupt change in the backend's speed.
 func (b *belief) shake() {
-	b.interrupt()
-	b.forget(upset)
+	b.recent, b.shaken = b.recent[:0], true
+	b.forget(upset, cells)
 }
 
-// latest returns the last reading, unless there has been an interruption since.
-func (b *belief) latest() (r reading, ok bool) {
-	if len(b.recent) == 0 {
-		return reading{}, false
+// suspect allows for the given chance that the knee is now anywhere below the held level.
+func (b *belief) suspect(chance float64) { b.forget(chance, reach) }
+
+// forget allows for the given chance that the knee is now in any of the lowest n cells.
+func (b *belief) forget(chance float64, n int) {
+	for s := range b.p {
+		for i := range cells {
+			if b.p[s][i] *= 1 - chance; i < n {
+				b.p[s][i] += chance * shapes[s].prior / float64(n)
+			}
+		}
 	}
-	return b.recent[len(b.recent)-1], true
 }
 
-// centre moves the grid to limit. No reading can have told the places beyond
+// centre moves the grid to level. No reading can have told the places beyond
 // an edge from the one at the edge, so they come in as likely as it.
-func (b *belief) centre(limit int) {
-	shift := originFor(limit) - b.origin
+func (b *belief) centre(level float64) {
+	shift := originFor(level) - b.origin
 	if shift == 0 {
 		return
 	}
@@ -95,116 +100,85 @@ func (b *belief) centre(limit int) {
 	b.normalise()
 }
 
-func originFor(limit int) int {
-	return int(math.Round(math.Log(float64(limit))/cellWidth)) - reach
-}
+func originFor(level float64) int { return int(math.Round(math.Log(level)/cellWidth)) - reach }
 
 // learn takes a reading into account.
 func (b *belief) learn(r reading) {
-	if last, ok := b.latest(); ok {
+	// No curve is steeper than proportion. A greater change means that the
+	// backend's speed has changed, and the old readings no longer compare.
+	abrupt := func(old reading) bool {
+		noise := 4 * math.Sqrt(b.scatter*(r.variance+old.variance))
+		return distance(r.rate(), old.rate()) > distance(r.running, old.running)+max(noise, 0.3)
+	}
+	n := len(b.recent)
+	if b.recent = append(b.recent, r); n > 0 {
 		b.age(min(usualVariance/r.variance, 2))
-		b.weigh(r)
-		// No curve is steeper than proportion. A greater change means that the
-		// backend's speed has changed, and the old readings no longer compare.
-		if distance(r.rate, last.rate) > distance(r.running, last.running)+3*math.Sqrt(b.scatter*(r.variance+last.variance)) {
-			b.shake()
-		}
+		b.weigh()
 	}
-	if len(b.recent) == memory {
-		b.recent = slices.Delete(b.recent, 0, 1)
+	if slices.ContainsFunc(b.recent[max(n-2, 0):n], abrupt) {
+		b.shake()
+		b.recent = append(b.recent, r)
 	}
-	b.recent = append(b.recent, r)
+	keep := memory
+	if r.variance < 4*usualVariance {
+		keep = max(memory/2, n-1)
+	}
+	b.recent = slices.Delete(b.recent, 0, max(len(b.recent)-keep, 0))
 }
 
-// age spreads the belief by what may have changed over that many usual readings.
-func (b *belief) age(readings float64) {
-	for s, old := range &b.p {
-		for i, p := range &old {
-			b.p[s][i] += readings * creep * (old[max(i-1, 0)] + old[min(i+1, cells-1)] - 2*p)
-		}
-	}
-	b.forget(readings * jump)
-}
-
-// forget allows for the given chance that the knee is now anywhere.
-func (b *belief) forget(chance float64) {
+// age spreads the belief by what may have changed since the last reading.
+func (b *belief) age(news float64) {
 	for s := range b.p {
-		for i, p := range &b.p[s] {
-			b.p[s][i] += chance * (shapes[s].prior/cells - p)
+		for left := shapes[s].creep; left > 0; left -= 0.5 {
+			old, move := b.p[s], min(left, 0.5)/2
+			for i, p := range &old {
+				b.p[s][i] += move * (old[max(i-1, 0)] + old[min(i+1, cells-1)] - 2*p)
+			}
 		}
 	}
+	for i := range cells {
+		place := b.place(i)
+		for s := range b.p {
+			b.p[s][i] += blend * (shapes[s].prior*place - b.p[s][i])
+		}
+	}
+	b.forget(news*jump, cells)
+	b.suspect(sink)
 }
 
-// weigh applies Bayes's rule to the ratio of r to the mean of the recent
-// readings, each of which counts by its precision.
-func (b *belief) weigh(r reading) {
-	var precision, rates, furthest float64
-	var weights [memory]float64
-	for i, old := range b.recent {
-		weights[i] = 1 / old.variance
-		precision += weights[i]
-		rates += weights[i] * old.rate
-		furthest = max(furthest, distance(r.running, old.running))
-	}
-	variance := b.scatter * (r.variance + 1/precision)
-	// A ratio that no hypothesis explains would weigh against all alike. Cut
-	// back to the steepest there is, a collapse still points the right way.
-	steepest := math.Exp(furthest + 3*math.Sqrt(variance))
-	ratio := min(max(r.rate/(rates/precision), 1/steepest), steepest)
-
+// weigh applies Bayes's rule to the latest reading.
+func (b *belief) weigh() {
+	alone, inFleet := compare(b.recent, false), compare(b.recent, true)
 	var total, misses float64
-	b.each(func(p *float64, curve func(float64) float64, scale float64) {
-		base := 0.0
-		for i := range b.recent {
-			base += weights[i] * curve(b.recent[i].running*scale)
-		}
-		miss := difference(curve(r.running*scale), ratio*base/precision)
-		// Student's t with 7 degrees of freedom, scaled to unit variance. Its
-		// heavy tails keep one freak reading from overturning all the others.
-		q := 1 + miss*miss/(5*variance)
-		*p /= q * q * q * q
-		total, misses = total+*p, misses+*p*miss*miss/variance
-	})
-	b.normalise()
-	b.scatter *= 1 + (min(misses/total, 9)-1)/scatterMemory
-	b.scatter = min(max(b.scatter, 1), maxScatter)
-}
-
-// dispute returns the variance, over the hypotheses, of the change in
-// throughput from one limit to another: how much there is to learn by trying.
-func (b *belief) dispute(from, to float64) float64 {
-	var mean, square float64
-	b.each(func(p *float64, curve func(float64) float64, scale float64) {
-		d := difference(curve(to*scale), curve(from*scale))
-		mean += *p * d
-		square += *p * d * d
-	})
-	return square - mean*mean
-}
-
-// each calls f for every hypothesis, under which the throughput with n running
-// is in proportion to curve(n*scale).
-func (b *belief) each(f func(p *float64, curve func(float64) float64, scale float64)) {
-	step := math.Exp(-cellWidth)
 	for s, shape := range &shapes {
-		scale := shape.aim * math.Exp(-float64(b.origin)*cellWidth)
+		c := &alone
+		if shape.shared {
+			c = &inFleet
+		}
+		scale, step := shape.aim*math.Exp(-float64(b.origin)*cellWidth), math.Exp(-cellWidth)
 		for i := range cells {
-			f(&b.p[s][i], shape.curve, scale)
+			// Student's t with 7 degrees of freedom, scaled to unit variance. Its
+			// heavy tails keep one freak reading from overturning all the others.
+			miss := c.miss(shape.curve, scale) / b.scatter
+			q := 1 + miss/5
+			p := b.p[s][i] * c.density / (q * q * q * q)
+			b.p[s][i], total, misses = p, total+p, misses+p*miss
 			scale *= step
 		}
 	}
+	b.normalise()
+
+	// The first few readings may show much noise, but cannot show that there is little.
+	b.weighed = min(b.weighed+1, scatterMemory)
+	off, over := min(misses/total, 4)-1, b.weighed
+	if off < 0 && b.scatter <= 1 {
+		over = scatterMemory
+	}
+	b.scatter = min(max(b.scatter*(1+off/over), minScatter), maxScatter)
 }
 
-// difference is close to log(a/b), and much cheaper.
-func difference(a, b float64) float64 { return 2 * (a - b) / (a + b) }
-
 func (b *belief) normalise() {
-	sum := 0.0
-	for s := range b.p {
-		for _, p := range &b.p[s] {
-			sum += p
-		}
-	}
+	sum := b.mean(func(*shape) float64 { return 1 })
 	for s := range b.p {
 		for i := range cells {
 			b.p[s][i] /= sum
@@ -212,22 +186,51 @@ func (b *belief) normalise() {
 	}
 }
 
-// doubt returns the standard deviation of the logarithm of the limit to hold,
-// taken from quantiles so that remote hypotheses have no leverage. How far
-// beyond a bound the knee lies is no cause for doubt.
-func (b *belief) doubt(floor, ceiling int) float64 {
-	at := func(q float64) float64 { return min(max(b.quantile(q), float64(floor)), float64(ceiling)) }
-	return distance(at(0.84), at(0.16)) / 2
+// mean returns the expected value of f.
+func (b *belief) mean(f func(*shape) float64) float64 {
+	sum := 0.0
+	for s := range b.p {
+		x := f(&shapes[s])
+		for _, p := range &b.p[s] {
+			sum += p * x
+		}
+	}
+	return sum
 }
 
-// quantile returns the limit that is high enough with probability q.
+// chance returns the probability of the shapes that satisfy f.
+func (b *belief) chance(f func(*shape) bool) float64 {
+	return b.mean(func(s *shape) float64 {
+		if f(s) {
+			return 1
+		}
+		return 0
+	})
+}
+
+// place returns the probability of a cell, whatever the shape.
+func (b *belief) place(i int) float64 {
+	p := 0.0
+	for s := range b.p {
+		p += b.p[s][i]
+	}
+	return p
+}
+
+// below returns the probability that the level to hold is less than level.
+func (b *belief) below(level float64) float64 {
+	p := 0.0
+	for i := range min(max(int(math.Log(level)/cellWidth)-b.origin, 0), cells) {
+		p += b.place(i)
+	}
+	return p
+}
+
+// quantile returns the level that is high enough with probability q.
 func (b *belief) quantile(q float64) float64 {
 	place := float64(b.origin) - 0.5
 	for i := range cells {
-		p := 0.0
-		for s := range b.p {
-			p += b.p[s][i]
-		}
+		p := b.place(i)
 		if p >= q {
 			place += q / p
 			break
@@ -236,4 +239,12 @@ func (b *belief) quantile(q float64) float64 {
 		place++
 	}
 	return math.Exp(place * cellWidth)
+}
+
+// doubt returns the standard deviation of the logarithm of the level to hold,
+// taken from quantiles so that remote hypotheses have no leverage. How far
+// beyond a bound the knee lies is no cause for doubt.
+func (b *belief) doubt(in bounds) float64 {
+	at := func(q float64) float64 { return min(max(b.quantile(q), float64(in.floor)), float64(in.top)) }
+	return distance(at(0.84), at(0.16)) / 2
 }

@@ -1,60 +1,65 @@
-// Package tune finds the fewest workers that give a pool its full throughput.
+// Package tune finds the fewest workers that give a pool its full throughput, and
+// the pace that its backend will accept.
 //
 // A [Tuner] turns a sequence of [Sample] values into a sequence of [Decision]
-// values. It has no clock, goroutine, lock or random source, so the same
-// samples always give the same decisions, and it reads only counters that a
-// pool keeps anyway, so it costs a task nothing.
+// values. It has no goroutine, lock or random source, and is told the time, so the
+// same samples always give the same decisions. It reads only counters that a pool
+// keeps anyway, so it costs a task nothing.
 //
 // # The method
 //
 // Throughput, plotted against the number of running tasks, rises in proportion
 // and then bends at a knee, sharply or gently, to go flat or to fall. The tuner
-// wants to sit just past the knee. It can see one point of the curve at a time,
-// through the noise of counting: a thousand completions give a rate to 3%, and
-// the whole question is about differences of 5%. Completions are what is
-// scarce, so the design is about wasting none.
+// wants to sit at the knee, and can find it only by moving the limit and watching.
 //
-// The tuner therefore keeps a belief (belief.go): a probability for each pair
-// of a shape of curve and a place for its knee. It holds the limit at the
-// belief's median, and leaves it for short probes above and below (probe.go).
-// Each reading (meter.go) is compared with the few before it, and each
-// hypothesis gains or loses by how well it predicted their ratio. Only ratios
-// of nearby readings are used, so a backend that becomes slower throughout
-// changes nothing. After each reading a little probability leaks back to all
-// the other hypotheses, which is how a knee that moves is found again.
+// A pool that moves alone is misled if it shares its backend. It always gains by
+// taking more of the backend's queue, so a fleet of such pools climbs without end.
+// If all pools move at the same moments, each sees the curve of the whole fleet.
+// So every limit follows one square wave (wave.go), which the wall clock gives to
+// all pools for nothing. The limit in its troughs is the level, and the tuner's job
+// is to put that just short of the knee. Small pools swing wider than large ones,
+// which pulls a fleet's shares together.
 //
-// The spread of the belief sets the pace. While it is wide, probes are long
-// strides, readings are short, and the limit doubles or halves. As it narrows,
-// probes shrink and readings lengthen, and a probe that cost throughput is paid
-// for with a rest at the held limit. Only for the first seconds, the survey,
-// are probes bold however sure the belief. Readings are sized in completions
-// and in turnovers of the running tasks, so the method is the same for tasks of
-// any length.
+// The tuner takes a reading (meter.go) on each side of each edge. Readings are
+// noisy: a thousand completions give a rate to 3%, and the whole question is about
+// differences of 5%. So it keeps a belief (belief.go): a probability for each pair
+// of a shape of curve (shapes.go) and a place for its knee. Each reading is compared
+// with the few before it (compare.go), and each hypothesis gains or loses by how well
+// it predicted the outcome. Only nearby readings are compared, so a backend that
+// becomes slower throughout changes nothing. A little probability keeps leaking back
+// to all hypotheses, which is how a knee that moves is found again.
 //
-// Two conditions leave nothing to measure, and have rules of their own. Without
-// a backlog, throughput is the arrival rate whatever the limit, so the limit
-// stays, unless work waits on it and the belief has no objection to more. And
-// when nothing succeeds (stall.go), the limit doubles if tasks are stuck, since
-// they may be waiting for queued ones, and halves if they are failing. A
-// fixed number of callers (loop.go) has no backlog under a high limit, but does
-// have a curve, and is measured as if it had both.
+// Some of the shapes say that the pool is one of a fleet. Under those, the backend
+// answers the wave, and hardly notices the pool's other moves. That is how a pool that
+// joins a busy backend knows to stop growing, though each doubling still pays.
+//
+// The search (search.go) holds the level at the belief's median. It doubles at the start,
+// probes a gentle curve for the first seconds, and makes a trough deeper when the level
+// may be far too high. It grows slowly while tasks take much longer than they
+// once did (inflation.go).
+//
+// Three conditions leave no curve to measure, and have rules of their own. Without
+// a backlog (demand.go), throughput is the arrival rate whatever the limit, so the
+// limit stays, unless work waits on it and the belief has no objection to more. A fixed
+// number of callers (loop.go) counts as a backlog. When nothing succeeds (stall.go), the
+// limit rises slowly if tasks are stuck, and falls if they fail. And when the backend
+// refuses calls, a brake (brake.go) paces their starts.
 //
 // # Designs rejected
 //
 // Comparing latency with a baseline, as TCP Vegas and the gradient limiters do.
-// It is quick, but needs the latency of an unloaded backend, which a pool with
-// a standing backlog never sees. A baseline that is kept mistakes a backend
-// that has slowed for one that is overloaded; one that is refreshed creeps up
-// with the queue that it should prevent.
+// It is quick, but needs the latency of an unloaded backend, which a pool that joins
+// a busy one never sees. A baseline that is kept mistakes a backend that has slowed
+// for one that is overloaded; one that is refreshed creeps up with the queue that it
+// should prevent.
 //
-// Stepping up or down by whichever did better last time. Past a sharp knee the
-// curve is flat, every comparison is a coin toss, and the limit wanders off.
+// Moving the level by the slope across each edge. That converges, but its gain must be
+// either high enough to follow a change or low enough to sit still, and on a gentle curve
+// two close points differ by less than the noise. A belief carries its own error bar, and
+// lets the wide probes of the first seconds go on counting.
 //
-// Moving a centre by the slope between two points around it. That converges,
-// but its gain must be either high enough to follow a change or low enough to
-// sit still, and on a gentle curve two close points differ by less than the
-// noise. A belief carries its own error bar, and lets the wide probes of the
-// first seconds go on counting.
+// A period in proportion to the run time. Pools with different tasks would keep different
+// waves, and each group would take the others for a backend with more to give.
 //
 // Fitting one formula, such as the universal scalability law. No smooth formula
 // has the corner of a connection pool, which is the commonest case. The shapes
@@ -62,10 +67,9 @@
 //
 // # Limits
 //
-// A tuner serves its own pool. Pools that share a saturated backend each gain
-// by taking a larger share of its queue, and no reading tells that from a
-// backend with more to give, so they may climb toward their ceilings together.
-// A task that is slow looks like one that is stuck until it ends, so a new pool
-// of very long tasks overshoots once. And failures count only as missing
-// successes: a backend that rejects its excess will be offered some excess.
+// Pools whose clocks differ by much more than a tenth of a second keep different waves, and
+// overload their backend. A neighbour of fixed size does not keep the wave either. To a tuner it is
+// a curve that goes on rising gently, so the total comes to about five times the neighbour's size
+// if that is more than the knee. A task that is slow looks like one that is stuck until it ends,
+// so a new pool of very long tasks overshoots once.
 package tune

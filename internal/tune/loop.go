@@ -9,7 +9,7 @@ const (
 	loopSamples   = 12
 	loopTurnovers = 20
 
-	// Each time that a probe shows the loop to be open, the next must have been
+	// Each time that a trough shows the loop to be open, the next must have been
 	// steady for loopWariness times as long.
 	loopWariness = 16
 )
@@ -20,7 +20,7 @@ const (
 // measure, and they may all be overloading it.
 //
 // Random arrivals give themselves away, as the number of tasks varies by its square
-// root. Arrivals by the clock do so only when a probe makes them pile up.
+// root. Arrivals by the clock do so only when a trough makes them pile up.
 type loop struct {
 	callers   int // tasks in the pool, running or queued
 	samples   int // for which that has held, up to loopSamples
@@ -28,13 +28,16 @@ type loop struct {
 	mistakes  float64
 }
 
-// observe reports whether s shows more tasks than the callers could account for.
-func (l *loop) observe(s Sample) (grew bool) {
+// observe takes a Sample, the limit during it and the wave's highest. It reports whether a
+// trough has made arrivals pile up, which the callers of a loop could not.
+func (l *loop) observe(s Sample, limit, crest int) (mistaken bool) {
 	tasks := s.Running + s.Queued
 	if s.Resumed || math.Abs(float64(tasks-l.callers)) > math.Sqrt(float64(l.callers))/2 {
-		grew = tasks > l.callers
+		if mistaken = tasks > l.callers && limit < l.callers && l.within(crest); mistaken {
+			l.mistakes++
+		}
 		l.callers, l.samples, l.successes = tasks, 0, 0
-		return grew
+		return mistaken
 	}
 	l.samples = min(l.samples+1, loopSamples)
 	l.successes += float64(s.Succeeded)

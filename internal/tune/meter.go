@@ -6,183 +6,134 @@ import (
 )
 
 const (
-	// A reading that is to resolve a stride has to last for all of these:
-	//
-	//   - resolution·dispersion/stride² successes, which makes its error about a
-	//     fifth of the stride;
-	//   - turnovers/stride successes for each running task, because a count is
-	//     off by up to one for each, and by that much if they end in step;
-	//   - leastSeconds/stride², a fifth of a second when settled, to outlast the
-	//     time slices and collections that disturb very short tasks.
-	resolution   = 20
-	turnovers    = 4.5
-	leastSeconds = 0.008
+	// The run time is a mean over about runTimeMemory successes, and the dispersion over
+	// dispersionMemory readings.
+	runTimeMemory    = 200
+	dispersionMemory = 30
 
-	// A reading is taken in at least this many parts, to see how they differ.
-	// A rest adds more, up to maxParts, beyond which it would delay the news of
-	// a moved knee for too long.
-	parts    = 4
-	maxParts = 20 * parts
+	// A reading whose samples differ by ragged times the usual dispersion was disturbed,
+	// and counts only for as much as they agree.
+	ragged = 5
 
-	// The dispersion is a mean over about this many pairs of parts, which gives
-	// it to a fifth or so.
-	dispersionMemory = 64
+	// A Sample without a success, in which so many were due, shows a pause.
+	missing = 10
 
-	// Counting longer is no cure for noise such as a busy neighbour, which shows
-	// as an enormous dispersion when tasks are short. So readings are not sized
-	// for more than maxDispersion, about that of tasks of which a tenth take a
-	// hundred times as long, and none is trusted to better than leastError.
-	maxDispersion = 16
-	leastError    = 0.01
-
-	// Two parts at one limit that differ by surprise variances, and by a factor
-	// of 1.5 too, show a change in the backend rather than noise.
-	surprise      = 16
-	surpriseRatio = 0.4
+	// No reading is trusted to better than leastError, however many tasks it counts.
+	leastError = 0.01
 )
 
 // A reading is one point of the backend's curve.
 type reading struct {
-	running  float64 // on average
-	rate     float64 // successes per second
-	variance float64 // of the logarithm of rate
-	upset    bool    // whether an abrupt change in the backend cut it short
-	seconds  float64 // spent at the level, warming up included
-	bound    bool    // whether the limit held running down for a tenth of the time
+	level     float64 // of the wave
+	phase     phase   // of the wave
+	running   float64 // on average
+	seconds   float64
+	successes float64
+	variance  float64 // of the logarithm of the rate
+	bound     bool    // whether the limit held running down for a tenth of the time
 }
+
+func (r reading) rate() float64 { return r.successes / r.seconds }
+
+func (r reading) runTime() float64 { return r.running / r.rate() }
 
 // A tally is a sum of samples.
 type tally struct {
-	seconds, successes float64
-	busy               float64 // the integral of running tasks over time
-	bound              float64 // in seconds
+	samples, seconds, successes float64
+	squares                     float64 // of each Sample's successes, over its seconds
+	busy                        float64 // the integral of running tasks over time
+	bound                       float64 // in seconds
 }
 
-func (t *tally) add(u tally) {
-	t.seconds += u.seconds
-	t.successes += u.successes
-	t.busy += u.busy
-	t.bound += u.bound
-}
-
-func (t tally) rate() float64    { return t.successes / t.seconds }
-func (t tally) running() float64 { return t.busy / t.seconds }
-
-// A meter turns the samples at one limit into a reading, and learns as it goes
-// how noisy they are.
+// A meter turns the samples at one limit into a reading, and learns as it goes how long
+// tasks take and how much their counts vary.
 type meter struct {
+	runTime time.Duration // running time for each success, by Little's law
+	timed   float64       // how many successes runTime rests on
+	untimed float64       // running time since the last success, in seconds
+
 	// dispersion is the variance of a count of successes over its mean: 1 for
 	// exponential run times, less for even ones, and more for uneven ones.
 	dispersion float64
-	pairs      float64       // how many pairs of parts dispersion rests on
-	runTime    time.Duration // running time for each success, by Little's law
-	last       tally         // the last whole part, at any limit
+	readings   float64 // how many dispersion rests on
 
-	stride  float64 // what the reading is to resolve
-	rest    float64 // the least seconds that it takes
-	seconds float64 // how many it has taken
-	warm    bool    // whether the change of limit has worked through
-	upset   bool    // as in reading
-	parts   int
-	sum     tally // of those parts
-	part    tally // in progress
+	changed time.Duration // how long ago the limit changed
+	sum     tally
 }
 
-func newMeter() meter { return meter{dispersion: 1, pairs: 2} }
+func newMeter() meter { return meter{dispersion: 1, readings: 3} }
 
-// begin starts a new reading.
-func (m *meter) begin(stride, rest float64) {
-	m.stride, m.rest, m.seconds, m.warm, m.upset = stride, rest, 0, false, false
-	m.parts, m.sum, m.part = 0, tally{}, tally{}
+// busy returns the running time in s, in seconds. A sampled integral can miss tasks that
+// are short enough.
+func busy(s Sample) float64 {
+	return max(s.MeanRunning*s.Elapsed.Seconds(), s.Bound.Seconds(), s.Elapsed.Seconds()/100)
 }
 
-// need returns the successes and seconds that make a whole part.
-func (m *meter) need(running float64) (successes, seconds float64) {
-	if !m.warm {
-		// The first part is thrown away. It has to see out the tasks that were
-		// started under the old limit, which takes longer if they are uneven.
-		return max(1, running*min(1+m.dispersion/2, 8)), 0
+// time updates the run time.
+func (m *meter) time(s Sample) {
+	m.changed = min(m.changed+s.Elapsed, 1000*time.Hour)
+	if m.untimed += busy(s); s.Succeeded == 0 {
+		return
 	}
-	square := m.stride * m.stride
-	successes = max(resolution*min(m.dispersion, maxDispersion)/square, turnovers*running/m.stride)
-	return successes / parts, leastSeconds / square / parts
+	n, old := float64(s.Succeeded), m.runTime.Seconds()
+	each := m.untimed / n
+	if m.timed >= missing {
+		each = min(each, 4*old+1e-6) // a stall must not pass for slow tasks
+	}
+	m.timed, m.untimed = min(m.timed, runTimeMemory, max(40, 8*s.MeanRunning))+n, 0
+	m.runTime = duration(old + (each-old)*n/m.timed)
 }
 
-// add takes a Sample with a backlog, and reports whether the reading is whole.
-func (m *meter) add(s Sample, limit int) bool {
-	dt := s.Elapsed.Seconds()
-	// A sampled integral can miss tasks that are short enough.
-	running := max(s.MeanRunning, s.Bound.Seconds()/dt, 0.01)
-	m.part.add(tally{dt, float64(s.Succeeded), running * dt, s.Bound.Seconds()})
-	m.seconds += dt
-
-	successes, seconds := m.need(m.part.running())
-	whole := m.part.successes >= successes && m.part.seconds >= seconds
-	switch {
-	case m.last.successes == 0 && m.part.successes > 0:
-		m.runTime = duration(m.part.busy / m.part.successes)
-	case whole:
-		// A part that includes a stall must not pass for slow tasks.
-		m.runTime = duration(min(m.part.busy/m.part.successes, 2*m.runTime.Seconds()+minInterval.Seconds()))
+// limitChanged notes a new limit. A reading survives only a small change.
+func (m *meter) limitChanged(from, to int) {
+	if from != to {
+		m.changed = 0
 	}
-	if !whole {
-		return false
+	if max(from-to, to-from) > from/20 {
+		m.sum = tally{}
 	}
-	if m.parts > 0 {
-		m.compare(m.last, m.part)
-	}
-	if m.dispersion > maxDispersion && m.part.rate() < m.last.rate()/10 {
-		// The tasks that were short enough to show such noise are gone.
-		m.dispersion, m.pairs = maxDispersion, 2
-	}
-	m.last, m.part = m.part, tally{}
-	if !m.warm {
-		m.warm = s.Running <= limit
-		return false
-	}
-	m.sum.add(m.last)
-	m.parts++
-	return m.parts >= parts && m.seconds >= m.rest || m.parts >= maxParts
 }
 
-// compare learns the dispersion from two successive parts at one limit.
-func (m *meter) compare(a, b tally) {
-	d := distance(a.rate(), b.rate())
-	seen := d * d / (1/a.successes + 1/b.successes)
-	if seen > surprise*m.dispersion && d > surpriseRatio {
-		// What came before is out of date. Report b alone, and at once.
-		m.upset, m.rest, m.parts, m.sum = true, 0, parts-1, tally{}
-	}
-	seen = min(seen, surprise*m.dispersion)
-	m.pairs = min(m.pairs+1, dispersionMemory)
-	// The floor lets the estimate climb again after a spell of perfect evenness.
-	m.dispersion = max(m.dispersion+(seen-m.dispersion)/m.pairs, 0.1)
+// unsettled returns how much longer the tasks from before a change of limit may show.
+// Exponential run times have no memory. Even ones show for a run time, and uneven ones for several.
+func (m *meter) unsettled(w wave) time.Duration {
+	return min(duration(m.runTime.Seconds()*min(max(1.2*(1-m.dispersion), (m.dispersion+1)/2-0.7, 0.3), 8)), w.half/4) - m.changed
 }
 
-// read returns the reading that add has reported whole.
-func (m *meter) read() reading {
-	// A dispersion that rests on few pairs may well be an underestimate.
-	dispersion := m.dispersion * (1 + 4/m.pairs)
+// add counts s toward the reading, unless the limit has only just changed. A pause in the
+// backend voids the reading so far.
+func (m *meter) add(s Sample, w wave) {
+	switch dt, n := s.Elapsed.Seconds(), float64(s.Succeeded); {
+	case n == 0 && m.timed > 0 && m.untimed > max(missing, 2*s.MeanRunning)*m.runTime.Seconds():
+		m.sum, m.changed = tally{}, -s.Elapsed
+	case m.unsettled(w) <= -s.Elapsed/2:
+		t := &m.sum
+		*t = tally{t.samples + 1, t.seconds + dt, t.successes + n, t.squares + n*n/dt, t.busy + busy(s), t.bound + s.Bound.Seconds()}
+	}
+}
+
+// read ends the reading, and reports whether it counted anything.
+func (m *meter) read() (r reading, ok bool) {
+	t := m.sum
+	if m.sum = (tally{}); t.successes == 0 {
+		return reading{}, false
+	}
+	// A dispersion that rests on few readings may well be an underestimate.
+	dispersion := m.dispersion + 2*max(1-m.dispersion, 0.5)/m.readings
+	if t.samples > 1 {
+		seen := (t.squares*t.seconds/t.successes - t.successes) / (t.samples - 1)
+		if seen > ragged*m.dispersion {
+			dispersion = seen
+		}
+		// The floor lets the estimate climb again after a spell of perfect evenness.
+		m.readings = min(m.readings+1, dispersionMemory)
+		m.dispersion = max(m.dispersion*(1+(min(seen/m.dispersion, ragged-1)-1)/m.readings), 0.1)
+	}
 	return reading{
-		running:  m.sum.running(),
-		rate:     m.sum.rate(),
-		variance: dispersion/m.sum.successes + leastError*leastError,
-		upset:    m.upset,
-		seconds:  m.seconds,
-		bound:    m.sum.bound > m.sum.seconds/10,
-	}
-}
-
-// interval returns how long after s the current part should be whole. It backs
-// off when that time has come and gone.
-func (m *meter) interval(s Sample) time.Duration {
-	if m.last.successes == 0 {
-		return 2 * s.Elapsed
-	}
-	successes, seconds := m.need(m.last.running())
-	length := max(successes/m.last.rate(), seconds)
-	left := max((successes-m.part.successes)/m.last.rate(), seconds-m.part.seconds)
-	return duration(max(1.05*left, length/4, m.part.seconds/4))
+		running: t.busy / t.seconds, seconds: t.seconds, successes: t.successes,
+		variance: dispersion/t.successes + leastError*leastError,
+		bound:    t.bound > t.seconds/10,
+	}, true
 }
 
 // duration converts seconds, cut to a size that is safe to multiply.

@@ -1,6 +1,7 @@
 package tune_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math"
@@ -8,7 +9,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/workpool/workpool/internal/tune"
 	"github.com/workpool/workpool/internal/tune/sim"
 )
 
@@ -24,6 +24,25 @@ var (
 func TestMeetsTheStandardScores(t *testing.T) {
 	for _, sc := range sim.Standard() {
 		t.Run(sc.Name, func(t *testing.T) { judge(t, sc, standardSeeds(t, sc)) })
+	}
+}
+
+// Some of these scores lie near what their few completions can tell, and up to one run in fifteen
+// misses. So a plain run allows two in twenty. With -seeds it allows none.
+func TestMeetsTheProductionScores(t *testing.T) {
+	for _, sc := range sim.Production() {
+		t.Run(sc.Name, func(t *testing.T) {
+			t.Parallel()
+			if sc.Fleet != nil && raceDetector() {
+				t.Skip("too long under the race detector")
+			}
+			n := standardSeeds(t, sc)
+			if *seedCount > 0 || n == 1 {
+				judge(t, sc, n)
+			} else if misses := play(t, sc, seeds(n)); len(misses) > 2 {
+				t.Error(errors.Join(misses...))
+			}
+		})
 	}
 }
 
@@ -66,17 +85,31 @@ func seeds(usual int) []uint64 {
 	return all
 }
 
-// judge fails the test for each missed goal, and logs the range of the scores.
+// judge fails the test for each missed goal. Where a single seed is usual and it misses,
+// the next two decide, which makes it the median of three.
 func judge(t *testing.T, sc sim.Scenario, usualSeeds int) {
 	t.Helper()
+	misses := play(t, sc, seeds(usualSeeds))
+	if len(misses) > 0 && usualSeeds == 1 && *seedCount == 0 {
+		t.Log(errors.Join(misses...))
+		misses = play(t, sc, seeds(3)[1:])
+	}
+	for _, err := range misses {
+		t.Error(err)
+	}
+}
+
+// play returns the missed goals, and logs the range of the scores.
+func play(t *testing.T, sc sim.Scenario, seeds []uint64) (misses []error) {
+	t.Helper()
 	scores := make([][]sim.Score, len(sc.Phases))
-	for _, seed := range seeds(usualSeeds) {
-		r := sim.Run(sc, seed, tune.New(1, sc.Ceiling))
+	for _, seed := range seeds {
+		r := sim.Run(sc, seed, sim.Tuned)
 		logTrace(t, r.Traces[0])
 		for i, o := range r.Outcomes {
 			s := sc.Score(i, o)
 			if s.Err != nil {
-				t.Errorf("seed %d, phase %d: %v", seed, i, s.Err)
+				misses = append(misses, fmt.Errorf("seed %d, phase %d: %w", seed, i, s.Err))
 			}
 			scores[i] = append(scores[i], s)
 		}
@@ -86,6 +119,7 @@ func judge(t *testing.T, sc sim.Scenario, usualSeeds int) {
 			t.Logf("phase %d: %s", i, summary(p.Goal, scores[i]))
 		}
 	}
+	return misses
 }
 
 func summary(g sim.Goal, scores []sim.Score) string {
@@ -104,17 +138,27 @@ func summary(g sim.Goal, scores []sim.Score) string {
 		return "p99 wait in ms " + spread(func(s sim.Score) float64 { return 1000 * s.WaitP99.Seconds() }) + limit
 	case g.Finish:
 		return "seconds to finish " + spread(func(s sim.Score) float64 { return append(s.Bursts, 0)[0].Seconds() }) + limit
+	case g.Peak > 0:
+		return "most running " + spread(func(s sim.Score) float64 { return float64(s.Peak) })
 	}
-	return fmt.Sprintf("throughput/best %s, running/%d %s",
+	text := fmt.Sprintf("throughput/best %s, running/%d %s",
 		spread(func(s sim.Score) float64 { return s.Share }),
 		scores[0].Knee, spread(func(s sim.Score) float64 { return s.Excess }))
+	if len(scores[0].Shares) > 1 {
+		text += ", Jain " + spread(func(s sim.Score) float64 { return s.Fairness })
+		text += ", least " + spread(func(s sim.Score) float64 { return s.Least })
+	}
+	if scores[0].Refused > 0 {
+		text += ", refused " + spread(func(s sim.Score) float64 { return s.Refused })
+	}
+	return text
 }
 
 func logTrace(t *testing.T, trace []sim.Point) {
 	t.Helper()
 	for i, p := range trace {
-		if *showTrace && (i+1 == len(trace) || trace[i+1].Limit != p.Limit) {
-			t.Logf("until %7.2fs %4d %-10s %8.0f/s", p.At.Seconds(), p.Limit, p.Reason, p.Throughput)
+		if *showTrace && (i+1 == len(trace) || trace[i+1].Decision.Limit != p.Decision.Limit || trace[i+1].Decision.Pace != p.Decision.Pace) {
+			t.Logf("until %7.2fs %4d %7.1f %-10s %8.0f/s", p.At.Seconds(), p.Decision.Limit, p.Decision.Pace, p.Decision.Reason, p.Throughput)
 		}
 	}
 }

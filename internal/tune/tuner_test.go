@@ -12,6 +12,20 @@ import (
 	"github.com/workpool/workpool/internal/tune/sim"
 )
 
+// A rig is a Tuner with a clock, which moves by the length of each Sample.
+type rig struct {
+	*tune.Tuner
+	clock time.Duration
+}
+
+func newRig(floor, ceiling int) *rig { return &rig{Tuner: tune.New(floor, ceiling)} }
+
+func (r *rig) Step(s tune.Sample) tune.Decision {
+	r.clock += s.Elapsed
+	s.Clock = r.clock
+	return r.Tuner.Step(s)
+}
+
 // backlogged returns the noiseless Sample that follows d, for tasks of 10 ms on
 // a backend with the given capacity.
 func backlogged(d tune.Decision, capacity int) tune.Sample {
@@ -23,7 +37,7 @@ func backlogged(d tune.Decision, capacity int) tune.Sample {
 }
 
 // feed steps a tuner for the given time, and returns its decisions.
-func feed(tuner *tune.Tuner, length time.Duration, sample func(tune.Decision) tune.Sample) []tune.Decision {
+func feed(tuner *rig, length time.Duration, sample func(tune.Decision) tune.Sample) []tune.Decision {
 	var all []tune.Decision
 	for length > 0 {
 		s := sample(tuner.Decision())
@@ -37,8 +51,8 @@ func backlog(capacity int) func(tune.Decision) tune.Sample {
 }
 
 // settled returns a tuner that is holding the knee of the given capacity.
-func settled(capacity int) *tune.Tuner {
-	tuner := tune.New(1, 1024)
+func settled(capacity int) *rig {
+	tuner := newRig(1, 1024)
 	feed(tuner, 20*time.Second, backlog(capacity))
 	for tuner.Decision().Reason != tune.Hold {
 		tuner.Step(backlogged(tuner.Decision(), capacity))
@@ -49,12 +63,18 @@ func settled(capacity int) *tune.Tuner {
 func Example() {
 	tuner := tune.New(1, 1024)
 	d := tuner.Decision()
-	for elapsed := time.Duration(0); elapsed < 20*time.Second || d.Reason != tune.Hold; elapsed += d.Next {
+	var limits []int
+	for clock := time.Duration(0); clock < 24*time.Second; {
 		// A pool would apply d.Limit, wait for d.Next, and read its counters.
-		d = tuner.Step(backlogged(d, 30))
+		s := backlogged(d, 30)
+		clock += s.Elapsed
+		s.Clock = clock
+		if d = tuner.Step(s); clock > 20*time.Second {
+			limits = append(limits, d.Limit)
+		}
 	}
-	fmt.Println(d.Reason, d.Limit)
-	// Output: hold 32
+	fmt.Println(d.Reason, "between", slices.Min(limits), "and", slices.Max(limits))
+	// Output: hold between 29 and 37
 }
 
 func TestStartsWithinItsBounds(t *testing.T) {
@@ -83,7 +103,7 @@ func TestNewBoundsApplyAtOnceAndAreForgottenWhenLifted(t *testing.T) {
 }
 
 func TestRepeatingTheBoundsChangesNothing(t *testing.T) {
-	plain, repeated := tune.New(2, 100), tune.New(2, 100)
+	plain, repeated := newRig(2, 100), newRig(2, 100)
 	want := feed(plain, 5*time.Second, backlog(30))
 	got := feed(repeated, 5*time.Second, func(d tune.Decision) tune.Sample {
 		repeated.SetBounds(2, 100)
@@ -111,7 +131,8 @@ func TestKeepsTheLimitWhileNothingCanBeLearnt(t *testing.T) {
 		},
 	} {
 		tuner := settled(30)
-		want := tuner.Decision().Limit
+		feed(tuner, time.Second, sample)
+		want := tuner.Decision().Limit // the crest of the wave
 		all := feed(tuner, time.Minute, sample)
 		if slices.ContainsFunc(all, func(d tune.Decision) bool { return d.Limit != want }) {
 			t.Errorf("%s: the limit left %d", name, want)
@@ -124,35 +145,53 @@ func TestKeepsTheLimitWhileNothingCanBeLearnt(t *testing.T) {
 
 func TestDoesNotRaiseALimitThatARateLimitKeepsFromBinding(t *testing.T) {
 	tuner := settled(30)
-	held := tuner.Decision().Limit
+	held := 0
+	for _, d := range feed(tuner, 2*time.Second, backlog(30)) {
+		held = max(held, d.Limit)
+	}
 	for _, d := range feed(tuner, time.Minute, func(d tune.Decision) tune.Sample {
 		d.Limit = min(d.Limit, 5)
 		s := backlogged(d, 30)
 		s.Bound = 0
 		return s
 	}) {
-		if d.Limit > held || d.Limit < 5 && d.Reason != tune.ProbeDown {
-			t.Fatalf("decided %+v, want a limit from 5 to %d", d, held)
+		if d.Limit > held+1 || d.Limit < 3 {
+			t.Fatalf("decided %+v, want a limit from 3 to %d", d, held+1)
 		}
 	}
 }
 
-func TestRaisesTheLimitDuringAStallAndUndoesItAfter(t *testing.T) {
+func TestRaisesTheLimitSlowlyDuringAStallAndUndoesItAfter(t *testing.T) {
 	tuner := settled(30)
-	held := tuner.Decision().Limit
-	feed(tuner, 10*time.Second, backlog(0))
-	if d := tuner.Decision(); d.Limit != 1024 || d.Reason != tune.Stalled {
-		t.Errorf("in the stall: %+v, want the ceiling", d)
+	feed(tuner, 40*time.Second, backlog(0))
+	if d := tuner.Decision(); d.Limit < 50 || d.Limit > 80 || d.Reason != tune.Stalled {
+		t.Errorf("early in the stall: %+v, want one doubling", d)
 	}
-	if d := tuner.Step(backlogged(tuner.Decision(), 30)); d.Limit != held || d.Reason == tune.Stalled {
-		t.Errorf("after the stall: %+v, want limit %d", d, held)
+	feed(tuner, 4*time.Minute, backlog(0))
+	if d := tuner.Decision(); d.Limit != 1024 || d.Reason != tune.Stalled {
+		t.Errorf("late in the stall: %+v, want the ceiling", d)
+	}
+	if d := tuner.Step(backlogged(tuner.Decision(), 30)); d.Limit > 40 || d.Reason == tune.Stalled {
+		t.Errorf("after the stall: %+v, want the limit from before", d)
+	}
+}
+
+func TestPermanentErrorsChangeNothing(t *testing.T) {
+	for _, d := range feed(settled(30), time.Minute, func(d tune.Decision) tune.Sample {
+		s := backlogged(d, 30)
+		s.Succeeded, s.Permanent = 0, s.Succeeded
+		return s
+	}) {
+		if d.Limit < 20 || d.Limit > 40 || d.Pace != 0 {
+			t.Fatalf("decided %+v, want the wave to go on", d)
+		}
 	}
 }
 
 func TestBacksOffToTheFloorWhileEveryTaskFails(t *testing.T) {
 	tuner := settled(30)
 	tuner.SetBounds(2, 1024)
-	feed(tuner, 10*time.Second, func(d tune.Decision) tune.Sample {
+	feed(tuner, 15*time.Second, func(d tune.Decision) tune.Sample {
 		s := backlogged(d, 30)
 		s.Succeeded, s.Failed = 0, s.Succeeded
 		return s
@@ -164,7 +203,7 @@ func TestBacksOffToTheFloorWhileEveryTaskFails(t *testing.T) {
 
 func TestDecidesTheSameFromTheSameSamples(t *testing.T) {
 	sc := scenario("", unscored(serves(8, sim.Exponential(10*ms)), 5*time.Second))
-	a, b := sim.Run(sc, 1, tune.New(1, 1024)), sim.Run(sc, 1, tune.New(1, 1024))
+	a, b := sim.Run(sc, 1, sim.Tuned), sim.Run(sc, 1, sim.Tuned)
 	if !slices.Equal(a.Traces[0], b.Traces[0]) {
 		t.Error("the traces differ")
 	}
@@ -173,7 +212,7 @@ func TestDecidesTheSameFromTheSameSamples(t *testing.T) {
 func TestSurvivesAbsurdSamples(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	size := func(bits int) int64 { return rng.Int64N(1 << rng.IntN(bits)) }
-	tuner, ceiling := tune.New(1, math.MaxInt), math.MaxInt
+	tuner, ceiling := newRig(1, math.MaxInt), math.MaxInt
 	for i := range 1500 {
 		if i%500 == 499 {
 			ceiling = 1 + int(size(12))
@@ -181,11 +220,11 @@ func TestSurvivesAbsurdSamples(t *testing.T) {
 		}
 		s := tune.Sample{
 			Elapsed: time.Duration(size(50)), Bound: time.Duration(size(50)), Resumed: rng.IntN(8) == 0,
-			Succeeded: uint64(size(50)), Failed: uint64(size(50)),
+			Succeeded: uint64(size(50)), Failed: uint64(size(50)), Throttled: uint64(size(50)), Paced: time.Duration(size(50)),
 			MeanRunning: float64(size(30)), Running: int(size(4)), Queued: int(size(30)),
 		}
 		d := tuner.Step(s)
-		if d.Limit < 1 || d.Limit > ceiling || d.Next < 5*ms || math.IsNaN(d.Throughput) || math.IsInf(d.Throughput, 0) {
+		if d.Limit < 1 || d.Limit > ceiling || d.Next < 5*ms || !(d.Throughput+d.Pace < math.Inf(1)) || d.Pace < 0 {
 			t.Fatalf("after %+v: decided %+v", s, d)
 		}
 	}

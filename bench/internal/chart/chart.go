@@ -62,7 +62,9 @@ func Steps(title, xLabel string, lines ...Line) ([]byte, error) {
 			steps.Dashes = []vg.Length{3, 2}
 		}
 		p.Add(steps)
-		p.Legend.Add(l.Name, steps)
+		if l.Name != "" {
+			p.Legend.Add(l.Name, steps)
+		}
 	}
 	p.Y.Min = 0
 

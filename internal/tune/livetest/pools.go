@@ -2,16 +2,21 @@ package livetest
 
 import (
 	"context"
+	"math"
 	"sync"
+	"time"
 
 	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/internal/retry"
 )
 
 // A Pool runs tasks that may fail.
 type Pool interface {
 	// Submit waits for room, and not for the task.
 	Submit(ctx context.Context, task func() error) error
-	Close() error
+
+	// Stop drops the queued tasks, and waits for the running ones.
+	Stop() error
 }
 
 // An Opener makes a Pool. It tells onLimit the pool's limit before it returns,
@@ -28,8 +33,21 @@ func Fixed(limit int) Opener {
 	return func(_ int, onLimit func(int)) (Pool, error) { return openWorkers(limit, onLimit) }
 }
 
+// Retrying returns an Opener of pools of the given size that try a task until it succeeds, with
+// exponential back-off. A size of 0 means a tuned pool.
+func Retrying(size int) Opener {
+	return func(ceiling int, onLimit func(int)) (Pool, error) {
+		retry := workpool.WithRetry(math.MaxInt, 100*time.Millisecond, 30*time.Second)
+		if size > 0 {
+			return openWorkers(size, onLimit, retry, workpool.WithQueue(ceiling))
+		}
+		return openWorkers(ceiling, onLimit, append(tuning(onLimit), retry)...)
+	}
+}
+
 // TunedCallers returns an Opener of tuned pools that are fed by a closed loop: n
-// goroutines, each of which calls Do again as soon as it returns.
+// goroutines, each of which calls Do again as soon as it returns, or once the time that a
+// refusal names has passed.
 func TunedCallers(n int) Opener {
 	return func(ceiling int, onLimit func(int)) (Pool, error) {
 		p, err := workpool.New(ceiling, tuning(onLimit)...)
@@ -37,7 +55,7 @@ func TunedCallers(n int) Opener {
 			return nil, err
 		}
 		onLimit(p.Stats().Limit)
-		c := &callers{pool: p, tasks: make(chan func() error)}
+		c := &callers{pool: p, tasks: make(chan func() error), stopped: make(chan struct{})}
 		for range n {
 			c.running.Go(c.call)
 		}
@@ -60,7 +78,14 @@ func openWorkers(limit int, onLimit func(int), opts ...workpool.Option) (Pool, e
 		return nil, err
 	}
 	onLimit(p.Stats().Limit)
-	return p, nil
+	return workers{p}, nil
+}
+
+type workers struct{ *workpool.Of[func() error] }
+
+func (w workers) Stop() error {
+	w.Of.Stop()
+	return w.Close()
 }
 
 type worker struct{}
@@ -70,13 +95,23 @@ func (worker) Do(_ context.Context, task func() error) error { return task() }
 type callers struct {
 	pool    *workpool.Pool
 	tasks   chan func() error
+	stopped chan struct{}
 	running sync.WaitGroup
 }
 
 func (c *callers) call() {
-	for task := range c.tasks {
+	for {
+		var task func() error
+		select {
+		case task = <-c.tasks:
+		case <-c.stopped:
+			return
+		}
 		// The backend counts failures.
-		_ = workpool.Do(context.Background(), c.pool, func(context.Context) error { return task() })
+		err := workpool.Do(context.Background(), c.pool, func(context.Context) error { return task() })
+		if after, ok := retry.IsThrottled(err); ok {
+			time.Sleep(after)
+		}
 	}
 }
 
@@ -89,8 +124,9 @@ func (c *callers) Submit(ctx context.Context, task func() error) error {
 	}
 }
 
-func (c *callers) Close() error {
-	close(c.tasks)
+func (c *callers) Stop() error {
+	c.pool.Stop()
+	close(c.stopped)
 	c.running.Wait()
 	return c.pool.Close()
 }

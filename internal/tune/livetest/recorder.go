@@ -43,13 +43,16 @@ func (r *recorder) burst(d time.Duration) {
 func (r *recorder) begin() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.first, r.waits, r.bursts = len(r.steps)-1, nil, nil
+	r.first, r.waits, r.bursts = max(len(r.steps)-1, 0), nil, nil
 }
 
 // outcome returns what has happened since begin.
 func (r *recorder) outcome() sim.Outcome {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if len(r.steps) == 0 {
+		return sim.Outcome{} // the pool could not be opened
+	}
 	o := sim.Outcome{FirstLimit: r.steps[r.first].Limit, Bursts: slices.Clone(r.bursts)}
 	for _, s := range r.steps[r.first:] {
 		o.MaxLimit = max(o.MaxLimit, s.Limit)

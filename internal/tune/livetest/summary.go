@@ -17,6 +17,15 @@ func Summary(g sim.Goal, s sim.Score) string {
 		return "unfinished"
 	case g.WaitP99 > 0:
 		return fmt.Sprintf("p99 %.1f ms, limit %d", 1000*s.WaitP99.Seconds(), s.MaxLimit)
+	case g.Peak > 0:
+		return fmt.Sprintf("at most %d", s.Peak)
 	}
-	return fmt.Sprintf("%.1f%% with %.1f", 100*s.Share, s.Running)
+	text := fmt.Sprintf("%.1f%% with %.1f", 100*s.Share, s.Running)
+	if g.Refused > 0 {
+		text += fmt.Sprintf(", %.1f%% refused", 100*s.Refused)
+	}
+	if g.Fairness > 0 {
+		text += fmt.Sprintf(", index %.2f", s.Fairness)
+	}
+	return text
 }

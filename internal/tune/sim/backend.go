@@ -11,9 +11,19 @@ type Backend struct {
 	Service Service
 
 	// Capacity is how many calls are served at a time, or 0 for any number.
-	// The rest wait their turn, or fail after RejectAfter if that is set.
+	// The rest wait their turn, or are refused after RejectAfter if that is set.
 	Capacity    int
 	RejectAfter time.Duration
+
+	// Quota, if it has a rate, refuses the calls that exceed it, after RejectAfter.
+	Quota Quota
+
+	// Throttles makes a refusal say that it is one, and name RetryAfter.
+	Throttles  bool
+	RetryAfter time.Duration
+
+	// RefusalRate is the share of calls that are refused whatever the load.
+	RefusalRate float64
 
 	// Slowdown, if set, is how many times slower every call in service
 	// proceeds while there are n of them.
@@ -24,8 +34,14 @@ type Backend struct {
 	// It moves only as calls end, so it suits calls much shorter than that.
 	Noise float64
 
-	ErrorRate float64 // the share of served calls that fail
-	Stalled   bool    // no call makes progress
+	// ErrorRate is the share of calls that fail whatever the load: at random, or in
+	// runs of ErrorRun. They are served first, unless ErrorAfter is set.
+	ErrorRate  float64
+	ErrorRun   int
+	ErrorAfter time.Duration
+
+	Stalled           bool          // no call makes progress
+	Pause, PauseEvery time.Duration // nor for so long, so often
 
 	// Parents, if set, makes calls come in alternating runs of that many
 	// parents and that many children. A parent ends when a child has.
@@ -38,10 +54,22 @@ func (b Backend) Throughput(n int) float64 {
 	if b.Stalled {
 		return 0
 	}
-	if b.Capacity > 0 {
-		n = min(n, b.Capacity)
+	serving, good := float64(n), 1-b.ErrorRate
+	if b.ErrorAfter > 0 {
+		served := good * b.Service.Mean.Seconds()
+		serving, good = serving*served/(served+b.ErrorRate*b.ErrorAfter.Seconds()), 1
 	}
-	return float64(n) * b.speed(n) * (1 - b.ErrorRate) / b.Service.Mean.Seconds()
+	if b.Capacity > 0 {
+		n, serving = min(n, b.Capacity), min(serving, float64(b.Capacity))
+	}
+	rate := serving * b.speed(n) / b.Service.Mean.Seconds()
+	if b.Quota.Rate > 0 {
+		rate = min(rate, b.Quota.Rate)
+	}
+	if b.Pause > 0 {
+		rate *= 1 - b.Pause.Seconds()/b.PauseEvery.Seconds()
+	}
+	return rate * good
 }
 
 // Best returns the highest throughput of any fixed size up to ceiling, and the

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/workpool/workpool/internal/retry"
 )
 
 // ErrFailed is returned for a call that the backend rejected or failed.
@@ -18,8 +20,8 @@ type Live struct {
 	start  time.Time
 	server *server
 	timer  *time.Timer
-	calls  []chan bool // by the number that the server knows a call by
-	free   []int       // numbers not in use
+	calls  []chan error // by id
+	free   []int32      // ids not in use
 	closed bool
 }
 
@@ -28,8 +30,8 @@ func NewLive(sc Scenario, seed uint64) *Live {
 	return &Live{start: time.Now(), server: newServer(sc, seed)}
 }
 
-// Serve makes one call, and returns when the backend has dealt with it.
-func (l *Live) Serve() error {
+// Serve makes one call for a member of the fleet, and returns when the backend has dealt with it.
+func (l *Live) Serve(member int) error {
 	l.mu.Lock()
 	if l.closed {
 		l.mu.Unlock()
@@ -37,29 +39,24 @@ func (l *Live) Serve() error {
 	}
 	l.catchUp()
 	if len(l.free) == 0 {
-		l.free = append(l.free, len(l.calls))
+		l.free = append(l.free, int32(len(l.calls)))
 		l.calls = append(l.calls, nil)
 	}
-	call, done := l.free[len(l.free)-1], make(chan bool, 1)
-	l.free, l.calls[call] = l.free[:len(l.free)-1], done
-	l.server.arrive(call)
+	id, done := l.free[len(l.free)-1], make(chan error, 1)
+	l.free, l.calls[id] = l.free[:len(l.free)-1], done
+	l.server.arrive(call{id: id, member: int16(member)})
 	l.arm()
 	l.mu.Unlock()
-
-	if !<-done {
-		return ErrFailed
-	}
-	return nil
+	return <-done
 }
 
-// Outcomes returns an Outcome for each phase, with Throughput and Running
-// filled in. Call it once the scenario's Duration has passed.
-func (l *Live) Outcomes() []Outcome {
+// Seen returns what the backend saw in each phase, once the scenario's Duration has passed.
+func (l *Live) Seen() []Seen {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.catchUp()
 	l.arm()
-	return l.server.outcomes()
+	return l.server.books.seen()
 }
 
 // Close fails the calls in flight and all later ones, so that a pool can drain
@@ -70,7 +67,7 @@ func (l *Live) Close() {
 	l.closed = true
 	for _, done := range l.calls {
 		if done != nil {
-			done <- false
+			done <- ErrFailed
 		}
 	}
 	l.calls = nil
@@ -83,9 +80,17 @@ func (l *Live) catchUp() {
 		return
 	}
 	now := time.Since(l.start)
-	for e, ok := l.server.run(now); ok; e, ok = l.server.run(now) {
-		l.calls[e.call] <- e.ok
-		l.free, l.calls[e.call] = append(l.free, e.call), nil
+	for c, ok := l.server.run(now); ok; c, ok = l.server.run(now) {
+		var err error
+		switch c.result {
+		case succeeded:
+		case throttled:
+			err = &retry.ThrottledError{Err: ErrFailed, After: l.server.backend.RetryAfter}
+		default:
+			err = ErrFailed
+		}
+		l.calls[c.id] <- err
+		l.free, l.calls[c.id] = append(l.free, c.id), nil
 	}
 }
 

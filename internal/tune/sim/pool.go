@@ -6,12 +6,17 @@ import (
 	"github.com/workpool/workpool/internal/tune"
 )
 
+// paceSlack is how far starts may fall behind the pace and still catch up, as in the engine.
+const paceSlack = 5 * time.Millisecond
+
 // A pool is the model of a worker pool: a queue, a limit, and the counters
 // from which samples are taken.
 type pool struct {
+	Member
 	controller Controller
 	decision   tune.Decision
 
+	load    Load
 	endless bool                // there is always more to start
 	queue   fifo[time.Duration] // when each queued task was submitted
 	running int
@@ -19,6 +24,8 @@ type pool struct {
 	submitAt time.Duration // when the load next submits
 	startAt  time.Duration // running may not exceed allowed before this
 	allowed  int
+	dueAt    time.Duration // when the pace allows the next start
+	wakeAt   time.Duration // when to try a start that one of those held back, or never
 	burstAt  time.Duration // when the current burst came, or never
 
 	sampleAt  time.Duration // never while the pool is idle
@@ -44,9 +51,38 @@ func (p *pool) count(now time.Duration) {
 	dt := now - p.countedAt
 	p.countedAt = now
 	p.busy += float64(dt) * float64(p.running)
-	if p.running >= p.decision.Limit && p.queued() > 0 {
+	switch {
+	case p.queued() == 0:
+	case p.running >= p.decision.Limit:
 		p.sample.Bound += dt
+	case p.decision.Pace > 0:
+		p.sample.Paced += dt
 	}
+}
+
+// interval returns the time that the pace leaves between two starts.
+func (p *pool) interval() time.Duration {
+	if p.decision.Pace == 0 {
+		return 0
+	}
+	return time.Duration(float64(time.Second) / p.decision.Pace)
+}
+
+// mayStart reports whether a task may start now. If so it counts the start, and if not it sets wakeAt.
+func (p *pool) mayStart(now, startEvery time.Duration) bool {
+	grows := startEvery > 0 && p.running >= p.allowed
+	switch {
+	case p.decision.Pace > 0 && now < p.dueAt:
+		p.wakeAt = p.dueAt
+		return false
+	case grows && now < p.startAt:
+		p.wakeAt = p.startAt
+		return false
+	case grows:
+		p.allowed, p.startAt = p.running+1, now+startEvery
+	}
+	p.dueAt = max(p.dueAt, now-paceSlack) + p.interval()
+	return true
 }
 
 // wake starts sampling again, if idleness had stopped it.
@@ -60,21 +96,29 @@ func (p *pool) wake(now time.Duration) {
 // step takes a sample and applies the controller's decision.
 func (p *pool) step(now time.Duration, weight uint64) {
 	s := p.sample
-	s.Elapsed = now - p.sampledAt
+	s.Clock, s.Elapsed = p.Clock+now, now-p.sampledAt
 	s.MeanRunning = p.busy / float64(s.Elapsed)
 	s.Running, s.Queued = p.running, p.queued()
 	rate := float64(s.Succeeded) / s.Elapsed.Seconds()
 	s.Succeeded *= weight
 	s.Failed *= weight
+	s.Throttled *= weight
 
-	limit := p.decision.Limit
-	reason := p.decision.Reason
+	before, interval := p.decision, p.interval()
 	p.decision = p.controller.Step(s)
-	p.trace = append(p.trace, Point{now, limit, reason, s.MeanRunning, rate})
+	p.dueAt += p.interval() - interval
+	p.trace = append(p.trace, Point{now, before, s.MeanRunning, rate})
 
 	p.sample, p.busy = tune.Sample{}, 0
 	p.sampledAt, p.sampleAt = now, now+p.decision.Next
 	if p.idle() {
 		p.sampleAt = never
+	}
+}
+
+// call submits a task for each caller that has none.
+func (p *pool) call(now time.Duration) {
+	for p.running+p.queue.len() < p.load.Callers {
+		p.queue.push(now)
 	}
 }

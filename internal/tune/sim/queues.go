@@ -1,9 +1,9 @@
 package sim
 
-// A job is a call in service, due at a reading of the server's work clock.
+// A job is a call that is due to end at a reading of some clock.
 type job struct {
-	due  float64
-	call int
+	due float64
+	call
 }
 
 // A heap keeps the job that is due first at index 0. The simulator spends most

@@ -4,6 +4,7 @@
 package sim
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -18,16 +19,22 @@ type Controller interface {
 	Step(tune.Sample) tune.Decision
 }
 
-// Fixed is the Controller that keeps one limit.
-type Fixed int
+// An Opener makes the Controller of one pool.
+type Opener func(ceiling int) Controller
 
-// Decision returns the limit, and an interval that suits a plot.
-func (f Fixed) Decision() tune.Decision {
+// Tuned is the Opener of tuners.
+func Tuned(ceiling int) Controller { return tune.New(1, ceiling) }
+
+// Fixed returns the Opener of controllers that keep one limit.
+func Fixed(limit int) Opener { return func(int) Controller { return fixed(limit) } }
+
+type fixed int
+
+func (f fixed) Decision() tune.Decision {
 	return tune.Decision{Limit: int(f), Next: 100 * time.Millisecond, Reason: tune.Hold}
 }
 
-// Step ignores the sample.
-func (f Fixed) Step(tune.Sample) tune.Decision { return f.Decision() }
+func (f fixed) Step(tune.Sample) tune.Decision { return f.Decision() }
 
 // A Result is the record of one Run.
 type Result struct {
@@ -38,25 +45,28 @@ type Result struct {
 // A Point describes a pool over the interval between two samples.
 type Point struct {
 	At         time.Duration // the end of the interval
-	Limit      int
-	Reason     tune.Reason
-	Running    float64 // on average
-	Throughput float64 // successes per second
+	Decision   tune.Decision // that was in force
+	Running    float64       // on average
+	Throughput float64       // successes per second
 }
 
-// Run plays sc with a pool for each controller. The pools share the backend,
-// and each gets the whole load. The same arguments give the same Result.
-func Run(sc Scenario, seed uint64, controllers ...Controller) Result {
+// Run plays sc. Each pool without a fixed size gets a controller from open. The same
+// arguments give the same Result.
+func Run(sc Scenario, seed uint64, open Opener) Result {
 	w := world{Scenario: sc, server: newServer(sc, seed), rng: rand.New(rand.NewPCG(seed, 2))}
-	for _, c := range controllers {
-		w.pools = append(w.pools, &pool{controller: c, decision: c.Decision(), sampleAt: never})
+	for _, m := range w.server.members {
+		c := open(sc.Ceiling)
+		if m.Fixed > 0 {
+			c = fixed(m.Fixed)
+		}
+		w.pools = append(w.pools, &pool{Member: m, controller: c, decision: c.Decision(), sampleAt: never, wakeAt: never})
 	}
 	var r Result
 	for _, p := range sc.Phases {
 		r.Outcomes = append(r.Outcomes, w.play(p))
 	}
-	for i, o := range w.server.outcomes() {
-		r.Outcomes[i].Throughput, r.Outcomes[i].Running = o.Throughput, o.Running
+	for i, seen := range w.server.books.seen() {
+		r.Outcomes[i].Seen = seen
 	}
 	for _, p := range w.pools {
 		r.Traces = append(r.Traces, p.trace)
@@ -64,24 +74,22 @@ func Run(sc Scenario, seed uint64, controllers ...Controller) Result {
 	return r
 }
 
-// A world is the state of one Run. A call is named by the index of its pool.
+// A world is the state of one Run.
 type world struct {
 	Scenario
 	server *server
 	pools  []*pool
 	rng    *rand.Rand
 
-	load    Load
 	outcome Outcome
 	waits   []time.Duration
 }
 
 func (w *world) play(phase Phase) Outcome {
 	now := w.server.now
-	w.load = phase.Load
 	for _, p := range w.pools {
 		p.count(now)
-		p.endless, p.submitAt, p.burstAt = false, now, never
+		p.load, p.endless, p.submitAt, p.burstAt = cmp.Or(p.Load, phase.Load), false, max(now, p.Start), never
 	}
 	w.runUntil(now + phase.Settle)
 
@@ -100,17 +108,13 @@ func (w *world) runUntil(end time.Duration) {
 	for {
 		at, who := end, -1
 		for i, p := range w.pools {
-			next := min(p.sampleAt, p.submitAt)
-			if p.startAt > w.server.now {
-				next = min(next, p.startAt)
-			}
-			if next < at {
+			if next := min(p.sampleAt, p.submitAt, p.wakeAt); next < at {
 				at, who = next, i
 			}
 		}
-		switch e, ok := w.server.run(at); {
+		switch c, ok := w.server.run(at); {
 		case ok:
-			w.finish(e)
+			w.finish(c, w.server.now)
 		case who >= 0:
 			w.attend(who, at)
 		default:
@@ -119,21 +123,24 @@ func (w *world) runUntil(end time.Duration) {
 	}
 }
 
-func (w *world) finish(e exit) {
-	p := w.pools[e.call]
-	p.count(e.at)
+func (w *world) finish(c call, now time.Duration) {
+	p := w.pools[c.member]
+	p.count(now)
 	p.running--
-	if e.ok {
+	switch c.result {
+	case succeeded:
 		p.sample.Succeeded++
-	} else {
+	case throttled:
+		p.sample.Throttled++
+	default:
 		p.sample.Failed++
 	}
-	w.call(p, e.at)
+	p.call(now)
 	if p.burstAt != never && p.idle() {
-		w.outcome.Bursts = append(w.outcome.Bursts, e.at-p.burstAt)
-		p.burstAt, p.submitAt = never, e.at+w.load.Gap
+		w.outcome.Bursts = append(w.outcome.Bursts, now-p.burstAt)
+		p.burstAt, p.submitAt = never, now+p.load.Gap
 	}
-	w.dispatch(e.call, e.at)
+	w.dispatch(int(c.member), now)
 }
 
 // attend does what is due now in the i'th pool.
@@ -157,45 +164,34 @@ func (w *world) submit(p *pool, now time.Duration) {
 	p.wake(now)
 	p.submitAt = never
 	switch {
-	case w.load.Rate > 0:
+	case now >= p.Stop:
+		p.endless = false
+	case p.load.Rate > 0:
 		p.queue.push(now)
-		p.submitAt = now + time.Duration(w.rng.ExpFloat64()/w.load.Rate*float64(time.Second))
-	case w.load.Burst > 0:
-		for range w.load.Burst {
+		p.submitAt = now + time.Duration(w.rng.ExpFloat64()/p.load.Rate*float64(time.Second))
+	case p.load.Burst > 0:
+		for range p.load.Burst {
 			p.queue.push(now)
 		}
 		p.burstAt = now
-	case w.load.Callers > 0:
-		w.call(p, now)
+	case p.load.Callers > 0:
+		p.call(now)
 	default:
-		p.endless = true
-	}
-}
-
-// call submits a task for each caller that has none.
-func (w *world) call(p *pool, now time.Duration) {
-	for p.running+p.queue.len() < w.load.Callers {
-		p.queue.push(now)
+		p.endless, p.submitAt = true, p.Stop
 	}
 }
 
 // dispatch starts as many of the i'th pool's tasks as it may.
 func (w *world) dispatch(i int, now time.Duration) {
 	p := w.pools[i]
-	p.allowed = min(p.allowed, p.decision.Limit)
-	for p.running < p.decision.Limit && p.queued() > 0 {
-		if w.StartEvery > 0 && p.running >= p.allowed {
-			if now < p.startAt {
-				return
-			}
-			p.allowed, p.startAt = p.running+1, now+w.StartEvery
-		}
+	p.allowed, p.wakeAt = min(p.allowed, p.decision.Limit), never
+	for p.running < p.decision.Limit && p.queued() > 0 && p.mayStart(now, w.StartEvery) {
 		if p.queue.len() > 0 {
-			if wait := now - p.queue.pop(); w.load.Rate > 0 {
+			if wait := now - p.queue.pop(); p.load.Rate > 0 {
 				w.waits = append(w.waits, wait)
 			}
 		}
 		p.running++
-		w.server.arrive(i)
+		w.server.arrive(call{member: int16(i)})
 	}
 }

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"cmp"
+	"math/rand/v2"
 	"strconv"
 	"time"
 )
@@ -10,6 +12,9 @@ type Scenario struct {
 	Name    string
 	Ceiling int
 	Phases  []Phase
+
+	// Fleet, if set, draws the pools that share the backend. Otherwise there is one.
+	Fleet func(*rand.Rand) []Member
 
 	// The rest are faults and shortcuts of Run, which a real pool does not need.
 
@@ -21,6 +26,30 @@ type Scenario struct {
 	// Weight, if set, is how many tasks the controller is told of for each
 	// one simulated, since tasks of nanoseconds are too many to simulate.
 	Weight uint64
+}
+
+// A Member is one pool of a fleet.
+type Member struct {
+	Start, Stop time.Duration // of its load; it never stops if Stop is 0
+	Clock       time.Duration // what its wall clock reads when the scenario begins
+	Work        float64       // if set, its calls take so many times the backend's Service
+	Fixed       int           // if set, its limit, and it is not tuned
+	Load        Load          // if set, its load in place of the phase's
+}
+
+// Members returns the pools of the run with the given seed.
+func (sc Scenario) Members(seed uint64) []Member {
+	rng := rand.New(rand.NewPCG(seed, 3))
+	clock := 57*365*24*time.Hour + time.Duration(rng.Int64N(int64(time.Hour)))
+	members := []Member{{}}
+	if sc.Fleet != nil {
+		members = sc.Fleet(rng)
+	}
+	for i := range members {
+		m := &members[i]
+		m.Clock, m.Work, m.Stop = m.Clock+clock, cmp.Or(m.Work, 1), cmp.Or(m.Stop, never)
+	}
+	return members
 }
 
 // A Phase lasts for Settle, which is not scored, and then for Hold, which is.
@@ -58,7 +87,6 @@ func (sc Scenario) Duration() time.Duration {
 // Standard returns the scenarios that define what the tuner must achieve.
 func Standard() []Scenario {
 	const (
-		ms     = time.Millisecond
 		settle = 10 * time.Second
 		hold   = 30 * time.Second
 		brief  = 3 * time.Second // for the fastest backends: 150,000 tasks or more
@@ -67,38 +95,35 @@ func Standard() []Scenario {
 	serves := func(n int) Backend { return Backend{Service: usual, Capacity: n} }
 	steady := func(b Backend) Phase { return Phase{Backend: b, Settle: settle, Hold: hold, Goal: Usual} }
 	lead := func(b Backend) Phase { return Phase{Backend: b, Settle: settle, Hold: hold / 3, Goal: Usual} }
-	scenario := func(name string, phases ...Phase) Scenario {
-		return Scenario{Name: name, Ceiling: 1024, Phases: phases}
-	}
 	return []Scenario{
-		scenario("capacity-8", steady(serves(8))),
-		scenario("capacity-64", steady(serves(64))),
-		scenario("capacity-512", Phase{Backend: serves(512), Settle: settle, Hold: brief, Goal: Usual}),
-		scenario("thrashing", steady(Backend{Service: usual, Slowdown: Contention(0.02, 0.001)})),
-		scenario("no-bottleneck", Phase{
+		single("capacity-8", steady(serves(8))),
+		single("capacity-64", steady(serves(64))),
+		single("capacity-512", Phase{Backend: serves(512), Settle: settle, Hold: brief, Goal: Usual}),
+		single("thrashing", steady(Backend{Service: usual, Slowdown: Contention(0.02, 0.001)})),
+		single("no-bottleneck", Phase{
 			Backend: serves(0), Settle: settle, Hold: brief,
 			Goal: Goal{Throughput: 0.95, Ceiling: true},
 		}),
-		scenario("capacity-halves", lead(serves(64)), steady(serves(32))),
-		scenario("capacity-doubles", lead(serves(32)), steady(serves(64))),
-		scenario("slower-for-good", lead(serves(32)), steady(Backend{Service: Exponential(30 * ms), Capacity: 32})),
-		scenario("fails-fast", steady(Backend{Service: usual, Capacity: 32, RejectAfter: ms})),
-		scenario("uneven", Phase{
+		single("capacity-halves", lead(serves(64)), steady(serves(32))),
+		single("capacity-doubles", lead(serves(32)), steady(serves(64))),
+		single("slower-for-good", lead(serves(32)), steady(Backend{Service: Exponential(30 * ms), Capacity: 32})),
+		single("fails-fast", steady(Backend{Service: usual, Capacity: 32, RejectAfter: ms})),
+		single("uneven", Phase{
 			Backend: Backend{Service: Mix(Constant(ms), Constant(100*ms), 0.1), Capacity: 32},
 			Settle:  15 * time.Second, Hold: hold,
 			Goal: Goal{Throughput: 0.92, Running: 1.5},
 		}),
-		scenario("light-load", Phase{
+		single("light-load", Phase{
 			Backend: serves(64), Load: Load{Rate: serves(64).Throughput(64) / 5},
 			Settle: settle, Hold: hold,
 			Goal: Goal{NoDrift: true, WaitP99: usual.Mean},
 		}),
-		scenario("bursts", Phase{
+		single("bursts", Phase{
 			Backend: serves(64), Load: Load{Burst: 5000, Gap: 10 * time.Second},
 			Hold: 85 * time.Second, // eight bursts
 			Goal: Goal{BurstTime: 1.15},
 		}),
-		scenario("blocked", Phase{
+		single("blocked", Phase{
 			Backend: Backend{Service: usual, Parents: 100}, Load: Load{Burst: 200, Gap: time.Hour},
 			Hold: settle,
 			Goal: Goal{Finish: true},

@@ -17,17 +17,31 @@ type Goal struct {
 	WaitP99    time.Duration // 99% of tasks are queued for less than this
 	BurstTime  float64       // from the third on, bursts take at most this times the best fixed time
 	Finish     bool          // a burst is worked off
+	Peak       float64       // never more running than this times the first phase's knee
+	Refused    float64       // at most this share of calls is refused
+	Fairness   float64       // Jain's index of the pools' throughputs is at least this
+	Least      float64       // each pool gets at least this much of an equal share
 }
 
 // Usual is the goal under a backlog, unless there is a reason for another.
 var Usual = Goal{Throughput: 0.95, Running: 1.25}
 
+// Seen is what a backend saw in the scored part of a phase.
+type Seen struct {
+	Throughput float64 // successes per second, each counted by its Member's Work
+	Running    float64 // on average
+	Peak       int     // the most running
+	Refused    float64 // as a share of the calls that ended
+
+	// Shares has the successes per second of each tuned pool with a backlog, over its first
+	// minute in that part, if it lived so long.
+	Shares []float64
+}
+
 // An Outcome is what a pool did in the scored part of a phase. Only the fields
 // that the phase's Goal asks about need be set.
 type Outcome struct {
-	Throughput float64 // successes per second
-	Running    float64 // on average
-
+	Seen
 	FirstLimit, MaxLimit int
 	WaitP99              time.Duration
 	Bursts               []time.Duration // from submission to the last task's end
@@ -39,6 +53,8 @@ type Score struct {
 	Knee      int
 	Share     float64 // Throughput over the best fixed size's
 	Excess    float64 // Running over Knee
+	Fairness  float64 // Jain's index of Shares
+	Least     float64 // the least of Shares over their mean
 	BurstTime float64 // the slowest burst from the third on, over the best fixed time
 	Err       error   // each way in which the Goal was missed, or nil
 }
@@ -65,6 +81,14 @@ func (sc Scenario) Score(i int, o Outcome) Score {
 	check(g.NoDrift && o.MaxLimit > o.FirstLimit, "the limit drifted from %d to %d", o.FirstLimit, o.MaxLimit)
 	check(g.WaitP99 > 0 && o.WaitP99 >= g.WaitP99, "p99 queue wait is %v, want under %v", o.WaitP99, g.WaitP99)
 	check(g.Finish && len(o.Bursts) == 0, "the tasks did not finish")
+	check(g.Refused > 0 && o.Refused > g.Refused, "%.1f%% of calls were refused, want at most %.0f%%", 100*o.Refused, 100*g.Refused)
+	if g.Peak > 0 {
+		_, usual := sc.Phases[0].Backend.Best(sc.Ceiling)
+		check(float64(o.Peak) > g.Peak*float64(usual), "%d ran at once, want at most %.0f times %d", o.Peak, g.Peak, usual)
+	}
+	s.Fairness, s.Least = fairness(o.Shares)
+	check(s.Fairness < g.Fairness, "Jain's index is %.2f, want %.2f", s.Fairness, g.Fairness)
+	check(s.Least < g.Least, "a pool got %.2f of an equal share, want %.2f", s.Least, g.Least)
 	if g.BurstTime > 0 {
 		check(len(o.Bursts) < 3, "%d bursts finished, want at least 3", len(o.Bursts))
 		if len(o.Bursts) >= 3 {
@@ -73,6 +97,19 @@ func (sc Scenario) Score(i int, o Outcome) Score {
 		}
 	}
 	return s
+}
+
+// fairness returns Jain's index of shares, and the least of them over their mean.
+func fairness(shares []float64) (index, least float64) {
+	var sum, squares float64
+	for _, x := range shares {
+		sum, squares = sum+x, squares+x*x
+	}
+	if sum == 0 {
+		return 0, 0
+	}
+	n := float64(len(shares))
+	return sum * sum / (n * squares), slices.Min(shares) * n / sum
 }
 
 // bestBurst returns the mean time of a burst at the fixed size with the

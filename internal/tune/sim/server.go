@@ -15,13 +15,14 @@ const (
 
 // A server plays the backends of a scenario, one phase after another, on a
 // clock that its caller moves. Both Run and Live are built on it, so that they
-// cannot disagree. Callers name their calls with an int.
+// cannot disagree.
 //
 // Calls in service share one clock of work done, which runs at the backend's
 // speed. A call ends at a fixed reading of that clock, so a change of speed
 // applies to all of them at once and reorders nothing.
 type server struct {
 	phases  []Phase
+	members []Member
 	phase   int
 	backend *Backend
 	rng     *rand.Rand
@@ -29,7 +30,10 @@ type server struct {
 	now      time.Duration
 	boundary time.Duration // when the phase next starts or stops being scored
 	scored   bool
-	totals   []total // for each phase
+	books    books
+	pauseAt  time.Duration // when a pause next begins or ends
+	paused   bool
+	tokens   tokens
 
 	work, speed float64 // in nanoseconds of service, and those per nanosecond
 	noise, gain float64 // a standard normal walk, and its effect on speed
@@ -37,24 +41,27 @@ type server struct {
 
 	arrivals int
 	inFlight int
-	serving  heap
-	waiting  fifo[int]
-	parents  fifo[int]
-	leaving  fifo[exit] // calls whose end is settled, in order of time
+	serving  heap // by the work clock
+	leaving  heap // by the time: calls that end without being served
+	waiting  fifo[call]
+	parents  fifo[call]
 }
 
-// A total is what a backend did in the scored part of a phase.
-type total struct {
-	succeeded int
-	busy      float64 // the integral of calls in flight, in nanoseconds
+// A call is one use of the backend.
+type call struct {
+	id     int32 // the caller's name for it
+	member int16
+	result result
 }
 
-// An exit is the end of a call.
-type exit struct {
-	at   time.Duration
-	call int
-	ok   bool
-}
+type result uint8
+
+const (
+	succeeded result = iota
+	failed
+	refused
+	throttled
+)
 
 func newServer(sc Scenario, seed uint64) *server {
 	s := &server{
@@ -62,79 +69,111 @@ func newServer(sc Scenario, seed uint64) *server {
 		backend:  &sc.Phases[0].Backend,
 		rng:      rand.New(rand.NewPCG(seed, 1)),
 		boundary: sc.Phases[0].Settle,
-		totals:   make([]total, len(sc.Phases)),
+		members:  sc.Members(seed),
 		gain:     1,
 	}
+	s.books = newBooks(sc.Phases, s.members)
+	s.schedulePause()
 	s.noise = s.rng.NormFloat64()
 	return s
 }
 
 // arrive starts a call now.
-func (s *server) arrive(call int) {
+func (s *server) arrive(c call) {
 	b := s.backend
 	s.arrivals++
 	s.inFlight++
+	if s.bad() {
+		c.result = failed
+	}
 	switch {
 	case b.Parents > 0 && (s.arrivals-1)/b.Parents%2 == 0:
-		s.parents.push(call)
+		s.parents.push(c)
+	case c.result == failed && b.ErrorAfter > 0:
+		s.leave(c, b.ErrorAfter)
+	case b.RejectAfter > 0 && (b.RefusalRate > 0 && s.rng.Float64() < b.RefusalRate || !s.hasRoom() || !s.tokens.take(b.Quota, s.now)):
+		if c.result = refused; b.Throttles {
+			c.result = throttled
+		}
+		s.leave(c, b.RejectAfter)
 	case s.hasRoom():
-		s.serve(call)
-	case b.RejectAfter > 0:
-		s.leaving.push(exit{s.now + b.RejectAfter, call, false})
+		s.serve(c)
 	default:
-		s.waiting.push(call)
+		s.waiting.push(c)
 	}
+}
+
+// bad reports whether the latest arrival fails whatever the load.
+func (s *server) bad() bool {
+	b := s.backend
+	if b.ErrorRun > 0 {
+		cycle := int(float64(b.ErrorRun) / b.ErrorRate)
+		return s.arrivals%cycle >= cycle-b.ErrorRun
+	}
+	return b.ErrorRate > 0 && s.rng.Float64() < b.ErrorRate
 }
 
 func (s *server) hasRoom() bool {
 	return s.backend.Capacity == 0 || len(s.serving) < s.backend.Capacity
 }
 
-func (s *server) serve(call int) {
+func (s *server) serve(c call) {
 	service := &s.backend.Service
-	s.serving.push(job{s.work + service.draw(s.rng)*float64(service.Mean), call})
-	s.speed = s.gain * s.backend.speed(len(s.serving))
+	s.serving.push(job{s.work + service.draw(s.rng)*float64(service.Mean)*s.members[c.member].Work, c})
+	s.setSpeed()
+}
+
+func (s *server) leave(c call, after time.Duration) { s.leaving.push(job{float64(s.now + after), c}) }
+
+func (s *server) setSpeed() {
+	if s.speed = 0; !s.paused {
+		s.speed = s.gain * s.backend.speed(len(s.serving))
+	}
 }
 
 // run moves the clock to the next end of a call, and returns it. If no call
 // ends by until, it moves the clock there and returns false.
-func (s *server) run(until time.Duration) (exit, bool) {
+func (s *server) run(until time.Duration) (call, bool) {
 	for {
 		at := s.next()
 		if at > until {
 			s.advance(until)
-			return exit{}, false
+			return call{}, false
 		}
 		s.advance(at)
-		var e exit
+		var c call
 		switch {
 		case at == s.boundary:
 			s.cross()
 			s.admit()
 			continue
-		case s.leaving.len() > 0 && at == s.leaving.front().at:
-			e = s.leaving.pop()
+		case at == s.pauseAt:
+			s.paused = !s.paused
+			s.schedulePause()
+			s.admit()
+			continue
+		case len(s.leaving) > 0 && float64(at) == s.leaving[0].due:
+			c = s.leaving.pop().call
 		default:
-			p := s.backend.ErrorRate
-			e = exit{at, s.serving.pop().call, p == 0 || s.rng.Float64() >= p}
+			c = s.serving.pop().call
 			if s.parents.len() > 0 {
-				s.leaving.push(exit{at, s.parents.pop(), true})
+				s.leave(s.parents.pop(), 0)
 			}
 			s.admit()
 		}
 		s.inFlight--
-		if e.ok && s.scored {
-			s.totals[s.phase].succeeded++
+		if s.scored {
+			s.books[s.phase].end(c, at)
 		}
-		return e, true
+		return c, true
 	}
 }
 
 // next returns when something next happens, if no call arrives before.
 func (s *server) next() time.Duration {
-	at := s.boundary
-	if s.leaving.len() > 0 {
-		at = min(at, s.leaving.front().at)
+	at := min(s.boundary, s.pauseAt)
+	if len(s.leaving) > 0 {
+		at = min(at, time.Duration(s.leaving[0].due))
 	}
 	if len(s.serving) > 0 && s.speed > 0 {
 		at = min(at, s.now+max(0, time.Duration((s.serving[0].due-s.work)/s.speed+0.5)))
@@ -147,7 +186,18 @@ func (s *server) advance(to time.Duration) {
 	s.now = to
 	s.work += dt * s.speed
 	if s.scored {
-		s.totals[s.phase].busy += dt * float64(s.inFlight)
+		s.books[s.phase].pass(dt, s.inFlight)
+	}
+}
+
+func (s *server) schedulePause() {
+	switch b := s.backend; {
+	case b.Pause == 0:
+		s.paused, s.pauseAt = false, never
+	case s.paused:
+		s.pauseAt = s.now + b.Pause
+	default:
+		s.pauseAt = s.now + b.PauseEvery - b.Pause
 	}
 }
 
@@ -161,7 +211,7 @@ func (s *server) admit() {
 	for s.waiting.len() > 0 && s.hasRoom() {
 		s.serve(s.waiting.pop())
 	}
-	s.speed = s.gain * s.backend.speed(len(s.serving))
+	s.setSpeed()
 }
 
 // cross passes a boundary. The last backend goes on serving, unscored.
@@ -174,19 +224,9 @@ func (s *server) cross() {
 		s.phase++
 		s.backend, s.gain = &s.phases[s.phase].Backend, 1
 		s.boundary += s.phases[s.phase].Settle
+		s.arrivals = 0
+		s.schedulePause()
 	default:
 		s.boundary = never
 	}
-}
-
-// outcomes returns, for each phase, the part of its outcome that a backend sees.
-func (s *server) outcomes() []Outcome {
-	out := make([]Outcome, len(s.phases))
-	for i, p := range s.phases {
-		if p.Hold > 0 {
-			out[i].Throughput = float64(s.totals[i].succeeded) / p.Hold.Seconds()
-			out[i].Running = s.totals[i].busy / float64(p.Hold)
-		}
-	}
-	return out
 }

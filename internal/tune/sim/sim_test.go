@@ -116,14 +116,14 @@ func TestLiveAgreesWithRun(t *testing.T) {
 		for range size {
 			wg.Go(func() {
 				for time.Now().Before(end) {
-					if err := live.Serve(); err != nil && !errors.Is(err, sim.ErrFailed) {
+					if err := live.Serve(0); err != nil && !errors.Is(err, sim.ErrFailed) {
 						t.Error(err)
 					}
 				}
 			})
 		}
 		wg.Wait()
-		for i, got := range live.Outcomes()[:len(want)] {
+		for i, got := range live.Seen()[:len(want)] {
 			if !near(got.Throughput, want[i].Throughput, 0.02) || !near(got.Running, size, 1e-6) {
 				t.Errorf("phase %d: %+v, want %+v", i, got, want[i])
 			}

@@ -1,0 +1,53 @@
+package tune
+
+import "time"
+
+// tolerableWait is the share of time for which work may wait on the limit
+// in a pool without a backlog. It keeps the 99th percentile of waits short.
+const tolerableWait = 0.02
+
+// A demand follows whether the pool has a backlog. Without one, throughput is the
+// arrival rate whatever the limit, and there is no curve to measure.
+type demand struct {
+	backlog bool          // whether the last Sample had one
+	spell   time.Duration // for how long that has been so, or not
+	loop    loop
+
+	queued     bool          // whether the queue was long at the last Sample
+	slack      time.Duration // time without a backlog, less time with one, since the last review
+	slackBound time.Duration // the part of slack in which the limit bound
+}
+
+// observe takes a Sample, and the wave's limit during it.
+func (d *demand) observe(s Sample, limit int, b *brake, runTime time.Duration) {
+	// A long queue at both ends counts as a backlog even if the limit did not
+	// bind: short of CPU, the scheduler is slow to start what it may. So
+	// does a closed loop, whose backlog is in the backend.
+	queued := s.Queued >= s.Running && s.Running > 0 && b.pace() == 0
+	backlog := s.Bound >= s.Elapsed-s.Elapsed/10 || queued && d.queued && !s.Resumed || d.loop.within(limit)
+	// Under a pace, tasks reach the limit as they would under a light load.
+	backlog = backlog && !b.holding(runTime)
+	d.queued = queued
+	if backlog != d.backlog || s.Resumed && backlog {
+		d.backlog, d.spell = backlog, 0
+	}
+	d.spell = min(d.spell+s.Elapsed, 1000*time.Hour)
+	if backlog {
+		d.slack, d.slackBound = max(d.slack-s.Elapsed, 0), max(d.slackBound-s.Elapsed, 0)
+	}
+}
+
+// review takes a Sample without a backlog. Once there have been enough of them to rule
+// out a gap between two batches, it reports whether work has waited on the limit.
+func (d *demand) review(s Sample, runTime time.Duration) (waits, due bool) {
+	d.slack += s.Elapsed
+	d.slackBound += s.Bound
+	if d.slack < max(2*calmInterval, 2*runTime) {
+		return false, false
+	}
+	waits = d.slackBound.Seconds() > tolerableWait*d.slack.Seconds()
+	d.forgetSlack()
+	return waits, true
+}
+
+func (d *demand) forgetSlack() { d.slack, d.slackBound = 0, 0 }
