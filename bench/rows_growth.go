@@ -30,7 +30,7 @@ func growthRow(dimension string, size int, g growth) row {
 		kind:     kindGrowth,
 		entrants: []entrant{g.at(subject, size), g.at(subjectLarge, 10*size)},
 		targets:  []target{costsAtMost(subjectLarge, 2)},
-		minTasks: 10 * size, // or the larger size might never be reached
+		minTasks: 200 * size, // several passes at either size, or first use would be compared with steady use
 	}
 }
 

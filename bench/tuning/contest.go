@@ -38,6 +38,9 @@ func contests(t *testing.T, seed uint64) []contest {
 		// As above.
 		if p := &sc.Phases[0]; p.Backend.RejectAfter > 0 {
 			sc.Ceiling = 128
+			if sc.Fleet != nil {
+				sc.Ceiling = 20
+			}
 		}
 		all = append(all, contest{sc.Name, func() (row, error) { return playVirtual(t, sc, seed, productionSetups) }})
 	}
@@ -77,7 +80,7 @@ func playVirtual(t *testing.T, sc sim.Scenario, seed uint64, setups []setup) (ro
 	r.best = play(steady, livetest.Fixed(r.bestSize))
 	r.perCore = play(steady, livetest.Fixed(perCore()))
 	if last.Goal.Refused > 0 {
-		r.backOff = play(sc, livetest.Retrying(sc.Ceiling/pools))
+		r.backOff = play(sc, livetest.Retrying(sc.Ceiling))
 	}
 	for _, s := range setups {
 		r.peers = append(r.peers, attempt{s, play(sc, s.open)})

@@ -10,7 +10,10 @@ const (
 	capAttempts = 200
 
 	// Each refusal is paid for with capDebt accepted calls before the limit rises again.
-	capDebt = 300
+	// It also waits for a time, which doubles up to longestCapHold while the limit is refused at one place.
+	capDebt        = 300
+	firstCapHold   = 250 * time.Millisecond
+	longestCapHold = 16 * time.Second
 
 	// After a try that fails, the next waits for firstCapRest, and then four times as long each time.
 	firstCapRest = 2 * time.Second
@@ -33,6 +36,8 @@ type capping struct {
 	total traffic // of this try
 	round traffic // since the last change
 	owed  float64 // calls to be accepted before the limit may rise
+
+	held, hold time.Duration // likewise a time: what is left, and what it was at first
 
 	wait, rest time.Duration // until the next try: what is left, and what it was at first
 }
@@ -58,6 +63,7 @@ func (c *capping) steer(t traffic, runTime time.Duration) bool {
 		t.refused = 0 // these were from before the cut
 	}
 	c.owed -= t.accepted
+	c.held -= t.elapsed
 	c.round.add(t)
 	c.total.add(t)
 	r := c.round
@@ -72,14 +78,18 @@ func (c *capping) steer(t traffic, runTime time.Duration) bool {
 		return true
 	case refused:
 		c.strike, c.owed, c.step = c.limit <= c.safe, capDebt*r.refused, min(c.safe-c.limit, -1)
-		c.safe = c.limit + c.step
+		c.safe, c.hold = c.limit+c.step, min(max(2*c.hold, firstCapHold), longestCapHold)
+		c.held = c.hold
 	case r.elapsed < 2*runTime || r.accepted < 2*float64(c.limit):
 		return true
 	case r.bound < r.elapsed/2:
 		c.step = 0
-	case c.owed > 0:
+	case c.owed > 0 || c.held > 0:
 		c.safe, c.strike, c.step = c.limit, false, 0
 	default:
+		if c.limit > c.safe {
+			c.hold = 0
+		}
 		c.safe, c.strike, c.step = c.limit, false, min(max(c.step+1, 1), 1+c.limit/16)
 	}
 	c.limit, c.round = max(c.limit+c.step, 1), traffic{}

@@ -50,7 +50,7 @@ const (
 	fewTasks = 8
 
 	// topShare is how near to its upper bound the trough comes. What is left of the wave shows
-	// when that bound has become too much.
+	// when that bound has become too much. Where the backend itself sets the bound, dips are enough.
 	topShare = 0.94
 )
 
@@ -62,7 +62,11 @@ type bounds struct {
 
 // within returns the nearest level that b allows.
 func (b bounds) within(level float64) float64 {
-	return max(min(level, topShare*float64(b.top)), float64(b.floor))
+	top := float64(b.top)
+	if !b.refused {
+		top *= topShare
+	}
+	return max(min(level, top), float64(b.floor))
 }
 
 // A search picks the level of the wave, which is the limit in its troughs.
