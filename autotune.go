@@ -10,11 +10,14 @@ import (
 // constructor or to [Of.Resize] becomes a ceiling, [WithMinWorkers] sets a floor, and
 // [Stats.Limit] is the current choice. The pool's room goes by the ceiling. A child
 // pool can be tuned by itself, so that one pool can serve several backends.
+// Then leave the parent untuned, or one backend's refusals would slow them all.
 //
 // Tuned pools that share a backend, in one process or many, together keep near what it can
 // serve. They need no settings and do not talk, but their wall clocks must agree to about
 // a tenth of a second. When the backend refuses calls, the pool also paces its starts: at once
 // for errors from [Throttled], and within a few seconds for plain ones that a pace makes rarer.
+//
+// Work that is held back waits in the queue. If callers have deadlines, add [WithMaxWait].
 //
 // Throughput counts the tasks that succeed, so let failures reach the pool: return
 // them from a [Worker], or from a function given to [Do] or the like.

@@ -70,6 +70,7 @@ func (t *Tuning) Sample(s engine.Snapshot) func() {
 		Clock: time.Duration(time.Now().UnixNano()) - clockLag, Elapsed: elapsed, Resumed: t.resumed,
 		Succeeded: succeeded - succeededBefore, Failed: failed - failedBefore,
 		Throttled: s.Throttled - t.began.Throttled, Permanent: s.Permanent - t.began.Permanent,
+		Rejected:    s.Rejected - t.began.Rejected,
 		MeanRunning: (s.RunningTime - t.began.RunningTime) / float64(elapsed),
 		Bound:       s.BoundTime - t.began.BoundTime, Paced: s.PacedTime - t.began.PacedTime,
 		Running: s.Running, Queued: s.Queued - s.Delayed + s.Waiting,

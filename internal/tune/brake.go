@@ -2,8 +2,14 @@ package tune
 
 import "time"
 
-// looseTime is for how long a brake may hold nothing back before it lets go.
-const looseTime = 10 * time.Second
+// A brake lets go once it has held nothing back for looseTime, or the pool has been idle for
+// staleBrake. If plain errors brought it on, it also does after dryTime without a success: they
+// may be a run of bad input, or deadlines that pass in the queue, and a pace would draw out both.
+const (
+	looseTime  = 10 * time.Second
+	staleBrake = 2 * time.Minute
+	dryTime    = 3 * time.Second
+)
 
 // A brake holds a pool back from a backend that refuses calls.
 //
@@ -22,6 +28,7 @@ type brake struct {
 	pacing  pacing
 	capping capping
 	trial   trial
+	dry     time.Duration // since the last success
 	loose   time.Duration // for how long it has held nothing back
 }
 
@@ -44,7 +51,7 @@ func (b *brake) observe(s Sample, limit int, runTime time.Duration) (began bool)
 		b.second, b.last = traffic{}, b.second
 	}
 	if b.pace() == 0 {
-		return b.engage(&b.throttled, t, tick) || b.engage(&b.plain, plain, tick)
+		return b.engage(&b.throttled, t, tick, runTime) || b.engage(&b.plain, plain, tick, runTime)
 	}
 
 	if b.byPlain && s.Throttled > s.Failed {
@@ -59,10 +66,18 @@ func (b *brake) observe(s Sample, limit int, runTime time.Duration) (began bool)
 	if b.loose += t.elapsed; t.paced+t.bound > t.elapsed/4 || t.refused > 0 {
 		b.loose = 0
 	}
+	if b.dry += t.elapsed; s.Succeeded > 0 {
+		b.dry = 0
+	}
 	switch {
-	case b.loose > max(looseTime, 10*runTime):
+	case b.loose > max(looseTime, 10*runTime), b.byPlain && b.dry > max(dryTime, 10*runTime):
 		b.release()
-	case b.capping.steer(t, runTime), b.pacing.reopen(t):
+	case b.capping.steer(t, runTime):
+		b.window = traffic{}
+		if c := &b.capping; c.limit == 0 && c.total.elapsed > time.Second {
+			b.pacing.pace = max(b.pacing.pace, (1-leastCut)*c.total.rate())
+		}
+	case b.pacing.reopen(t):
 		b.window = traffic{}
 	default:
 		if b.window.add(t); b.window.whole(tick) && b.window.attempts() >= 2 {
@@ -73,7 +88,7 @@ func (b *brake) observe(s Sample, limit int, runTime time.Duration) (began bool)
 }
 
 // engage brings the brake on if o calls for it, at the rate at which calls were accepted.
-func (b *brake) engage(o *onset, t traffic, tick bool) bool {
+func (b *brake) engage(o *onset, t traffic, tick bool, runTime time.Duration) bool {
 	seen, flood, ok := o.observe(t, tick)
 	if !ok {
 		return false
@@ -83,7 +98,10 @@ func (b *brake) engage(o *onset, t traffic, tick bool) bool {
 	case flood:
 		// So short a time says little, and the last second may say more.
 		b.last.add(b.second)
-		b.pacing = pacing{pace: max(seen.rate(), b.last.accepted/max(b.last.elapsed.Seconds(), 1), 5), rise: quickRise}
+		if countsStarts(runTime) {
+			seen.elapsed = max(seen.elapsed, time.Second/4) // some of those starts are yet to be refused
+		}
+		b.pacing = pacing{pace: max(seen.rate(), b.last.accepted/max(b.last.elapsed.Seconds(), 1), 5), rise: quickRise, rebound: quickRise}
 	case o.plain && seen.share() < overwhelming:
 		b.trial.doubt = seen.share()
 	}
@@ -94,7 +112,7 @@ func (b *brake) engage(o *onset, t traffic, tick bool) bool {
 func (b *brake) steer() {
 	seen := b.window
 	b.window = traffic{}
-	background, futile := b.trial.judge(seen, b.byPlain)
+	background, futile := b.trial.judge(seen)
 	if !futile {
 		if b.pacing.steer(seen) {
 			b.capping.consider(seen)

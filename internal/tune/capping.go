@@ -82,6 +82,9 @@ func (c *capping) steer(t traffic, runTime time.Duration) bool {
 		c.held = c.hold
 	case r.elapsed < 2*runTime || r.accepted < 2*float64(c.limit):
 		return true
+	case r.paced > r.elapsed/2 && r.running() < 0.7*float64(c.limit):
+		c.limit = 0 // tasks have become quicker, and only the pace holds them back
+		return true
 	case r.bound < r.elapsed/2:
 		c.step = 0
 	case c.owed > 0 || c.held > 0:

@@ -13,17 +13,36 @@ type demand struct {
 	spell   time.Duration // for how long that has been so, or not
 	loop    loop
 
-	queued     bool          // whether the queue was long at the last Sample
+	queued     bool          // whether the queue counted at the last Sample
 	slack      time.Duration // time without a backlog, less time with one, since the last review
 	slackBound time.Duration // the part of slack in which the limit bound
+}
+
+// countRejected returns s as it would have been if rejected callers had waited, given the decision in force.
+func countRejected(s Sample, d Decision) Sample {
+	if s.Rejected == 0 {
+		return s
+	}
+	share := float64(s.Rejected) / float64(s.Rejected+s.Succeeded+s.Throttled+s.Permanent+s.Failed)
+	switch {
+	case s.MeanRunning >= 0.85*float64(d.Limit):
+		s.Bound = s.Elapsed
+	case d.Pace > 0:
+		s.Paced = s.Elapsed
+	default:
+		s.Bound = max(s.Bound, duration(share*s.Elapsed.Seconds()))
+	}
+	return s
 }
 
 // observe takes a Sample, and the wave's limit during it.
 func (d *demand) observe(s Sample, limit int, b *brake, runTime time.Duration) {
 	// A long queue at both ends counts as a backlog even if the limit did not
-	// bind: short of CPU, the scheduler is slow to start what it may. So
-	// does a closed loop, whose backlog is in the backend.
-	queued := s.Queued >= s.Running && s.Running > 0 && b.pace() == 0
+	// bind: short of CPU, the scheduler is slow to start what it may. So does a short
+	// one if the limit was always reached, as with a producer that keeps one task ahead.
+	// And so does a closed loop, whose backlog is in the backend.
+	full := s.Queued > 0 && s.MeanRunning >= 0.97*float64(limit)
+	queued := (s.Queued >= s.Running || full) && s.Running > 0 && b.pace() == 0
 	backlog := s.Bound >= s.Elapsed-s.Elapsed/10 || queued && d.queued && !s.Resumed || d.loop.within(limit)
 	// Under a pace, tasks reach the limit as they would under a light load.
 	backlog = backlog && !b.holding(runTime)

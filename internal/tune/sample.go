@@ -13,6 +13,7 @@ type Sample struct {
 	Throttled uint64 // attempts that the backend said it refused
 	Permanent uint64 // attempts whose failure says nothing of the backend's load
 	Failed    uint64 // attempts that ended in any other error, or a panic
+	Rejected  uint64 // tasks that were turned away, because their callers would not wait
 
 	MeanRunning float64       // the integral of running tasks, divided by Elapsed
 	Bound       time.Duration // time with running >= limit and work waiting

@@ -18,8 +18,7 @@ func trafficOf(s Sample, running int, runTime time.Duration) (throttled, plain t
 		accepted: float64(s.Succeeded + s.Permanent + s.Failed), refused: float64(s.Throttled),
 		elapsed: s.Elapsed, paced: s.Paced, bound: s.Bound, busy: busy(s),
 	}
-	if runTime == 0 || runTime > calmInterval {
-		// A refusal is quick, so a slow task that is still running was accepted.
+	if countsStarts(runTime) {
 		throttled.accepted += float64(s.Running - running)
 	}
 	plain = throttled
@@ -30,6 +29,10 @@ func trafficOf(s Sample, running int, runTime time.Duration) (throttled, plain t
 	}
 	return throttled, plain
 }
+
+// countsStarts reports whether a task counts as accepted when it starts. A refusal is quick, so a
+// slow task that is still running was accepted, and its end would be late news.
+func countsStarts(runTime time.Duration) bool { return runTime == 0 || runTime > calmInterval }
 
 func (t *traffic) add(u traffic) {
 	t.accepted += u.accepted

@@ -14,11 +14,10 @@ type trial struct {
 	window traffic // windows are joined until they have enough to judge by
 	best   traffic // the one with the most successes, of those in a row with much the same share of errors
 	count  int     // of those
-	shut   int     // windows in a row with no success
 }
 
 // judge takes a window, and reports whether the errors go on whatever the pace, and at what share.
-func (t *trial) judge(seen traffic, plain bool) (background float64, futile bool) {
+func (t *trial) judge(seen traffic) (background float64, futile bool) {
 	if t.window.add(seen); t.window.attempts() < fewAttempts || t.doubt == 0 && t.window.refused < 2*fewRefusals {
 		return 0, false
 	}
@@ -31,15 +30,11 @@ func (t *trial) judge(seen traffic, plain bool) (background float64, futile bool
 		return background, t.count > 1 && t.recent.share() > max(plainOnset, 0.6*t.doubt)
 	}
 
-	if t.shut++; seen.accepted > 0 {
-		t.shut = 0
-	}
 	switch share := seen.share(); {
 	case share > 0.8:
-		// Plain errors alone may be a run of bad input, which a pace would only draw out.
 		t.best = traffic{}
-		return 0, plain && t.shut > 2
-	case t.best.refused == 0 || distance(share, t.best.share()) > 0.1+1.5/math.Sqrt(seen.refused) || seen.rate() > t.best.rate():
+		return 0, false
+	case t.best.refused == 0 || distance(share, t.best.share()) > 0.15+2/math.Sqrt(seen.refused) || seen.rate() > t.best.rate():
 		t.best, t.count = seen, 1
 		return 0, false
 	default:

@@ -73,7 +73,10 @@ func (t *Tuner) Step(s Sample) Decision {
 	if s.Elapsed <= 0 {
 		return t.decision
 	}
-	s.Clock = max(s.Clock, 0)
+	s = countRejected(s, t.decision)
+	if s.Clock = max(s.Clock, 0); s.Resumed && s.Clock-s.Elapsed-t.clock > staleBrake {
+		t.brake.release()
+	}
 	t.meter.time(s)
 	t.stall.observe(s, t.decision.Limit, &t.meter)
 	if t.stall.outage() {
