@@ -15,7 +15,7 @@ import (
 // failed and does not have [WithAllErrors].
 type Group struct {
 	invalid error // from NewGroup's arguments
-	group   flow.Group
+	group   *flow.Group
 }
 
 // A GroupOption configures a [Group].
@@ -50,7 +50,12 @@ func WithAllErrors() GroupOption {
 // NewGroup returns an empty group on pool. Its tasks are cancelled when ctx ends.
 // If an argument is bad, no task runs, and Wait says why.
 func NewGroup(ctx context.Context, pool *Pool, opts ...GroupOption) *Group {
-	g := &Group{invalid: checkWork(pool, "", false)}
+	both := new(struct { // in one allocation, though a Group is comparable and a flow.Group is not
+		outer Group
+		inner flow.Group
+	})
+	g := &both.outer
+	g.invalid, g.group = checkWork(pool, "", false), &both.inner
 	if g.invalid == nil {
 		g.group.Ctx, g.group.Pool = ctx, &pool.pool
 	}
@@ -100,7 +105,7 @@ func (g *Group) add(ctx context.Context, task func(context.Context) error, wait 
 // If the group was made with a task's context, that task lends its place in the
 // pool while it waits. A task must not wait for the group that it is in.
 func (g *Group) Wait() error {
-	if g.invalid != nil {
+	if g.invalid != nil || g.group == nil {
 		return g.invalid
 	}
 	return g.group.Wait()

@@ -10,7 +10,6 @@
 package embedded
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -39,7 +38,8 @@ type Server struct {
 	conn    *nats.Conn
 	url     string
 
-	stopSupervisor func()
+	stopping   chan struct{} // closed to end the supervisor
+	supervisor sync.WaitGroup
 
 	closing  sync.Once
 	closeErr error
@@ -84,10 +84,8 @@ func (s *Server) start(dir string, opts []Option) (err error) {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	var supervisor sync.WaitGroup
-	supervisor.Go(func() { s.supervise(ctx) })
-	s.stopSupervisor = func() { cancel(); supervisor.Wait() }
+	s.stopping = make(chan struct{})
+	s.supervisor.Go(s.supervise)
 	return nil
 }
 
@@ -146,8 +144,9 @@ func (s *Server) URL() string { return s.url }
 // called more than once.
 func (s *Server) Close() error {
 	s.closing.Do(func() {
-		if s.stopSupervisor != nil {
-			s.stopSupervisor()
+		if s.stopping != nil {
+			close(s.stopping)
+			s.supervisor.Wait()
 		}
 		if s.conn != nil {
 			s.conn.Close()

@@ -1,7 +1,6 @@
 package embedded
 
 import (
-	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -24,12 +23,12 @@ const (
 // supervise restarts the server after a write has failed, once the disk takes writes
 // again. Until a restart, the server stores nothing more in that stream, and does not
 // answer those who try.
-func (s *Server) supervise(ctx context.Context) {
+func (s *Server) supervise() {
 	pause, restarted := firstPause, time.Time{}
 	for {
 		var cause string
 		select {
-		case <-ctx.Done():
+		case <-s.stopping:
 			return
 		case cause = <-s.log.writeErrors:
 		}
@@ -41,7 +40,7 @@ func (s *Server) supervise(ctx context.Context) {
 		stopRefusing := s.refuseWrites(cause)
 		for healthy := false; !healthy; {
 			select {
-			case <-ctx.Done():
+			case <-s.stopping:
 				return
 			case <-time.After(pause):
 			}
