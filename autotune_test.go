@@ -23,7 +23,7 @@ func ExampleWithAutoTune_floorAndCeiling() {
 		workpool.WithAutoTune(),
 		workpool.WithMinWorkers(8), // the floor
 		workpool.WithDecisionHandler(func(d workpool.Decision) {
-			slog.Debug("new limit", "limit", d.Limit, "reason", d.Reason)
+			slog.Debug("tuned", "limit", d.Limit, "pace", d.Pace, "reason", d.Reason)
 		}))
 	if err != nil {
 		log.Fatal(err)

@@ -21,7 +21,7 @@ type Keyed[K comparable, T any] struct {
 
 // NewKeyed returns a Keyed on pool, as in NewKeyed[string](pool). [WithKeyLimit] lets several tasks
 // of a key run at once. [WithQueue] bounds how many more may wait, so that a hot key cannot fill
-// the pool.
+// the pool. [WithFairShare] treats the keys as tenants. All other options go on the pool.
 func NewKeyed[K comparable, T any](pool *Of[T], opts ...Option) (*Keyed[K, T], error) {
 	if pool == nil {
 		return nil, errNil("pool")

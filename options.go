@@ -165,7 +165,8 @@ func WithPriority(priority int) Option {
 }
 
 // WithStrictLimit makes the limit bound the tasks that have begun and not finished, and so the
-// connections, transactions and buffers that they hold.
+// connections, transactions and buffers that they hold. Work that a task waits for runs in that
+// task's place and is not counted again, so it should use that task's connection.
 //
 // By default a task that waits for others lends its place to any task, so more than limit tasks may
 // be under way, though at most limit of them run. With a strict limit it lends its place only to

@@ -10,7 +10,7 @@ import (
 )
 
 // WithMaxWait sheds the work that cannot start within d of its call, so that an overloaded pool
-// spends its time on calls whose callers are still there. Such work fails with an error that is
+// spends its time on calls whose callers are still there. Such work fails with an error that wraps
 // [ErrFull]. Under lasting overload it is refused on arrival, and what is accepted waits about
 // half of d.
 //

@@ -141,3 +141,48 @@ func TestPaceDoesNotOutliveALongIdleTime(t *testing.T) {
 		}
 	})
 }
+
+// A lone caller always finds the queue empty. If it got past the pace, those who came later would
+// wait for all its starts.
+func TestPaceHoldsForEveryWayIn(t *testing.T) {
+	type task = func(context.Context) error
+	ways := map[string]func(*workpool.Pool, task){
+		"Acquire": func(p *workpool.Pool, f task) { must(p.Acquire(bg))(f(bg)) },
+		"Do":      func(p *workpool.Pool, f task) { _ = workpool.Do(bg, p, f) },
+	}
+	targets := map[string]func(*workpool.Pool) *workpool.Pool{
+		"the pool": func(p *workpool.Pool) *workpool.Pool { return p },
+		"a child":  func(p *workpool.Pool) *workpool.Pool { return must(p.Child(100)) },
+		"a key": func(p *workpool.Pool) *workpool.Pool {
+			return must(workpool.NewKeyed[int](p, workpool.WithKeyLimit(100))).For(1)
+		},
+	}
+	for name, call := range ways {
+		for place, target := range targets {
+			t.Run(name+" on "+place, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					p := target(newPool(t, 256, workpool.WithAutoTune()))
+					calls := 0
+					for began := time.Now(); time.Since(began) < time.Minute; calls++ {
+						call(p, func(context.Context) error {
+							time.Sleep(20 * time.Millisecond)
+							return workpool.Throttled(errRefused, 0)
+						})
+					}
+					if calls > 100 {
+						t.Errorf("%d calls reached a backend that refuses all", calls)
+					}
+
+					var wg sync.WaitGroup
+					began := time.Now()
+					for range 20 {
+						wg.Go(func() { call(p, func(context.Context) error { time.Sleep(20 * time.Millisecond); return nil }) })
+					}
+					if wg.Wait(); time.Since(began) > 20*time.Second {
+						t.Errorf("20 calls took %v once the backend was well", time.Since(began))
+					}
+				})
+			})
+		}
+	}
+}

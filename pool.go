@@ -90,7 +90,8 @@ func newPool[T any](limit int, opts []Option, root *engine.RootConfig[T]) (*Of[T
 
 // Child returns a pool that runs its tasks on p's workers, at most limit of them at a time, so
 // that one tenant or kind of work cannot take them all. It has p's name, logger, error handler and
-// retries unless it is given its own. Each option says if it does not apply to a child.
+// retries unless it is given its own. An option that cannot apply to a child, such as
+// [WithIdleTimeout], [WithMinWorkers], [WithTiming] or [WithReport], is an error.
 //
 // A child's tasks are p's too: they count against p's limit and room, and p's Wait, Pause,
 // Shutdown, Stop and Stats see them. The child's own methods concern only its tasks. Closing it

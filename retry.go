@@ -10,11 +10,12 @@ import (
 
 // WithRetry runs a function or a [Worker] that returns an error again, up to attempts times in all.
 // The delay doubles from first to longest, and is shortened at random by up to half. After an error
-// from [Throttled] it is at least the time that the backend named.
+// from [Throttled] it is at least the time that the backend named, even if that is above longest.
 //
 // It covers [Do], futures, groups, streams and [MapSlice], item by item, and the pool's keys and
 // children, unless a child has its own. A panic, an error from [Permanent] and a context that has
-// ended are final. A permit is never retried. Only the last error is reported.
+// ended are final. A permit is never retried. Only the last error is reported. Nested
+// work has attempts of its own, so return its error as Permanent, or the attempts multiply.
 //
 // Between attempts a task counts as queued. It keeps its room and its key's turn, and holds no place
 // under the limit. Each attempt waits for the rate limit and counts for the tuner. [Of.Shutdown]

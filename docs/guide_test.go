@@ -318,7 +318,7 @@ func Example_permit() {
 
 func Example_strictLimit() {
 	runOnPool(func(ctx context.Context, pool *workpool.Pool) error {
-		transactions, err := pool.Child(4, workpool.WithStrictLimit()) // never more than 4 begun
+		transactions, err := pool.Child(4, workpool.WithStrictLimit()) // at most 4 transactions
 		if err != nil {
 			return err
 		}

@@ -51,7 +51,7 @@ func (c *catalog) get(ctx context.Context, path string, cents *int) error {
 	case code == http.StatusOK:
 		return json.Unmarshal(body, cents)
 	case code == http.StatusTooManyRequests, code == http.StatusServiceUnavailable:
-		return workpool.Throttled(errors.New(resp.Status), poolhttp.RetryAfter(resp))
+		return workpool.Throttled(errors.New(resp.Status), min(poolhttp.RetryAfter(resp), time.Minute))
 	case code < http.StatusInternalServerError:
 		return workpool.Permanent(errors.New(resp.Status))
 	}

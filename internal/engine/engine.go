@@ -201,8 +201,8 @@ func (e *engine[T]) syncCounts() {
 	e.owner.quota.Flow(tail-e.tail, head-e.head)
 	if e.head, e.tail = head, tail; e.owner != e.root {
 		e.updateOwner()
-	} else if t := e.root.throttle; t != nil && t.paced {
-		e.updateOne(e.root) // the lane was left open while nothing was queued
+	} else {
+		e.resumePace()
 	}
 }
 

@@ -108,6 +108,7 @@ func (e *engine[T]) enqueue(en *entry[T]) {
 		e.nestInWatchers(en)
 	}
 	e.schedule(en, true)
+	e.resumePace()
 }
 
 // schedule lets an entry that counts as queued compete for a permit. It is fresh unless it has

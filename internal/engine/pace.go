@@ -21,6 +21,14 @@ func (e *engine[T]) pace(n *node[T]) bool {
 	return t.paced
 }
 
+// resumePace follows the arrival of a task. The root's lane is left open while nothing is queued, and
+// unlike other nodes the root may be consulted before its next update.
+func (e *engine[T]) resumePace() {
+	if t := e.root.throttle; t != nil && t.paced {
+		e.updateOne(e.root)
+	}
+}
+
 // setPace lets n start so many tasks a second, or any number if that is 0.
 func (n *node[T]) setPace(perSecond float64) {
 	var interval time.Duration
