@@ -1,10 +1,9 @@
-GOLANGCI_LINT_VERSION := v2.15.0
-GOLANGCI_LINT := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
-ACTIONLINT_VERSION := v1.7.12
-ACTIONLINT := $(CURDIR)/.tools/actionlint-$(ACTIONLINT_VERSION)/actionlint
-GORELEASER_VERSION := 2.11.2
-GORELEASER_DIR := $(CURDIR)/.tools/goreleaser-$(GORELEASER_VERSION)
-GORELEASER ?= $(GORELEASER_DIR)/bin/goreleaser
+# These are installed on first use, unless the variable is set to the path of your own.
+TOOLS := $(CURDIR)/.tools
+GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-v2.15.0/golangci-lint
+ACTIONLINT ?= $(TOOLS)/actionlint/1.7.12/bin/actionlint
+GORELEASER ?= $(TOOLS)/goreleaser/2.11.2/bin/goreleaser
+
 MODULES = $(shell go list -m -f '{{.Dir}}')
 ENGINE := . ./internal/cancel ./internal/queue ./internal/quota ./internal/sched ./internal/list ./internal/histogram
 
@@ -64,20 +63,19 @@ apidiff:
 test-install: $(GORELEASER)
 	GORELEASER="$(GORELEASER)" scripts/test-install
 
-# The library, for every system that the command is released for.
+# The library, for the other systems and the other processor that the command is released for.
 cross:
-	set -e; for os in linux darwin windows; do for arch in amd64 arm64; do GOOS=$$os GOARCH=$$arch go build .; done; done
+	GOOS=darwin GOARCH=arm64 go build .
+	GOOS=windows GOARCH=amd64 go build .
 
-# The command, for those systems: make archives VERSION=v0.1.0
-# GoReleaser is installed with micromamba, unless GORELEASER is the path of your own.
+# The command, for all of them: make archives VERSION=v0.1.0
 archives: $(GORELEASER)
 	VERSION="$(or $(VERSION),$(error set VERSION, as in VERSION=v0.1.0))" "$(GORELEASER)" release --snapshot --clean
 
-$(GOLANGCI_LINT):
-	GOWORK=off GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+# From source: conda-forge's 2.12 takes some methods of generic types for unused.
+$(TOOLS)/golangci-lint-%/golangci-lint:
+	GOWORK=off GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
 
-$(ACTIONLINT):
-	GOWORK=off GOBIN="$(@D)" go install github.com/rhysd/actionlint/cmd/actionlint@$(ACTIONLINT_VERSION)
-
-$(GORELEASER_DIR)/bin/goreleaser:
-	micromamba create --yes --quiet --prefix "$(GORELEASER_DIR)" --override-channels --channel conda-forge goreleaser=$(GORELEASER_VERSION)
+# The stem is NAME/VERSION/bin/NAME.
+$(TOOLS)/%:
+	micromamba create --yes --quiet --prefix "$(TOOLS)/$(subst /bin,,$(*D))" --override-channels --channel conda-forge $(subst /,=,$(subst /bin,,$(*D)))
