@@ -16,7 +16,13 @@ import (
 	"time"
 )
 
-const maxSteps = 1 << 20
+const (
+	maxSteps = 1 << 20
+
+	// Every fairSteps, all get new priorities. Otherwise a goroutine that spins until another
+	// has taken a step could outrank it for ever, which no real scheduler allows.
+	fairSteps = 1 << 13
+)
 
 // A stop is a goroutine at a Point.
 type stop struct {
@@ -85,6 +91,11 @@ func Run(seed uint64, tick time.Duration, main func()) (trace Trace, err error) 
 		}
 		stops, arrived = append(stops, arrived...), nil
 		mu.Unlock()
+		if trace.Steps%fairSteps == fairSteps-1 {
+			for _, s := range stops {
+				s.priority = rng.Float64()
+			}
+		}
 
 		i := pick(stops)
 		switch {
