@@ -244,6 +244,29 @@ func TestLearnsFromShortBursts(t *testing.T) {
 	}
 }
 
+// Steady load teaches the tuner to trust small differences. Those between bursts may be the backend's own.
+func TestIsNotMisledByBurstsOfDifferentSpeeds(t *testing.T) {
+	wandering := serves(8, sim.Exponential(1070*us))
+	wandering.Noise = 0.08
+	sc := scenario("", unscored(serves(8, sim.Exponential(ms)), 10*time.Second), sim.Phase{
+		Backend: wandering, Load: sim.Load{Burst: 1500, Gap: 2130 * ms}, Hold: 50 * time.Second,
+	})
+	var tuned, fixed float64
+	mean := func(r sim.Result) (seconds float64) {
+		for _, d := range r.Outcomes[1].Bursts {
+			seconds += d.Seconds() / float64(len(r.Outcomes[1].Bursts))
+		}
+		return seconds
+	}
+	for _, seed := range seeds(20 * extraSeeds(t)) {
+		tuned += mean(sim.Run(sc, seed, sim.Tuned))
+		fixed += mean(sim.Run(sc, seed, sim.Fixed(8)))
+	}
+	if ratio := tuned / fixed; ratio > 1.05 {
+		t.Errorf("bursts took %.3f times as long as at the best fixed size", ratio)
+	}
+}
+
 // A database that shares two busy cores with its client: a few workers are enough, the
 // curve bends gently, and the machine's speed wanders by more than one worker adds.
 func TestKeepsThroughputOnASmallNoisyBackend(t *testing.T) {

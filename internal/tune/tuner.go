@@ -6,6 +6,10 @@ const (
 	// firstLimit is few enough to harm no backend, and saves two doublings.
 	firstLimit = 4
 
+	// A reading from the start of a burst can be compared only with earlier bursts, and
+	// the backend's speed may have changed by about burstDrift since.
+	burstDrift = 0.1
+
 	// maxLimit keeps arithmetic on limits within a 32-bit int.
 	maxLimit = 1 << 29
 
@@ -128,6 +132,9 @@ func (t *Tuner) measure(s Sample) {
 		r.level, r.phase = t.search.level, t.phase
 		if young {
 			r.variance *= 3 // it ended on a count of a few, so its error has long tails
+		}
+		if t.search.survey <= 0 && (s.Resumed || t.demand.spell < w.half/2) {
+			r.variance += burstDrift * burstDrift
 		}
 		t.search.belief.learn(r)
 		t.last = r
