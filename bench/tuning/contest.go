@@ -75,7 +75,7 @@ func playVirtual(t *testing.T, sc sim.Scenario, seed uint64, setups []setup) (ro
 			pools++
 		}
 	}
-	r := row{scenario: sc, bestSize: (bestSize(last.Backend, sc.Ceiling) + pools - 1) / pools}
+	r := row{scenario: sc, bestSize: (bestSize(last.Backend, sc.Reach()) + pools - 1) / pools}
 	r.tuned = play(sc, livetest.Tuned)
 	r.best = play(steady, livetest.Fixed(r.bestSize))
 	r.perCore = play(steady, livetest.Fixed(perCore()))

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"math"
 	"math/rand/v2"
 	"strconv"
 	"time"
@@ -50,6 +51,12 @@ func (sc Scenario) Members(seed uint64) []Member {
 		m.Clock, m.Work, m.Stop = m.Clock+clock, cmp.Or(m.Work, 1), cmp.Or(m.Stop, never)
 	}
 	return members
+}
+
+// Reach returns the sum of the pools' ceilings.
+func (sc Scenario) Reach() int {
+	pools := len(sc.Members(0))
+	return min(sc.Ceiling, math.MaxInt/pools) * pools
 }
 
 // A Phase lasts for Settle, which is not scored, and then for Hold, which is.

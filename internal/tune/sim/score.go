@@ -63,7 +63,7 @@ type Score struct {
 func (sc Scenario) Score(i int, o Outcome) Score {
 	p := sc.Phases[i]
 	g := p.Goal
-	best, knee := p.Backend.Best(sc.Ceiling)
+	best, knee := p.Backend.Best(sc.Reach())
 	s := Score{Outcome: o, Knee: knee, Excess: o.Running / float64(knee)}
 	if best > 0 {
 		s.Share = o.Throughput / best
@@ -83,7 +83,7 @@ func (sc Scenario) Score(i int, o Outcome) Score {
 	check(g.Finish && len(o.Bursts) == 0, "the tasks did not finish")
 	check(g.Refused > 0 && o.Refused > g.Refused, "%.1f%% of calls were refused, want at most %.0f%%", 100*o.Refused, 100*g.Refused)
 	if g.Peak > 0 {
-		_, usual := sc.Phases[0].Backend.Best(sc.Ceiling)
+		_, usual := sc.Phases[0].Backend.Best(sc.Reach())
 		check(float64(o.Peak) > g.Peak*float64(usual), "%d ran at once, want at most %.0f times %d", o.Peak, g.Peak, usual)
 	}
 	s.Fairness, s.Least = fairness(o.Shares)

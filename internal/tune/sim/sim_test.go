@@ -3,6 +3,7 @@ package sim_test
 import (
 	"errors"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"testing"
@@ -39,6 +40,14 @@ func TestKneesAreThoseWorkedOutByHand(t *testing.T) {
 		if _, got := sc.Phases[0].Backend.Best(sc.Ceiling); got != want {
 			t.Errorf("%s: the knee is %d, want %d", name, got, want)
 		}
+	}
+}
+
+func TestAFleetIsScoredAgainstWhatAllItsPoolsCanReach(t *testing.T) {
+	sc := standard(t, "capacity-64")
+	sc.Ceiling, sc.Fleet = 20, func(*rand.Rand) []sim.Member { return make([]sim.Member, 8) }
+	if s := sc.Score(0, sim.Outcome{}); s.Knee != 61 {
+		t.Errorf("the knee is %d, want 61", s.Knee)
 	}
 }
 
