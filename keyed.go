@@ -60,7 +60,8 @@ func (k *Keyed[K, T]) TrySubmit(key K, task T) error {
 //
 // Work that a task submits through its context with Do, Go or a group is nested, and goes before the
 // key's other tasks. A task that waits through its context lends its key only to work that it is
-// waiting for, directly or not, as when the tasks of two keys call each other's.
+// waiting for, directly or not. If the tasks of two keys call each other's, the pool finds the
+// deadlock in about a millisecond, and one of them lends its key to the other's call.
 func (k *Keyed[K, T]) For(key K) *Of[T] {
 	return &Of[T]{pool: k.keys.For(key), log: k.pool.log, plain: k.pool.plain}
 }

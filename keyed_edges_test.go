@@ -45,14 +45,18 @@ func TestPausedKeyLetsThroughWhatItsTaskNeedsByWayOfAnotherKey(t *testing.T) {
 		inB := start(func() error {
 			return workpool.Do(bg, b, func(ctx context.Context) error { g.pass(); return workpool.Do(ctx, a, succeed) })
 		})
-		pausing := start(func() error { return second(b.Pause(bg)) })
+		pausing := start(func() error {
+			resume, err := b.Pause(bg)
+			resume()
+			return err
+		})
 		inA := start(func() error {
 			return workpool.Do(bg, a, func(ctx context.Context) error { return workpool.Do(ctx, b, succeed) })
 		})
 		inA.blocked(t)
 		g.open()
 		for _, p := range []pending{inA, inB, pausing} {
-			p.returned(t, nil)
+			ok(t, <-p)
 		}
 	})
 }

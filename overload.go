@@ -55,11 +55,12 @@ type SlowTask struct {
 }
 
 // WithSlowTask calls fn once for each task or permit that is still running after d, and fills in
-// [Stats.OldestRunning]. If fn is nil, they go to the pool's logger as warnings. It covers the
-// pool's keys and children too, unless a child has its own.
+// [Stats.OldestRunning]. Each retry counts as a task. If fn is nil, they go to the pool's logger as
+// warnings. It covers the pool's keys and children too, unless a child has its own.
 //
 // A task that follows hundreds of quick ones may be noticed up to a tenth of d late. Reading stacks
-// briefly stops the program, so choose a d that tasks seldom reach. Calls of fn may overlap.
+// briefly stops the program, so choose a d that tasks seldom reach. Calls of fn may overlap, and
+// closing does not wait for them, so fn may close the pool.
 func WithSlowTask(d time.Duration, fn func(SlowTask)) Option {
 	return Option{"WithSlowTask", forRoot | forChild, func(c *config) error {
 		log, tell := &c.log, fn

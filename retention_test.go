@@ -128,6 +128,19 @@ func TestPausedPoolKeepsNothingOfCancelledWork(t *testing.T) {
 	})
 }
 
+func TestTimedPoolKeepsNothingOfCancelledWork(t *testing.T) {
+	p := newPool(t, 1, workpool.WithTiming())
+	running, g := make(chan struct{}), newGate(t)
+	ok(t, p.Submit(bg, func() { close(running); g.pass() }))
+	<-running
+	keepsNothing(t, func(int) {
+		ctx, cancel := context.WithCancel(t.Context())
+		f := workpool.Go(ctx, p, failIfRun(t))
+		cancel()
+		is(t, second(f.Wait(bg)), context.Canceled)
+	})
+}
+
 func TestRequestsValuesAreCollectedWhileItsServerLives(t *testing.T) {
 	for name, run := range runners {
 		t.Run(name, func(t *testing.T) {

@@ -3,6 +3,7 @@ package workpool_test
 import (
 	"context"
 	"runtime"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -109,5 +110,29 @@ func TestNothingRunsDuringAPauseUnderLoad(t *testing.T) {
 				resume()
 			}
 		})
+	})
+}
+
+// A brittle context panics when it is next asked for a value, once it is armed.
+type brittle struct {
+	context.Context
+	armed *atomic.Bool
+}
+
+func (b brittle) Value(key any) any {
+	if b.armed.Swap(false) {
+		explode()
+	}
+	return b.Context.Value(key)
+}
+
+func TestWatchedFutureEndsIfItsContextPanics(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, workpool.WithSlowTask(time.Minute, nil), workpool.WithErrorHandler(func(error) {}))
+		g, ctx := block(t, p, 1), brittle{bg, new(atomic.Bool)}
+		f := workpool.Go(ctx, p, failIfRun(t))
+		ctx.armed.Store(true)
+		g.open()
+		isPanic(t, second(f.Wait(bg)), "explode")
 	})
 }

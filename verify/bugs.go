@@ -48,7 +48,7 @@ var bugs = []bug{
 	},
 	{"a reader follows a segment that has been reused", inQueue + "reader.go", " || s != r.q.first.Load()", ""},
 	{"Stop does not wait for a push under way", inQueue + "queue.go", "runtime.Gosched()", "runtime.Gosched()\nreturn"},
-	{"a job is pushed after its batch's sweep", inEngine + "batch.go", "if b.swept || ", "if "},
+	{"a job is pushed after its batch's sweep", inEngine + "batch.go", "b.spans, b.swept = nil, true", "b.spans = b.spans[len(b.spans):]"},
 	{"a job is erased while workers pop", inEngine + "erase.go", "e.queue.SetGate(true)\n", ""},
 	{
 		"a future reads its audience before it publishes", inFlow + "future.go",
@@ -86,6 +86,8 @@ var bugs = []bug{
 	{"a key is forgotten while it is pinned", inEngine + "node.go", " || n.refs > 0", ""},
 	{"a seat is lent twice", inEngine + "strict.go", "s.borrower == nil && ", ""},
 	{"a seat is lent to work that its task only submitted", inEngine + "strict.go", "e.above(en, n, false) {\n\t\tif s", "e.above(en, n, true) {\n\t\tif s"},
+	{"a review that has changed something is the last", inEngine + "deadlock.go", " && s.blocked.Len() == before", ""},
+	{"a seat is lent while another could come free", inEngine + "deadlock.go", "stuck[n] < n.quota.Limit()", "stuck[n] == 0"},
 
 	// The queue's owner.
 	{

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -86,8 +87,9 @@ func plantBugs(names *regexp.Regexp) error {
 	return nil
 }
 
-// A failed test, and not a failed build, is what counts as a catch.
-var failure = regexp.MustCompile(`(?m)^\s*--- FAIL: (\S+)`)
+// A failed test counts as a catch, and so does a run-time error, which may be on a goroutine
+// of no test. A failed build, a time-out or a lack of memory does not.
+var failure = regexp.MustCompile(`(?m)^(?:\s*--- FAIL: (\S+)|panic: runtime error)`)
 
 // catcher returns the name of the first test that fails with b planted, or "".
 func (b bug) catcher() (string, error) {
@@ -107,7 +109,12 @@ func (b bug) catcher() (string, error) {
 			if failures == nil {
 				return "", fmt.Errorf("%w, with no failed test:\n%.2000s", err, &out)
 			}
-			return failures[len(failures)-1][1], nil
+			for _, f := range slices.Backward(failures) {
+				if f[1] != "" {
+					return f[1], nil
+				}
+			}
+			return "a run-time error", nil
 		}
 	}
 	return "", nil

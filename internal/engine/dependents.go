@@ -3,7 +3,39 @@ package engine
 import (
 	"iter"
 	"slices"
+	"sync/atomic"
 )
+
+// A Wait is one that may end before the job that it is for.
+type Wait struct{ over atomic.Bool }
+
+// End needs no lock.
+func (w *Wait) End() { w.over.Store(true) }
+
+// A dependent is a task that waits for an entry: while wait lasts, or to the end if that is nil.
+type dependent[T any] struct {
+	task *Job[T]
+	wait *Wait
+}
+
+func (d dependent[T]) gone() bool { return d.wait != nil && d.wait.over.Load() || d.task.hasEnded() }
+
+func (en *entry[T]) addWaiter(d dependent[T]) {
+	r := en.more()
+	if n := len(r.waiters); n > 0 && n == cap(r.waiters) {
+		r.waiters = slices.DeleteFunc(r.waiters, dependent[T].gone)
+		r.waiters = slices.Grow(r.waiters, len(r.waiters))
+	}
+	r.waiters = append(r.waiters, d)
+}
+
+// waiterOf returns the entry of d's task if that is still waiting, or nil.
+func (e *engine[T]) waiterOf(d dependent[T]) *entry[T] {
+	if d.gone() {
+		return nil
+	}
+	return e.running(d.task)
+}
 
 // watchersOf yields the tasks that wait for a pool that en is in to achieve g, or more.
 func (e *engine[T]) watchersOf(en *entry[T], g goal) iter.Seq[*entry[T]] {
@@ -22,7 +54,8 @@ func (e *engine[T]) watchersOf(en *entry[T], g goal) iter.Seq[*entry[T]] {
 }
 
 // above yields the nearest tasks within n that wait for en, directly or through tasks outside n.
-// With submitters, it follows those who only submitted too.
+// With submitters, it follows those who only submitted too. If n is paused, it then counts work that
+// waits for a seat as waiting for the tasks that have them, since the pause waits for such work.
 func (e *engine[T]) above(en *entry[T], n *node[T], submitters bool) iter.Seq[*entry[T]] {
 	return func(yield func(*entry[T]) bool) {
 		e.nesting.searches++
@@ -32,7 +65,9 @@ func (e *engine[T]) above(en *entry[T], n *node[T], submitters bool) iter.Seq[*e
 			switch stack = stack[:len(stack)-1]; {
 			case up.more().visited == e.nesting.searches:
 			case !up.node.within(n):
-				stack = e.appendSeatless(e.appendDependents(stack, up, submitters), up)
+				if stack = e.appendDependents(stack, up, submitters); submitters && n.paused() {
+					stack = up.appendSeatless(stack)
+				}
 			case !yield(up):
 				return
 			}
@@ -51,22 +86,19 @@ func (e *engine[T]) appendDependents(to []*entry[T], en *entry[T], submitters bo
 			to = append(to, up)
 		}
 	}
-	for _, j := range r.waiters {
-		if up := e.running(j); up != nil {
+	for _, d := range r.waiters {
+		if up := e.waiterOf(d); up != nil {
 			to = append(to, up)
 		}
 	}
 	return to
 }
 
-// appendSeatless adds the tasks whose work waits for a seat that en has. Two keys whose tasks call
-// each other's key thus wait for their own, and do not deadlock.
-func (e *engine[T]) appendSeatless(to []*entry[T], en *entry[T]) []*entry[T] {
-	for n := en.node; n != nil; n = n.parent {
-		if n.strict && n.rare != nil {
-			for held := range n.rare.awaited.All() {
-				to = e.appendDependents(to, held, false)
-			}
+// appendSeatless adds the work that waits for a seat that en has.
+func (en *entry[T]) appendSeatless(to []*entry[T]) []*entry[T] {
+	for n := en.node; n != nil && en.state.started(); n = n.parent {
+		if n.rare != nil {
+			to = slices.AppendSeq(to, n.rare.seatless.Owners())
 		}
 	}
 	return to

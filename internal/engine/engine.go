@@ -238,6 +238,9 @@ func (e *engine[T]) dispatch() {
 	if e.observers.changed != nil || e.observers.ticking.Len() > 0 {
 		e.armTimers()
 	}
+	if e.nesting.blocked.Len() > 0 {
+		e.planReview()
+	}
 	if r.quota.Running() > 0 { // or else nobody pops
 		e.queue.SetGate(!e.mayPop())
 	}

@@ -73,6 +73,7 @@ func (e *engine[T]) erase(j *Job[T]) bool {
 		reader := e.queue.NewReader()
 		e.queue.Take(&reader)
 		reader.Release()
+		e.sampling.forgetBefore(e.head)
 		e.head++
 	}
 	return true

@@ -1,10 +1,6 @@
 package engine
 
-import (
-	"slices"
-
-	"github.com/workpool/workpool/internal/list"
-)
+import "slices"
 
 // Nested work is held while a pause or a strict limit (strict.go) is not to let it through. It is out
 // of its lane meanwhile, and so delays nothing else.
@@ -28,14 +24,14 @@ func (e *engine[T]) holdForPause(en *entry[T], n *node[T]) {
 
 func (e *engine[T]) hold(en *entry[T]) {
 	if en.state = held; len(en.rare.waiters) > 0 || e.nesting.watchers > 0 {
-		e.blockedLike(en).PushBack(&en.rare.inBlocked, en)
+		e.nesting.blocked.PushBack(&en.rare.inBlocked, en)
 	}
 }
 
 func (e *engine[T]) unhold(en *entry[T]) {
 	r := en.rare
 	if r.inBlocked.Linked() {
-		e.blockedLike(en).Remove(&r.inBlocked)
+		e.nesting.blocked.Remove(&r.inBlocked)
 	}
 	if r.heldBy == nil {
 		en.stopWaitingForSeat()
@@ -47,6 +43,7 @@ func (e *engine[T]) unhold(en *entry[T]) {
 }
 
 // holdStrangers holds the nested work in n, which has just been paused, that came from outside n.
+// Work that lacks a seat gets another try, since a task that pauses n waits for it.
 func (e *engine[T]) holdStrangers(n *node[T]) {
 	if n.nested == 0 {
 		return
@@ -56,7 +53,7 @@ func (e *engine[T]) holdStrangers(n *node[T]) {
 			continue
 		}
 		for _, en := range slices.Collect(below.rare.aside.All()) {
-			if en.state != delayed && en.rare.heldBy == nil && !en.rare.home.within(n) {
+			if en.rare.seatlessIn != nil || en.state == queued && !en.rare.home.within(n) {
 				e.requeue(en)
 			}
 		}
@@ -68,26 +65,6 @@ func (e *engine[T]) releasePaused(n *node[T]) {
 	for n.rare != nil && n.rare.paused.Len() > 0 {
 		e.requeue(n.rare.paused.Front())
 	}
-}
-
-// unblock gives held entries another try, since a task has begun to wait for one that may be
-// waiting for them.
-func (e *engine[T]) unblock() {
-	e.requeueAll(&e.nesting.seatless)
-	e.requeueAll(&e.nesting.paused)
-}
-
-func (e *engine[T]) requeueAll(blocked *list.List[entry[T]]) {
-	for range blocked.Len() {
-		e.requeue(blocked.Front())
-	}
-}
-
-func (e *engine[T]) blockedLike(en *entry[T]) *list.List[entry[T]] {
-	if en.rare.heldBy != nil {
-		return &e.nesting.paused
-	}
-	return &e.nesting.seatless
 }
 
 // requeue takes en out of its hold. It is held again if the reason still stands.

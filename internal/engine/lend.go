@@ -12,12 +12,27 @@ func (e *engine[T]) lendFor(w *waiter[T]) {
 		return
 	}
 	r := en.more()
-	w.lent, w.attempt, r.hasNested = true, w.lender.retries(), true
+	w.lent, w.attempt = true, w.lender.retries()
 	if r.waits++; en.state == running {
 		en.state = lending
 		en.node.quota.Lend()
 		en.updateSeats()
 		e.update(en.node)
+	}
+}
+
+// currentWait returns a Wait that lasts until en, which is lending, can go on.
+func (en *entry[T]) currentWait() *Wait {
+	if en.rare.wait == nil {
+		en.rare.wait = new(Wait)
+	}
+	return en.rare.wait
+}
+
+func (en *entry[T]) endWait() {
+	if r := en.rare; r.wait != nil {
+		r.wait.End()
+		r.wait = nil
 	}
 }
 
@@ -30,9 +45,11 @@ func (e *engine[T]) reacquireFor(w *waiter[T]) {
 	case en == nil || w.attempt != w.lender.retries():
 		e.wake(w)
 	case en.rare.waits > 1:
+		en.endWait()
 		en.rare.waits--
 		e.wake(w)
 	default:
+		en.endWait()
 		en.state, en.rare.resumer, en.item.Class = resuming, w, sched.Resuming
 		en.updateSeats()
 		en.node.lane.Push(&en.item)
@@ -62,7 +79,7 @@ func (e *engine[T]) wakeResumer(en *entry[T]) {
 // stopLending counts en as running, since its attempt has ended. Goroutines that it has left
 // waiting go on without it.
 func (e *engine[T]) stopLending(en *entry[T]) {
-	if en.state == resuming {
+	if en.endWait(); en.state == resuming {
 		e.wakeResumer(en)
 	}
 	if en.state == lending {

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"slices"
-
 	"github.com/workpool/workpool/internal/list"
 	"github.com/workpool/workpool/internal/sched"
 )
@@ -24,11 +22,9 @@ import (
 // nesting is an entry's part in that.
 type nesting[T any] struct {
 	parent  *Job[T]
-	home    *node[T]  // the lowest node that it shares with its parent
-	waiters []*Job[T] // the tasks that wait for it
-	visited uint64    // by which search
-
-	hasNested bool // it has submitted or waited for other tasks
+	home    *node[T] // the lowest node that it shares with its parent
+	waiters []dependent[T]
+	visited uint64 // by which search
 
 	heldBy    *node[T] // the paused node that holds it, or nil
 	inHolder  list.Node[entry[T]]
@@ -36,6 +32,7 @@ type nesting[T any] struct {
 
 	waits   int        // goroutines that wait through its context
 	resumer *waiter[T] // the last of them, once it wants to go on
+	wait    *Wait      // see currentWait
 }
 
 // nestingState is an engine's part.
@@ -43,33 +40,19 @@ type nestingState[T any] struct {
 	searches uint64
 	watchers int // tasks that wait for a child pool
 
-	// The held entries that a task waits for, by what holds them.
-	paused, seatless list.List[entry[T]]
+	blocked list.List[entry[T]] // the held entries that a task waits for
+	reviews reviews
 }
 
-// nestIn makes an unscheduled entry work that parent depends on. The waiter may be nil.
-func (en *entry[T]) nestIn(parent, waiter *entry[T]) {
+// nestIn makes an unscheduled entry work that parent depends on.
+func (en *entry[T]) nestIn(parent *entry[T]) {
 	r := en.more()
 	en.item.Class, en.item.Depth = sched.Nested, max(en.item.Depth, parent.item.Depth+1)
-	parent.more().hasNested = true
 	if r.parent == nil {
 		for r.parent, r.home = parent.job, en.node; !parent.node.within(r.home); {
 			r.home = r.home.parent
 		}
 	}
-	if waiter != nil {
-		en.addWaiter(waiter.job)
-	}
-}
-
-func (en *entry[T]) addWaiter(j *Job[T]) {
-	r := en.more()
-	if n := len(r.waiters); n > 0 && r.waiters[n-1] == j {
-		return
-	} else if n == cap(r.waiters) {
-		r.waiters = slices.DeleteFunc(r.waiters, (*Job[T]).hasEnded)
-	}
-	r.waiters = append(r.waiters, j)
 }
 
 func (n *node[T]) addNested(delta int) {
@@ -78,9 +61,9 @@ func (n *node[T]) addNested(delta int) {
 	}
 }
 
-// Adopt tells the engine that caller is about to wait for j, which becomes nested if it has not
-// started. A pause would otherwise hold the one back while it waits for the other.
-func (j *Job[T]) Adopt(caller *Job[T]) {
+// Adopt tells the engine that caller is about to wait for j, until w ends. If j has not started, it
+// becomes nested. A pause would otherwise hold the one back while it waits for the other.
+func (j *Job[T]) Adopt(caller *Job[T], w *Wait) {
 	e := j.scope.engine
 	e.lock()
 	defer e.unlock()
@@ -98,17 +81,16 @@ func (j *Job[T]) Adopt(caller *Job[T]) {
 		}
 	}
 	if en := e.running(j); en != nil { // it now ends under the lock, and hands its permit straight on
-		if en.addWaiter(caller); en.rare.hasNested {
-			e.unblock()
-		}
+		en.addWaiter(dependent[T]{caller, w})
 	} else if en = j.entry.Load(); en != e.ended {
-		e.promoteElders(en, waiter)
-		e.promoteEntry(en, waiter, waiter)
+		e.promoteElders(en, waiter, w)
+		en.addWaiter(dependent[T]{caller, w})
+		e.promoteEntry(en, waiter)
 	}
 }
 
 // promoteElders nests the tasks that are before en under its key, so that the key keeps its order.
-func (e *engine[T]) promoteElders(en, waiter *entry[T]) {
+func (e *engine[T]) promoteElders(en, waiter *entry[T], w *Wait) {
 	key := en.node.nearestKey()
 	if key == nil || en.item.Class != sched.Outside || waiter.node.within(key) || e.needs(key, waiter) {
 		return
@@ -116,19 +98,20 @@ func (e *engine[T]) promoteElders(en, waiter *entry[T]) {
 	e.takeQueueFrom(key)
 	for _, elder := range unstarted(key, en.item.Age) {
 		if elder.item.Age.Before(en.item.Age) {
-			e.promoteEntry(elder, waiter, waiter)
+			elder.addWaiter(dependent[T]{waiter.job, w})
+			e.promoteEntry(elder, waiter)
 		}
 	}
 }
 
 // promoteEntry nests an unstarted entry in parent.
-func (e *engine[T]) promoteEntry(en, parent, waiter *entry[T]) {
+func (e *engine[T]) promoteEntry(en, parent *entry[T]) {
 	if en.state == delayed {
-		en.nestIn(parent, waiter)
+		en.nestIn(parent)
 		return
 	}
 	e.unschedule(en)
-	en.nestIn(parent, waiter)
+	en.nestIn(parent)
 	e.schedule(en, false)
 	e.update(en.node)
 }
@@ -142,10 +125,9 @@ func (e *engine[T]) beginTaskWatch(w *waiter[T], self *entry[T], n *node[T]) {
 	if w.goal != quiet {
 		e.takeQueueFrom(n)
 		for _, en := range unstarted(n, sched.Never) {
-			e.promoteEntry(en, self, nil)
+			e.promoteEntry(en, self)
 		}
 	}
-	e.unblock()
 }
 
 func (e *engine[T]) endTaskWatch(w *waiter[T], n *node[T]) {
@@ -157,6 +139,6 @@ func (e *engine[T]) endTaskWatch(w *waiter[T], n *node[T]) {
 // nestInWatchers does the same for a new entry.
 func (e *engine[T]) nestInWatchers(en *entry[T]) {
 	for self := range e.watchersOf(en, emptied) {
-		en.nestIn(self, nil)
+		en.nestIn(self)
 	}
 }

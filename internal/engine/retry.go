@@ -71,9 +71,9 @@ const keysTurn = 1 << 20
 // rankRetry nests en, which is about to be scheduled again, in the tasks that have begun to wait
 // for it while it ran.
 func (e *engine[T]) rankRetry(en *entry[T]) {
-	for _, j := range en.rare.waiters {
-		if waiter := e.running(j); waiter != nil {
-			en.nestIn(waiter, nil)
+	for _, d := range en.rare.waiters {
+		if waiter := e.waiterOf(d); waiter != nil {
+			en.nestIn(waiter)
 		}
 	}
 	if e.nestInWatchers(en); en.node.nearestKey() != nil {

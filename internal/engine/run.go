@@ -16,14 +16,13 @@ import (
 func (w *worker[T]) runQueue() {
 	e, watched := w.engine, w.pool.slow != nil
 	for s, ok := w.release(), true; ok; {
-		if watched {
-			w.run.begin(e, s.job)
-		}
 		switch j := s.job; {
 		case j == nil && !watched && w.allow == nil:
 			s, ok = w.runPlain(s)
 		case j == nil || j.work == nil:
-			w.setLabels(j)
+			if w.setLabels(j); watched {
+				w.run.begin(e, j)
+			}
 			e.handle(s.task)
 			s, ok = w.pop()
 		default:
@@ -39,6 +38,9 @@ func (w *worker[T]) runQueue() {
 func (w *worker[T]) runJobs(j *Job[T]) (next slot[T], ok bool) {
 	w.job = j // first, since labels asks a user's context, which may panic
 	s, labels, alone := j.scope, j.labels(), w.pool.slow != nil || j.scope.batch == nil
+	if w.pool.slow != nil {
+		w.run.begin(s.engine, j)
+	}
 	for {
 		if !w.runJob(labels) || !j.entry.CompareAndSwap(nil, s.engine.ended) {
 			return next, false

@@ -79,12 +79,16 @@ func (e *engine[T]) pushSampled(s slot[T], more int) {
 
 // take returns the sample, if any, of the task that has just left the queue from position.
 func (q *sampling) take(position uint64) (s sample) {
-	for ; len(q.queued) > 0 && q.queued[0].position <= position; q.queued = q.queued[1:] {
-		if q.queued[0].position == position {
-			s = q.queued[0].sample
-		}
+	if q.forgetBefore(position); len(q.queued) > 0 && q.queued[0].position == position {
+		s, q.queued = q.queued[0].sample, q.queued[1:]
 	}
 	return s
+}
+
+func (q *sampling) forgetBefore(position uint64) {
+	for len(q.queued) > 0 && q.queued[0].position < position {
+		q.queued = q.queued[1:]
+	}
 }
 
 // find returns the sample, if any, of a task that has been erased from position.

@@ -14,7 +14,8 @@ import (
 // Work that such a task waits for, directly or not, may borrow its seat: one task at a time,
 // which may lend it on in turn. Nested work that can neither borrow a seat nor take a free one is
 // held. It waits in a lane of the node's and in one of each lender's, each of which offers it to the
-// scheduler again only while it has a seat to give.
+// scheduler again only while it has a seat to give. Tasks that wait for each other's seats are
+// left to a review (deadlock.go).
 
 // A seat is a task's seat in one strict node, once nested work has asked for it.
 type seat[T any] struct {
@@ -114,7 +115,6 @@ func (e *engine[T]) holdForSeat(en *entry[T], n *node[T]) {
 	}
 	if e.hold(en); r.inBlocked.Linked() {
 		n.rare.awaited.PushBack(&r.inHolder, en)
-		e.requeueAll(&e.nesting.paused) // its waiter now depends on whatever the seats' tasks wait for
 	}
 }
 

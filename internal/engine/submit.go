@@ -236,7 +236,9 @@ func (e *engine[T]) accept(n *node[T], parent *entry[T], r *request[T]) {
 		en.acquirer, r.entry = r.acquirer, en
 	}
 	if parent != nil && !r.inOrder {
-		en.nestIn(parent, e.running(r.waiter))
+		if en.nestIn(parent); e.running(r.waiter) != nil {
+			en.addWaiter(dependent[T]{task: r.waiter})
+		}
 	}
 	if r.deadline.at > 0 && r.hasWaiter() {
 		e.expires(en, r.deadline)

@@ -172,6 +172,7 @@ func (e *engine[T]) dismiss(w *worker[T]) {
 		ws.ids, ws.freeIDs, ws.retired = 0, nil, true
 		e.links.Release()
 		e.stopLooking()
+		stopTimer(&e.nesting.reviews.timer)
 		e.forgetRecent()
 	}
 	if e.seal(); e.root.quota.Unfinished() == 0 {

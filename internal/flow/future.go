@@ -101,8 +101,10 @@ func (f *Future[R]) await(ctx context.Context) (ended bool) {
 		return f.sleep(nil, nil)
 	}
 	caller := s.Caller(ctx)
-	if caller != nil {
-		f.job.Adopt(caller)
+	if caller != nil && ctx.Err() == nil {
+		wait := new(engine.Wait)
+		defer wait.End()
+		f.job.Adopt(caller, wait)
 	}
 	if f.sleep(caller, ctx.Done()) {
 		return true
