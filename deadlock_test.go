@@ -65,22 +65,28 @@ func TestDeadlockThroughSeveralStrictLimitsIsBroken(t *testing.T) {
 	})
 }
 
+// The first task has a key and calls a strict pool, in which the second has a place and calls the key.
 func TestKeyIsNotLentWithoutADeadlock(t *testing.T) {
-	for name, limit := range map[string]int{"its own place is free": 2, "another will come free": 3} {
-		bubble(t, name, func(t *testing.T) {
-			p := newPool(t, 8)
-			strict := must(p.Child(limit, workpool.WithStrictLimit()))
-			key, more := newKeys(strict).For("a"), []task(nil)
-			if limit == 3 {
-				key, more = newKeys(p).For("a"), []task{calling(strict, time.Minute), calling(strict, time.Minute)}
-			}
-			var ran journal[string]
-			allFinish(t, append(more,
-				calling(key, 2*time.Second, calling(strict, time.Hour), job(ran.adding("first"))),
-				calling(strict, time.Second, calling(key, 0, job(ran.adding("second")))))...)
-			equalSlices(t, "order", ran.all(), []string{"first", "second"})
-		})
-	}
+	const s = time.Second
+	bubble(t, "the first has a place of its own", func(t *testing.T) {
+		p := newPool(t, 2, workpool.WithStrictLimit())
+		key := newKeys(p).For("a")
+		var ran journal[string]
+		allFinish(t,
+			calling(key, 2*s, calling(p, time.Hour), job(ran.adding("first"))),
+			calling(p, s, calling(key, 0, job(ran.adding("second")))))
+		equalSlices(t, "order", ran.all(), []string{"first", "second"})
+	})
+	bubble(t, "another place will come free", func(t *testing.T) {
+		p := newPool(t, 8)
+		key, strict := newKeys(p).For("a"), must(p.Child(2, workpool.WithStrictLimit()))
+		var ran journal[string]
+		allFinish(t,
+			calling(strict, time.Minute),
+			calling(key, 0, calling(p, 2*s), calling(strict, time.Hour), job(ran.adding("first"))),
+			calling(strict, s, calling(key, 0, job(ran.adding("second")))))
+		equalSlices(t, "order", ran.all(), []string{"first", "second"})
+	})
 }
 
 func TestKeyIsNotLentToAFutureThatItsTaskHasGivenUpOn(t *testing.T) {
