@@ -16,9 +16,9 @@ test:
 test-386:
 	GOARCH=386 go test -short ./...
 
-# The engine's tests, 50 times at each of three GOMAXPROCS.
+# The engine's tests, 50 times at each of three GOMAXPROCS. It takes about two hours on 2 cores.
 flakes:
-	go test -race -count 50 -cpu 1,2,16 -timeout 60m $(ENGINE)
+	go test -race -count 50 -cpu 1,2,16 -timeout 4h $(ENGINE)
 
 lint: $(GOLANGCI_LINT) $(ACTIONLINT)
 	"$(ACTIONLINT)" .github/workflows/*.yml
