@@ -85,8 +85,11 @@ func (s *Source) Ended() context.Context {
 
 // Cancel ends a Source whose signal is its own, unless it has ended already.
 func (s *Source) Cancel(cause error) {
-	s.Ended()
-	s.signal.Cancel(cause)
+	if ended := s.Ended(); ended != nil {
+		s.signal.Fire(ended) // which may not have reached its listeners yet
+	} else {
+		s.signal.Cancel(cause)
+	}
 }
 
 // Deadline is the method of a context.
