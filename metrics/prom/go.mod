@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/prometheus/client_golang v1.25.0
 	github.com/prometheus/common v0.72.0
-	github.com/workpool/workpool v0.0.0-20261229174255-a5b9ae708509
+	github.com/workpool/workpool v0.0.0-20261229175856-62608a518b5d
 )
 
 require (
