@@ -38,7 +38,9 @@ func TestTheCommandMatchesItsRecord(t *testing.T) {
 // module, where it can reach the internal packages.
 func surface(t *testing.T) (lines []string) {
 	t.Helper()
-	out, err := exec.CommandContext(t.Context(), "go", "test", "-v", "-run=^TestSurface$", command).CombinedOutput()
+	test := exec.CommandContext(t.Context(), "go", "test", "-v", "-run=^TestSurface$", command)
+	test.Env = append(test.Environ(), "CGO_ENABLED=0") // as the command is released
+	out, err := test.CombinedOutput()
 	var rest strings.Builder
 	for line := range strings.Lines(string(out)) {
 		if _, feature, ok := strings.Cut(line, " TestSurface surface "); ok {
