@@ -28,7 +28,7 @@ type brake struct {
 	pacing  pacing
 	capping capping
 	trial   trial
-	dry     time.Duration // since the last success
+	dry     traffic       // since the last success
 	loose   time.Duration // for how long it has held nothing back
 }
 
@@ -66,11 +66,11 @@ func (b *brake) observe(s Sample, limit int, runTime time.Duration) (began bool)
 	if b.loose += t.elapsed; t.paced+t.bound > t.elapsed/4 || t.refused > 0 {
 		b.loose = 0
 	}
-	if b.dry += t.elapsed; s.Succeeded > 0 {
-		b.dry = 0
+	if b.dry.add(t); s.Succeeded > 0 {
+		b.dry = traffic{}
 	}
 	switch {
-	case b.loose > max(looseTime, 10*runTime), b.byPlain && b.dry > max(dryTime, 10*runTime):
+	case b.loose > max(looseTime, 10*runTime), b.byPlain && b.driedUp(runTime):
 		b.release()
 	case b.capping.steer(t, runTime):
 		b.window = traffic{}
@@ -85,6 +85,12 @@ func (b *brake) observe(s Sample, limit int, runTime time.Duration) (began bool)
 		}
 	}
 	return false
+}
+
+// driedUp reports whether successes have ended. A few errors in a row do not show that: in a
+// fleet they are the lot of the pool with the smallest share, and letting go would flood the backend.
+func (b *brake) driedUp(runTime time.Duration) bool {
+	return b.dry.elapsed > max(dryTime, 10*runTime) && (b.dry.refused >= fewAttempts || b.pacing.pace <= minPace)
 }
 
 // engage brings the brake on if o calls for it, at the rate at which calls were accepted.

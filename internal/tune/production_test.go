@@ -2,6 +2,7 @@ package tune_test
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -98,4 +99,15 @@ func TestDropsThePaceOnceNothingIsRefused(t *testing.T) {
 	if d := trace[len(trace)-1].Decision; d.Pace != 0 {
 		t.Errorf("ended with %+v, want no pace", d)
 	}
+}
+
+// In some runs a pool's share is so small that it goes seconds without a success.
+func TestAStarvedPoolDoesNotFloodASharedQuota(t *testing.T) {
+	if testing.Short() || raceDetector() {
+		t.Skip("too long with -short or -race")
+	}
+	all := sim.Production()
+	sc := all[slices.IndexFunc(all, func(sc sim.Scenario) bool { return sc.Name == "quota-fleet-plain" })]
+	sc.Phases[0].Goal.Refused = 0.5
+	judge(t, sc, 100)
 }
