@@ -24,13 +24,13 @@ const (
 // Some backends refuse by the number of calls in flight, and not by their rate. A pace loses a
 // tenth of their throughput, as calls end unevenly, where the right limit loses nothing. So the
 // brake tries a limit of as many as ran under the pace, and raises it while nothing is refused.
-// Such a backend is content again at the last limit that it accepted. If refusals go on there, or
-// the limit gets less done than the pace did, the backend has a quota after all.
+// Such a backend is content again at the last limit that it accepted. If it refuses calls there, or
+// the limit gets less done than the pace did, the try ends. Either the backend has a quota after
+// all, or it has other clients, and a limit would starve them: it refills each place at once.
 type capping struct {
-	limit  int  // or 0 while the pace is in use
-	step   int  // the last change of limit
-	safe   int  // the highest limit that has been accepted
-	strike bool // whether that has just been refused
+	limit int // or 0 while the pace is in use
+	step  int // the last change of limit
+	safe  int // the highest limit that has been accepted
 
 	base  traffic // the last window under the pace
 	total traffic // of this try
@@ -69,7 +69,7 @@ func (c *capping) steer(t traffic, runTime time.Duration) bool {
 	r := c.round
 	refused := r.refused > 0.002*max(r.attempts(), 2*float64(c.limit))
 	switch {
-	case refused && c.strike, c.total.elapsed > 2*time.Second && c.total.rate() < 0.98*c.base.rate():
+	case refused && c.limit <= c.safe, c.total.elapsed > 2*time.Second && c.total.rate() < 0.98*c.base.rate():
 		if c.total.elapsed > time.Minute {
 			c.rest = 0 // it did well for a time, and the backend has changed
 		}
@@ -77,8 +77,8 @@ func (c *capping) steer(t traffic, runTime time.Duration) bool {
 		c.limit, c.wait = 0, c.rest
 		return true
 	case refused:
-		c.strike, c.owed, c.step = c.limit <= c.safe, capDebt*r.refused, min(c.safe-c.limit, -1)
-		c.safe, c.hold = c.limit+c.step, min(max(2*c.hold, firstCapHold), longestCapHold)
+		c.owed, c.step = capDebt*r.refused, c.safe-c.limit
+		c.hold = min(max(2*c.hold, firstCapHold), longestCapHold)
 		c.held = c.hold
 	case r.elapsed < 2*runTime || r.accepted < 2*float64(c.limit):
 		return true
@@ -88,12 +88,12 @@ func (c *capping) steer(t traffic, runTime time.Duration) bool {
 	case r.bound < r.elapsed/2:
 		c.step = 0
 	case c.owed > 0 || c.held > 0:
-		c.safe, c.strike, c.step = c.limit, false, 0
+		c.safe, c.step = c.limit, 0
 	default:
 		if c.limit > c.safe {
 			c.hold = 0
 		}
-		c.safe, c.strike, c.step = c.limit, false, min(max(c.step+1, 1), 1+c.limit/16)
+		c.safe, c.step = c.limit, min(max(c.step+1, 1), 1+c.limit/16)
 	}
 	c.limit, c.round = max(c.limit+c.step, 1), traffic{}
 	return true

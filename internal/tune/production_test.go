@@ -66,7 +66,7 @@ func otherQuotas() []sim.Scenario {
 	oneBadHost := scenario("one-host-refuses-all", sim.Phase{Backend: badHost, Settle: time.Minute, Hold: time.Minute, Goal: sim.Goal{Throughput: 0.92}})
 	oneBadHost.Ceiling = 32
 
-	shared := sim.Shared("fleet-on-a-cap", limited(sim.Quota{}), sim.Goal{Throughput: 0.75, Refused: 0.05}, sim.Replicas(4, 100*ms))
+	shared := sim.Shared("fleet-on-a-cap", limited(sim.Quota{}), sim.Goal{Throughput: 0.75, Refused: 0.05, Fairness: 0.5}, sim.Replicas(4, 100*ms))
 	return []sim.Scenario{
 		scenario("no-burst", phase(limited(sim.Quota{Rate: 100, Burst: 2}), settle)),
 		scenario("deep-bucket", phase(limited(sim.Quota{Rate: 100, Burst: 6000}), settle)),
