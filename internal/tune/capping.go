@@ -15,6 +15,10 @@ const (
 	firstCapHold   = 250 * time.Millisecond
 	longestCapHold = 16 * time.Second
 
+	// A full backend never admits another client, who would then go unnoticed. So one place is left
+	// free for a round, at most once a second, and after no fewer than gapCalls accepted calls.
+	gapCalls = 400
+
 	// After a try that fails, the next waits for firstCapRest, and then four times as long each time.
 	firstCapRest = 2 * time.Second
 )
@@ -35,6 +39,7 @@ type capping struct {
 	base  traffic // the last window under the pace
 	total traffic // of this try
 	round traffic // since the last change
+	full  traffic // since a place was last left free
 	owed  float64 // calls to be accepted before the limit may rise
 
 	held, hold time.Duration // likewise a time: what is left, and what it was at first
@@ -65,6 +70,7 @@ func (c *capping) steer(t traffic, runTime time.Duration) bool {
 	c.owed -= t.accepted
 	c.held -= t.elapsed
 	c.round.add(t)
+	c.full.add(t)
 	c.total.add(t)
 	r := c.round
 	refused := r.refused > 0.002*max(r.attempts(), 2*float64(c.limit))
@@ -85,10 +91,15 @@ func (c *capping) steer(t traffic, runTime time.Duration) bool {
 	case r.paced > r.elapsed/2 && r.running() < 0.7*float64(c.limit):
 		c.limit = 0 // tasks have become quicker, and only the pace holds them back
 		return true
+	case c.limit < c.safe:
+		c.step = 1
 	case r.bound < r.elapsed/2:
 		c.step = 0
 	case c.owed > 0 || c.held > 0:
 		c.safe, c.step = c.limit, 0
+		if c.full.elapsed > time.Second && c.full.accepted > gapCalls {
+			c.step, c.full = -1, traffic{}
+		}
 	default:
 		if c.limit > c.safe {
 			c.hold = 0

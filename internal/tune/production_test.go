@@ -66,7 +66,6 @@ func otherQuotas() []sim.Scenario {
 	oneBadHost := scenario("one-host-refuses-all", sim.Phase{Backend: badHost, Settle: time.Minute, Hold: time.Minute, Goal: sim.Goal{Throughput: 0.92}})
 	oneBadHost.Ceiling = 32
 
-	shared := sim.Shared("fleet-on-a-cap", limited(sim.Quota{}), sim.Goal{Throughput: 0.75, Refused: 0.05, Fairness: 0.5}, sim.Replicas(4, 100*ms))
 	return []sim.Scenario{
 		scenario("no-burst", phase(limited(sim.Quota{Rate: 100, Burst: 2}), settle)),
 		scenario("deep-bucket", phase(limited(sim.Quota{Rate: 100, Burst: 6000}), settle)),
@@ -80,11 +79,29 @@ func otherQuotas() []sim.Scenario {
 		}),
 		scenario("refuses-all-for-a-time", unscored(bucket(200), time.Minute), unscored(down, 30*time.Second), phase(bucket(200), 10*time.Second)),
 		scenario("with-bad-input", phase(badInput, settle)),
-		oneBadHost, shared,
+		oneBadHost,
 	}
 }
 
 func TestKeepsToOtherQuotas(t *testing.T) { judgeAll(t, otherQuotas()...) }
+
+// A pool that kept a limit would hold every place, and the rest would get nothing.
+func TestSharesABackendThatRefusesPastACount(t *testing.T) {
+	if testing.Short() || raceDetector() {
+		t.Skip("too long with -short or -race")
+	}
+	b := sim.Backend{Service: sim.Exponential(50 * ms), Capacity: 64, RejectAfter: 2 * ms, Throttles: true}
+	t.Run("fleet", func(t *testing.T) {
+		judge(t, sim.Shared("", b, sim.Goal{Throughput: 0.75, Refused: 0.05, Fairness: 0.5}, sim.Replicas(4, 100*ms)), 20)
+	})
+	t.Run("latecomer", func(t *testing.T) {
+		sc := sim.Shared("", b, sim.Goal{Throughput: 0.75, Refused: 0.05, Fairness: 0.7}, func(*rand.Rand) []sim.Member {
+			return []sim.Member{{}, {Start: time.Minute}}
+		})
+		sc.Phases[0].Settle = 3 * time.Minute
+		judge(t, sc, 1)
+	})
+}
 
 func TestDropsThePaceOnceNothingIsRefused(t *testing.T) {
 	free := serves(32, sim.Exponential(20*ms))
