@@ -7,7 +7,7 @@ require (
 	github.com/nats-io/nats-server/v2 v2.15.3
 	github.com/nats-io/nats.go v1.56.0
 	github.com/nats-io/nuid v1.0.1
-	github.com/workpool/workpool v0.0.0-20261229175856-62608a518b5d
+	github.com/workpool/workpool v0.0.0-20261230013027-619aba42feea
 )
 
 require (
