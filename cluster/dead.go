@@ -100,7 +100,7 @@ func (s *store) putDead(ctx context.Context, task *stored, attempts int, cause e
 func deadLetterOf(msg *stored) DeadLetter {
 	letter := DeadLetter{
 		Seq:   msg.Sequence,
-		ID:    msg.Header.Get(headerID),
+		ID:    plainID(msg.Header.Get(headerID)),
 		Data:  msg.Data,
 		Cause: decodeCause(msg.Header.Get(headerCause)),
 		Died:  msg.Time,

@@ -97,3 +97,14 @@ func TestStoredHistoryIsRead(t *testing.T) {
 	letter := deadLetters(s, q)[0]
 	equal(t, "dead letter", fmt.Sprint(letter.Attempts, " ", letter.Cause), "3 its worker died while it ran alone")
 }
+
+// An older worker copies a task's whole Nats-Msg-Id into its dead letter.
+func TestDeadLetterOfADerivedIDHasTheFirstID(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s)
+	must(s.js.PublishMsg(s.ctx, &nats.Msg{Subject: "workpool.q.dead", Header: nats.Header{"Workpool-Id": {"seven\t4"}}, Data: []byte("7")}))
+	letter := deadLetters(s, q)[0]
+	equal(t, "dead letter's id", letter.ID, "seven")
+	check(t, q.RetryDead(s.ctx, letter.Seq))
+	equal(t, "task's id", tasks(s, q)[0].ID, "seven")
+}

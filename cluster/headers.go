@@ -31,8 +31,14 @@ func checkID(id string) error {
 
 // idOf returns the id that a task was first submitted with.
 func idOf(h nats.Header) string {
-	id, _, _ := strings.Cut(h.Get(jetstream.MsgIDHeader), "\t") // see outgoing
-	return cmp.Or(h.Get(headerID), id)
+	return plainID(cmp.Or(h.Get(headerID), h.Get(jetstream.MsgIDHeader)))
+}
+
+// plainID returns the id that another was derived from; see outgoing. Older workers
+// copy a derived id into a dead letter.
+func plainID(derived string) string {
+	id, _, _ := strings.Cut(derived, "\t")
+	return id
 }
 
 // isUserHeader reports whether name is well formed, and means nothing to the servers,

@@ -182,3 +182,26 @@ func TestOpenAllowsDirectReadsOfAnOlderQueue(t *testing.T) {
 		equal(t, part, must(s.js.Stream(s.ctx, "workpool-"+part+"-emails")).CachedInfo().Config.AllowDirect, want)
 	}
 }
+
+// Older clients read directly wherever they may, and do not check with the leader.
+func TestOpenLeavesAnOlderReplicatedQueueToItsLeader(t *testing.T) {
+	s, _ := newProcessSite(t, 3)
+	s.replicas = 3
+	forbidDirectReads(s)
+	useEverything(s, 900<<10)
+	for _, stream := range olderStreams {
+		equal(t, stream, must(s.js.Stream(s.ctx, stream)).CachedInfo().Config.AllowDirect, false)
+	}
+}
+
+var olderStreams = []string{"workpool-tasks-q", "workpool-dead-q", "workpool-results-q"}
+
+// forbidDirectReads makes the queue as the first release did.
+func forbidDirectReads(s *site) {
+	open[string](s)
+	for _, stream := range olderStreams {
+		config := must(s.js.Stream(s.ctx, stream)).CachedInfo().Config
+		config.AllowDirect = false
+		must(s.js.UpdateStream(s.ctx, config))
+	}
+}

@@ -62,8 +62,8 @@ func openStore(ctx context.Context, conn *nats.Conn, name string, c *config) (*s
 	if err != nil {
 		return nil, err
 	}
-	s.maxData = int(tasks.MaxMsgSize) - taskHeaderRoom
-	s.shared = config{replicas: tasks.Replicas, maxBytes: max(tasks.MaxBytes, 0)}
+	s.maxData = int(tasks.Config.MaxMsgSize) - taskHeaderRoom
+	s.shared = config{replicas: tasks.Config.Replicas, maxBytes: max(tasks.Config.MaxBytes, 0)}
 	s.allowDirect(ctx, tasksPart, tasks)
 
 	for _, p := range []part{deadPart, historyPart, resultsPart} {
@@ -91,7 +91,7 @@ func (s *store) createOptional(ctx context.Context) error {
 	return nil
 }
 
-func (s *store) openPart(ctx context.Context, p part, c *config) (*jetstream.StreamConfig, error) {
+func (s *store) openPart(ctx context.Context, p part, c *config) (*jetstream.StreamInfo, error) {
 	want := p.streamConfig(s.name, c, s.conn.MaxPayload())
 	stream, err := withRetry(ctx, func(ctx context.Context) (jetstream.Stream, error) {
 		stream, err := s.js.Stream(ctx, want.Name)
@@ -115,11 +115,11 @@ func (s *store) openPart(ctx context.Context, p part, c *config) (*jetstream.Str
 	case err != nil:
 		return nil, fmt.Errorf("stream %s: %w", want.Name, err)
 	}
-	got := &stream.CachedInfo().Config
-	if got.Metadata == nil && s.serverBefore(2, 10, 0) {
+	got := stream.CachedInfo()
+	if got.Config.Metadata == nil && s.serverBefore(2, 10, 0) {
 		return nil, errTooOld
 	}
-	return got, checkStream(got, &want, c)
+	return got, checkStream(&got.Config, &want, c)
 }
 
 // create makes a stream within the servers' limits, or leaves none. It goes by their
@@ -139,15 +139,19 @@ func (s *store) create(ctx context.Context, want jetstream.StreamConfig) (jetstr
 
 // allowDirect opens a stream that was created without it to direct reads; see get.
 // The queue works without them, so it asks only once.
-func (s *store) allowDirect(ctx context.Context, p part, got *jetstream.StreamConfig) {
-	if got.AllowDirect {
+//
+// Older clients would then take any replica's word. So a replicated stream is changed
+// only from outside its cluster, where a leaf node may be in the way.
+func (s *store) allowDirect(ctx context.Context, p part, got *jetstream.StreamInfo) {
+	if got.Config.AllowDirect {
 		return
 	}
-	if p != historyPart {
+	inside := got.Cluster != nil && got.Cluster.Name == s.conn.ConnectedClusterName()
+	if p != historyPart && (got.Config.Replicas == 1 || !inside) {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
-		got.AllowDirect = true
-		if _, err := s.js.UpdateStream(ctx, *got); err == nil {
+		got.Config.AllowDirect = true
+		if _, err := s.js.UpdateStream(ctx, got.Config); err == nil {
 			return
 		}
 	}
