@@ -207,3 +207,73 @@ func (d dice) tree(pools []*workpool.Pool, depth int) task {
 		},
 	})
 }
+
+// The older task runs beside the future, and so does not delay it.
+func TestKeyIsNotLentToATaskThatOnlyStartedBeforeAFuture(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 8)
+		account, tenant := newKeys(p).For("a"), newKeys(p, workpool.WithKeyLimit(2)).For("t")
+		var ran journal[string]
+		for range 2 {
+			ok(t, tenant.Submit(bg, func() { time.Sleep(time.Second) }))
+		}
+		older := workpool.Go(bg, tenant, func(ctx context.Context) (int, error) {
+			time.Sleep(time.Minute)
+			return 0, workpool.Do(ctx, account, job(ran.adding("second")))
+		})
+		f := workpool.Go(bg, tenant, asFuture(job(func() { time.Sleep(time.Hour) })))
+		allFinish(t, calling(account, 0, awaiting(f), job(ran.adding("first"))), awaiting(older))
+		equalSlices(t, "order", ran.all(), []string{"first", "second"})
+	})
+}
+
+func awaiting(f *workpool.Future[int]) task {
+	return func(ctx context.Context) error { return second(f.Wait(ctx)) }
+}
+
+// No seat can end a wait of two tasks for each other, and the pool must not keep looking for one.
+func TestTasksThatWaitForEachOtherHoldUpNoOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const s = time.Second
+		p := newPool(t, 8)
+		keys := newKeys(p)
+		a, b := keys.For("a"), keys.For("b")
+		self := make(chan *workpool.Future[int], 1)
+		outer := workpool.Go(bg, a, func(ctx context.Context) (int, error) {
+			ctx, cancel := context.WithTimeout(ctx, time.Minute)
+			defer cancel()
+			time.Sleep(s)
+			g := workpool.NewGroup(ctx, p)
+			g.Go(ctx, calling(b, 0))
+			g.Go(ctx, awaiting(<-self))
+			return 0, g.Wait()
+		})
+		self <- outer
+		allFinish(t, calling(b, 0, calling(p, time.Hour)), calling(p, 2*s, calling(a, 0)))
+		is(t, second(outer.Wait(bg)), context.DeadlineExceeded)
+	})
+}
+
+func TestLookingForDeadlocksCostsEachWaitTheSame(t *testing.T) {
+	const s = time.Second
+	for name, shape := range map[string]func(key func(int) *workpool.Pool, i int) task{
+		"a chain with no deadlock": func(key func(int) *workpool.Pool, i int) task {
+			if i == 0 {
+				return calling(key(0), time.Minute)
+			}
+			return calling(key(i), s, calling(key(i-1), 0))
+		},
+		"pairs": func(key func(int) *workpool.Pool, i int) task { return calling(key(i), s, calling(key(i^1), 0)) },
+	} {
+		bubble(t, name, func(t *testing.T) {
+			staysFlat(t, "bytes for a task", 50, func(n int) int {
+				keys := must(workpool.NewKeyed[int](newPool(t, n)))
+				var tasks []task
+				for i := range n {
+					tasks = append(tasks, shape(keys.For, i))
+				}
+				return bytesAllocatedBy(func() { allFinish(t, tasks...) }) / n
+			})
+		})
+	}
+}

@@ -86,8 +86,8 @@ var bugs = []bug{
 	{"a key is forgotten while it is pinned", inEngine + "node.go", " || n.refs > 0", ""},
 	{"a seat is lent twice", inEngine + "strict.go", "s.borrower == nil && ", ""},
 	{"a seat is lent to work that its task only submitted", inEngine + "strict.go", "e.above(en, n, false) {\n\t\tif s", "e.above(en, n, true) {\n\t\tif s"},
-	{"a review that has changed something is the last", inEngine + "deadlock.go", " && s.blocked.Len() == before", ""},
-	{"a seat is lent while another could come free", inEngine + "deadlock.go", "stuck[n] < n.quota.Limit()", "stuck[n] == 0"},
+	{"a review that has changed something is the last", inEngine + "review.go", " && s.blocked.Len() == before", ""},
+	{"a seat is lent while another could come free", inEngine + "deadlock.go", "spare: -n.quota.Limit()", "spare: -1"},
 
 	// The queue's owner.
 	{

@@ -1,138 +1,131 @@
 package engine
 
-import (
-	"iter"
-	"maps"
-	"slices"
-	"time"
-)
-
-// Reviews.
+// Deadlocks between seats.
 //
-// A held entry is offered a seat, or let through a pause, by what was known when it was held. Later
-// waits can change who depends on it, and tasks can come to wait for each other's seats, as when
-// those of two keys call each other's key. To look for that at every wait would cost as much as there
-// is held work. So one timer reviews it all, soon after anything has happened.
+// A review draws what waits for what: a task for entries, a held entry for its strict node, and a node
+// for the tasks that have its seats. It takes all of them to be stuck, and then frees each that has too
+// few stuck causes. What is left can never go on. Going from cause to cause there leads into a cycle,
+// in which some task waits, in effect, for an entry that lacks that very task's seat. So it lends it.
 
-const (
-	minReviewSpacing = time.Millisecond
-	maxReviewSpacing = time.Second
-	restPerReview    = 20 // how many times its own length a review leaves the lock alone
-)
-
-// reviews is an engine's part.
-type reviews struct {
-	timer   *time.Timer
-	spacing time.Duration
-	settled bool // this turn of the lock is a review that changed nothing
+// A vertex is a task that waits, a held entry, or a strict node.
+type vertex[T any] struct {
+	entry           *entry[T] // nil for a node
+	causes, effects []*vertex[T]
+	spare           int // the causes that are stuck, less the number that keep it stuck
+	walk            int // the last to pass here
 }
 
-// planReview ends each turn of the lock while a task waits for held work.
-func (e *engine[T]) planReview() {
-	r := &e.nesting.reviews
-	if r.timer == nil && !r.settled {
-		e.callAt(&r.timer, e.in(max(r.spacing, minReviewSpacing)), e.review)
+func (v *vertex[T]) stuck() bool { return v.spare >= 0 }
+
+func (v *vertex[T]) waitFor(cause *vertex[T]) {
+	v.causes, cause.effects = append(v.causes, cause), append(cause.effects, v)
+	v.spare++
+}
+
+// cause returns the first thing that keeps v stuck.
+func (v *vertex[T]) cause() *vertex[T] {
+	for !v.causes[0].stuck() {
+		v.causes = v.causes[1:]
 	}
-	r.settled = false
+	return v.causes[0]
 }
 
-func (e *engine[T]) review() {
-	s, began := &e.nesting, e.now()
-	before := s.blocked.Len()
-	for _, en := range slices.Collect(s.blocked.All()) {
-		if n := en.rare.seatlessIn; n == nil && e.pausedAgainst(en, false) == nil || n != nil && e.seatFor(en, n) != nil {
-			e.requeue(en)
+// free marks the vertices as able to go on, with all that only they kept stuck. It takes over the slice.
+func free[T any](stack ...*vertex[T]) {
+	for len(stack) > 0 {
+		v := stack[len(stack)-1]
+		stack, v.spare = stack[:len(stack)-1], -1
+		for _, effect := range v.effects {
+			if effect.spare--; effect.spare == -1 {
+				stack = append(stack, effect)
+			}
 		}
 	}
-	for e.breakDeadlock() {
-	}
-	s.reviews = reviews{
-		spacing: min(restPerReview*(e.now()-began), maxReviewSpacing),
-		settled: before > 0 && s.blocked.Len() == before,
-	}
 }
 
-// breakDeadlock looks for a task that cannot go on until some held entry has run, although it has the
-// seat that this entry lacks. It makes that task the entry's waiter, so that it lends the seat.
-func (e *engine[T]) breakDeadlock() (found bool) {
-	jammed := e.jammed()
-	untried := maps.Clone(jammed)
-	for first := range e.nesting.blocked.All() {
-		n := first.rare.seatlessIn
-		if !untried[n] {
+// drawWaits returns the nodes in which work that a task waits for is held, the oldest wait first.
+func (e *engine[T]) drawWaits() (nodes []*vertex[T]) {
+	ofNode, ofTask := make(map[*node[T]]*vertex[T]), make(map[*entry[T]]*vertex[T])
+	var entries []*vertex[T]
+	for en := range e.nesting.blocked.All() {
+		n := en.rare.seatlessIn
+		if n == nil {
 			continue
 		}
-		delete(untried, n)
-		others := maps.Clone(jammed)
-		delete(others, n)
-		for en, task := range e.stuckOn(n.rare.awaited.All(), others) {
-			if task.node.within(n) && task.seatIn(n).available() {
-				en.addWaiter(dependent[T]{task.job, task.currentWait()})
-				e.requeue(en)
-				return true
-			}
+		if ofNode[n] == nil {
+			ofNode[n] = &vertex[T]{spare: -n.quota.Limit()}
+			nodes = append(nodes, ofNode[n])
 		}
+		v := &vertex[T]{entry: en, spare: -1}
+		v.waitFor(ofNode[n])
+		entries = append(entries, v)
 	}
-	return false
-}
-
-// jammed returns the strict nodes in which no seat can come free, as all are had by tasks that wait
-// for seats in such nodes.
-func (e *engine[T]) jammed() map[*node[T]]bool {
-	nodes := make(map[*node[T]]bool)
-	for en := range e.nesting.blocked.All() {
-		if n := en.rare.seatlessIn; n != nil {
-			nodes[n] = true
-		}
-	}
-	seatless := func(yield func(*entry[T]) bool) {
-		for en := range e.nesting.blocked.All() {
-			if nodes[en.rare.seatlessIn] && !yield(en) {
-				return
+	var dependents []*entry[T]
+	for i := 0; i < len(entries); i++ {
+		dependents = e.appendDependents(dependents[:0], entries[i].entry, false)
+		for _, task := range dependents {
+			if task.state != lending {
+				continue
 			}
-		}
-	}
-	for before := 0; len(nodes) != before; {
-		before = len(nodes)
-		stuck := make(map[*node[T]]int)
-		for _, task := range e.stuckOn(seatless, nil) {
-			for n := task.node; n != nil; n = n.parent {
-				if nodes[n] && task.seatIn(n).available() {
-					stuck[n]++
-				}
+			v := ofTask[task]
+			if v == nil {
+				v = &vertex[T]{entry: task, spare: -1}
+				ofTask[task], entries = v, append(entries, v)
+				v.occupy(ofNode)
 			}
+			v.waitFor(entries[i])
 		}
-		maps.DeleteFunc(nodes, func(n *node[T], _ bool) bool { return stuck[n] < n.quota.Limit() })
 	}
 	return nodes
 }
 
-// stuckOn yields each task that is waiting for one of entries, directly or not, with that entry. It
-// counts the waits for a seat in the nodes of through, and deletes those that it has followed.
-func (e *engine[T]) stuckOn(entries iter.Seq[*entry[T]], through map[*node[T]]bool) iter.Seq2[*entry[T], *entry[T]] {
-	return func(yield func(en, task *entry[T]) bool) {
-		e.nesting.searches++
-		var stack []*entry[T]
-		for en := range entries {
-			for stack = e.appendDependents(stack, en, false); len(stack) > 0; {
-				task := stack[len(stack)-1]
-				if stack = stack[:len(stack)-1]; task.state != lending || task.rare.visited == e.nesting.searches {
-					continue
-				}
-				if task.rare.visited = e.nesting.searches; !yield(en, task) {
-					return
-				}
-				stack = e.appendDependents(stack, task, false)
-				for n := task.node; n != nil; n = n.parent {
-					if !through[n] {
-						continue
-					}
-					delete(through, n)
-					for held := range n.rare.awaited.All() {
-						stack = e.appendDependents(stack, held, false)
-					}
-				}
-			}
+// occupy makes the task v a cause of each node in which it has a seat that it has not lent.
+func (v *vertex[T]) occupy(ofNode map[*node[T]]*vertex[T]) {
+	for n := v.entry.node; n != nil; n = n.parent {
+		if ofNode[n] != nil && v.entry.seatIn(n).available() {
+			ofNode[n].waitFor(v)
 		}
 	}
+}
+
+// breakDeadlocks has seats lent until every node can have one come free.
+func (e *engine[T]) breakDeadlocks() {
+	nodes := e.drawWaits()
+	var open []*vertex[T]
+	for _, n := range nodes {
+		if !n.stuck() {
+			open = append(open, n)
+		}
+	}
+	free(open...)
+
+	walk := 0
+	for _, n := range nodes {
+		for n.stuck() {
+			v := n
+			for walk++; v.walk != walk; v = v.cause() {
+				v.walk = walk
+			}
+			free(e.breakCycle(v))
+		}
+	}
+}
+
+// breakCycle makes a task of the first node in start's cycle the waiter of the entry that is held there,
+// and returns that entry. Tasks that wait only for each other are beyond help, and it returns one of them.
+func (e *engine[T]) breakCycle(start *vertex[T]) *vertex[T] {
+	n := start
+	for n.entry != nil {
+		if n = n.cause(); n == start {
+			return start
+		}
+	}
+	held := n
+	for held.cause() != n {
+		held = held.cause()
+	}
+	task := n.cause().entry
+	held.entry.addWaiter(dependent[T]{task: task.job, wait: task.currentWait()})
+	e.requeue(held.entry)
+	return held
 }

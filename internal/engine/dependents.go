@@ -16,6 +16,8 @@ func (w *Wait) End() { w.over.Store(true) }
 type dependent[T any] struct {
 	task *Job[T]
 	wait *Wait
+
+	untilStart bool // it waits only for the entry to get out of the queue
 }
 
 func (d dependent[T]) gone() bool { return d.wait != nil && d.wait.over.Load() || d.task.hasEnded() }
@@ -27,6 +29,11 @@ func (en *entry[T]) addWaiter(d dependent[T]) {
 		r.waiters = slices.Grow(r.waiters, len(r.waiters))
 	}
 	r.waiters = append(r.waiters, d)
+}
+
+// dropStartWaiters follows the start of the nested entry en.
+func (en *entry[T]) dropStartWaiters() {
+	en.rare.waiters = slices.DeleteFunc(en.rare.waiters, func(d dependent[T]) bool { return d.untilStart })
 }
 
 // waiterOf returns the entry of d's task if that is still waiting, or nil.

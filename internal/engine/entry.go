@@ -172,6 +172,7 @@ func (e *engine[T]) start(en *entry[T]) {
 	e.unschedule(en)
 	if en.state = running; en.item.Class == sched.Nested {
 		e.borrowSeats(en)
+		en.dropStartWaiters()
 	}
 	if en.rare != nil {
 		en.meetDeadline()

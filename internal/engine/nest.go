@@ -81,15 +81,16 @@ func (j *Job[T]) Adopt(caller *Job[T], w *Wait) {
 		}
 	}
 	if en := e.running(j); en != nil { // it now ends under the lock, and hands its permit straight on
-		en.addWaiter(dependent[T]{caller, w})
+		en.addWaiter(dependent[T]{task: caller, wait: w})
 	} else if en = j.entry.Load(); en != e.ended {
 		e.promoteElders(en, waiter, w)
-		en.addWaiter(dependent[T]{caller, w})
+		en.addWaiter(dependent[T]{task: caller, wait: w})
 		e.promoteEntry(en, waiter)
 	}
 }
 
 // promoteElders nests the tasks that are before en under its key, so that the key keeps its order.
+// If the key runs several tasks at a time, en need not wait for them to end.
 func (e *engine[T]) promoteElders(en, waiter *entry[T], w *Wait) {
 	key := en.node.nearestKey()
 	if key == nil || en.item.Class != sched.Outside || waiter.node.within(key) || e.needs(key, waiter) {
@@ -98,7 +99,7 @@ func (e *engine[T]) promoteElders(en, waiter *entry[T], w *Wait) {
 	e.takeQueueFrom(key)
 	for _, elder := range unstarted(key, en.item.Age) {
 		if elder.item.Age.Before(en.item.Age) {
-			elder.addWaiter(dependent[T]{waiter.job, w})
+			elder.addWaiter(dependent[T]{task: waiter.job, wait: w, untilStart: key.quota.Limit() > 1})
 			e.promoteEntry(elder, waiter)
 		}
 	}

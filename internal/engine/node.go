@@ -52,7 +52,6 @@ type nodeRare[T any] struct {
 	aside    list.List[entry[T]]  // its own unstarted entries that are nested or delayed
 	paused   list.List[entry[T]]  // nested work that its pause holds
 	seatless sched.Lane[entry[T]] // nested work that its strict limit holds
-	awaited  list.List[entry[T]]  // those of the seatless that a task waits for
 	refusal  error                // if not ErrClosed
 	shedding shedding
 	tenancy  tenancy

@@ -15,7 +15,7 @@ import (
 // which may lend it on in turn. Nested work that can neither borrow a seat nor take a free one is
 // held. It waits in a lane of the node's and in one of each lender's, each of which offers it to the
 // scheduler again only while it has a seat to give. Tasks that wait for each other's seats are
-// left to a review (deadlock.go).
+// left to a review (review.go).
 
 // A seat is a task's seat in one strict node, once nested work has asked for it.
 type seat[T any] struct {
@@ -113,9 +113,7 @@ func (e *engine[T]) holdForSeat(en *entry[T], n *node[T]) {
 		w.seat.wanted.Push(&w.item)
 		r.wants = append(r.wants, w)
 	}
-	if e.hold(en); r.inBlocked.Linked() {
-		n.rare.awaited.PushBack(&r.inHolder, en)
-	}
+	e.hold(en)
 }
 
 func (en *entry[T]) stopWaitingForSeat() {
@@ -123,9 +121,6 @@ func (en *entry[T]) stopWaitingForSeat() {
 	r.seatlessIn.rare.seatless.Remove(&en.item)
 	for _, w := range r.wants {
 		w.seat.wanted.Remove(&w.item)
-	}
-	if r.inHolder.Linked() {
-		r.seatlessIn.rare.awaited.Remove(&r.inHolder)
 	}
 	r.seatlessIn, r.wants = nil, nil
 }
