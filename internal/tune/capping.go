@@ -43,6 +43,7 @@ type capping struct {
 	owed  float64 // calls to be accepted before the limit may rise
 
 	held, hold time.Duration // likewise a time: what is left, and what it was at first
+	calm       time.Duration // since the last refusal
 
 	wait, rest time.Duration // until the next try: what is left, and what it was at first
 }
@@ -70,6 +71,9 @@ func (c *capping) steer(t traffic, runTime time.Duration) bool {
 	c.owed -= t.accepted
 	c.held -= t.elapsed
 	c.round.add(t)
+	if c.calm += t.elapsed; t.refused > 0 {
+		c.calm = 0
+	}
 	c.full.add(t)
 	c.total.add(t)
 	r := c.round
@@ -88,8 +92,8 @@ func (c *capping) steer(t traffic, runTime time.Duration) bool {
 		c.held = c.hold
 	case r.elapsed < 2*runTime || r.accepted < 2*float64(c.limit):
 		return true
-	case r.paced > r.elapsed/2 && r.running() < 0.7*float64(c.limit):
-		c.limit = 0 // tasks have become quicker, and only the pace holds them back
+	case c.outdated():
+		c.limit = 0
 		return true
 	case c.limit < c.safe:
 		c.step = 1
@@ -108,4 +112,12 @@ func (c *capping) steer(t traffic, runTime time.Duration) bool {
 	}
 	c.limit, c.round = max(c.limit+c.step, 1), traffic{}
 	return true
+}
+
+// outdated reports whether the backend has changed. Tasks may have become so quick that only the
+// pace holds them back. Or calls may no longer be refused.
+func (c *capping) outdated() bool {
+	r := c.round
+	quicker := r.paced > r.elapsed/2 && r.running() < 0.7*float64(c.limit)
+	return quicker || c.calm > 2*longestCapHold
 }

@@ -56,12 +56,15 @@ func (d *demand) observe(s Sample, limit int, b *brake, runTime time.Duration) {
 	}
 }
 
-// review takes a Sample without a backlog. Once there have been enough of them to rule
-// out a gap between two batches, it reports whether work has waited on the limit.
-func (d *demand) review(s Sample, runTime time.Duration) (waits, due bool) {
+// review takes a Sample without a backlog, and the decision in force. Once there have been enough of
+// them to rule out a gap between two batches, it reports whether work has waited on the limit.
+//
+// A paced pool that is at its limit is left to the search. Its pace may have risen past what the
+// backend can do, and then it would fill any limit that it was given.
+func (d *demand) review(s Sample, in Decision, runTime time.Duration) (waits, due bool) {
 	d.slack += s.Elapsed
 	d.slackBound += s.Bound
-	if d.slack < max(2*calmInterval, 2*runTime) {
+	if d.slack < max(2*calmInterval, 2*runTime) || in.Pace > 0 && s.Running >= in.Limit {
 		return false, false
 	}
 	waits = d.slackBound.Seconds() > tolerableWait*d.slack.Seconds()

@@ -97,7 +97,7 @@ func (t *Tuner) Step(s Sample) Decision {
 
 	if t.demand.observe(s, t.limit, &t.brake, t.meter.runTime); t.demand.backlog {
 		t.measure(s)
-	} else if waits, due := t.demand.review(s, t.meter.runTime); due {
+	} else if waits, due := t.demand.review(s, t.decision, t.meter.runTime); due {
 		t.search.serve(waits, t.bounds())
 		t.meter.sum, t.limit = tally{}, t.crest()
 	}
