@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/prometheus/client_golang v1.25.0
 	github.com/prometheus/common v0.72.0
-	github.com/workpool/workpool v0.0.0-20261230013027-619aba42feea
+	github.com/workpool/workpool v0.0.0-20261230034213-8957fdd434bd
 )
 
 require (
