@@ -42,7 +42,7 @@ func TestWaitingForAFutureKeepsItsKeysOrder(t *testing.T) {
 		ok(t, account.Submit(bg, order.adding(1)))
 		f := workpool.Go(bg, account, func(context.Context) (int, error) { order.add(2); return 0, nil })
 		waiting := start(func() error {
-			return workpool.Do(bg, p, func(ctx context.Context) error { return second(f.Wait(ctx)) })
+			return workpool.Do(bg, p, awaiting(f))
 		})
 		g.open()
 		waiting.returned(t, nil)

@@ -119,7 +119,7 @@ func TestStrictPlaceIsLentToAnOutsideFutureThatIsAwaited(t *testing.T) {
 					f := workpool.Go(bg, strict, func(ctx context.Context) (int, error) {
 						return 0, workpool.Do(ctx, strict, job(ran.adding("awaited")))
 					})
-					await := func(ctx context.Context) error { return second(f.Wait(ctx)) }
+					await := awaiting(f)
 					if how == "directly" {
 						return errors.Join(err, await(ctx))
 					}

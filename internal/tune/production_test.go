@@ -122,29 +122,25 @@ func TestDoesNotFloodABackendWhoseQuotaIsLifted(t *testing.T) {
 	free := serves(64, sim.Exponential(50*ms))
 	limited := free
 	limited.Quota, limited.RejectAfter, limited.Throttles = sim.Quota{Rate: 100, Burst: 50}, 2*ms, true
+	sc := scenario("", sim.Phase{Backend: limited, Hold: time.Minute}, sim.Phase{Backend: free, Hold: time.Minute})
 	for seed := range uint64(10) {
-		trace := sim.Run(scenario("", unscored(limited, time.Minute), unscored(free, time.Minute)), seed, sim.Tuned).Traces[0]
-		if most := mostRunning(trace); most > 4*64 {
-			t.Errorf("seed %d: %.0f ran at once on a backend that serves 64", seed, most)
+		seen := sim.Run(sc, seed, sim.Tuned).Outcomes
+		if most := max(seen[0].Peak, seen[1].Peak); most > 4*64 {
+			t.Errorf("seed %d: %d ran at once on a backend that serves 64", seed, most)
 		}
 	}
-}
-
-func mostRunning(trace []sim.Point) (most float64) {
-	for _, p := range trace {
-		most = max(most, p.Running)
-	}
-	return most
 }
 
 func TestLetsGoOfABackendThatStopsCountingAndGetsQuicker(t *testing.T) {
 	counting := sim.Backend{Service: sim.LogNormal(100*ms, 0.1), Capacity: 32, RejectAfter: ms, Throttles: true}
 	for _, service := range []time.Duration{80 * ms, 70 * ms, 60 * ms, 20 * ms} {
-		sc := scenario("", unscored(counting, time.Minute), unscored(serves(128, sim.LogNormal(service, 0.1)), 2*time.Minute))
-		trace := sim.Run(sc, 1, sim.Tuned).Traces[0]
-		if most := mostRunning(trace); most > 4*128 {
-			t.Errorf("at %v a call, %.0f ran at once", service, most)
+		quicker := serves(128, sim.LogNormal(service, 0.1))
+		sc := scenario("", sim.Phase{Backend: counting, Hold: time.Minute}, sim.Phase{Backend: quicker, Hold: 2 * time.Minute})
+		run := sim.Run(sc, 1, sim.Tuned)
+		if most := max(run.Outcomes[0].Peak, run.Outcomes[1].Peak); most > 4*128 {
+			t.Errorf("at %v a call, %d ran at once", service, most)
 		}
+		trace := run.Traces[0]
 		if d := trace[len(trace)-1].Decision; d.Pace != 0 || d.Limit < 100 {
 			t.Errorf("at %v a call, ended with %+v, want no pace and a limit near 128", service, d)
 		}
