@@ -59,6 +59,8 @@ var (
 	weightedLib    = contender{"weighted", roleLibrary, boundsRunning}
 	semaphoreGo    = contender{"semaphore-go", roleOther, boundsRunning}
 	hashedChannels = contender{"hashed-channels", roleOther, boundsAll}
+	goPerKey       = contender{"go-per-key", roleOther, boundsNothing}
+	subjectAlone   = contender{"workpool-alone", roleOther, boundsAll} // Do, where the subject nests it
 	errgroupFree   = contender{"errgroup", roleLibrary, boundsNothing}
 )
 

@@ -79,6 +79,10 @@ var (
 		{pondLib, servePond},
 		{semaphoreGo, serveSemaphoreGo},
 	}
+	nestedServers = []server{
+		{subject, serveWorkpoolNested},
+		{subjectAlone, serveWorkpoolTwice},
+	}
 	groupServers = []server{
 		{subject, serveWorkpoolGroup},
 		{errgroupFree, serveErrgroup},
@@ -94,6 +98,11 @@ var (
 		{oneChannel, waitsByClosing, openChannel},
 		{pondLib, waitsByClosing, openPondSubpool},
 	}
+	// The channel pool has the same limit and queue in all, and does not keep tenants apart.
+	tenantPools = []driver{
+		{subject, waitsByClosing, openWorkpoolTenants},
+		{oneChannel, waitsByClosing, openChannel},
+	}
 	// No peer has priorities, so the channel pool does without.
 	priorityPools = []driver{
 		{subject, waitsByClosing, openWorkpoolPriorities},
@@ -106,6 +115,11 @@ func keyedPools(keys int) []driver {
 		{subject, waitsByClosing, func(s setup) (pool, error) { return openWorkpoolKeyed(s, keys) }},
 		{hashedChannels, waitsByClosing, func(s setup) (pool, error) { return openHashedChannels(s, keys) }},
 	}
+}
+
+// manyKeyPools adds the peer in which, as in workpool, a slow key holds up no other.
+func manyKeyPools(keys int) []driver {
+	return append(keyedPools(keys), driver{goPerKey, waitsByClosing, func(s setup) (pool, error) { return openGoPerKey(s, keys) }})
 }
 
 const neverWaits = rate.Inf

@@ -55,12 +55,15 @@ var servicePairs = []pair{
 	{"`Do`", "do", "pond", named(pondLib)},
 	{"`Do`", "do", "Semaphore and `go`", named(semaphoreGo)},
 	{"`Do` with a time-out", "do-timeout", "pond", named(pondLib)},
+	{"`Do` inside a `Do`", "do-nested", "`Do` alone", named(subjectAlone)},
 	{"Group of five", "group-of-5", "errgroup, unlimited", named(errgroupFree)},
 	{"Group of five", "group-of-5", "pond", named(pondLib)},
 	{"Child pool", "child", "Channel pool", named(oneChannel)},
+	{"Five children", "children-5", "Channel pool", named(oneChannel)},
 	{"Three priorities", "priorities", "Channel pool", named(oneChannel)},
 	{"One key", "keys/keys=1", "Hashed channels", named(hashedChannels)},
 	{"1,000 keys", "keys/keys=1000", "Hashed channels", named(hashedChannels)},
+	{"1,000 keys", "keys/keys=1000", "Goroutine per key, unlimited", named(goPerKey)},
 	{"Rate limiter", "limiter", "Channel pool", named(oneChannel)},
 	{"Round trip", "roundtrip", "Channel pool", named(oneChannel)},
 	{"No queue", "crowd/queue=0", "Channel pool", named(oneChannel)},
@@ -171,7 +174,8 @@ func serviceTable(f *source) block {
 		cells := []string{p.title, "", p.peerTitle}
 		for _, callers := range callerCounts {
 			ours, theirs := f.both(fmt.Sprintf("%s/callers=%d", p.row, callers), p.peer)
-			if cells = append(cells, speed(ours, theirs)); callers == 16 {
+			cells = append(cells, speed(ours, theirs))
+			if callers == 16 {
 				cells[1] = twoDigits(ours.time)
 			}
 		}

@@ -42,7 +42,8 @@ func TestPublishFillsEveryFigureOfTheRealPages(t *testing.T) {
 
 	wantAll(t, readFile(t, filepath.Join(root, "README.md")), "| `Do`, 16 callers | 1,200 | pond | **0.50** |", "## Documentation")
 	wantAll(t, readFile(t, filepath.Join(root, page.Performance)), "Medians of 5 rounds", "ran 10,000 empty tasks",
-		"| 1,000 keys | 1,200 | Hashed channels | **0.50** | **0.50** | **0.50** |", "| "+headlines["burst/queue=1024"]+" | 1,200 |")
+		"| 1,000 keys | 1,200 | Hashed channels | **0.50** | **0.50** | **0.50** |", "| "+headlines["burst/queue=1024"]+" | 1,200 |",
+		"| `Do` inside a `Do` | 1,200 | `Do` alone |", "| Five children | 1,200 |", "| 1,000 keys | 1,200 | Goroutine per key, unlimited |")
 	wantAll(t, readFile(t, filepath.Join(root, publishedChart)), "1,200 ns")
 }
 

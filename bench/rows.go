@@ -85,7 +85,7 @@ func onMappers(mappers []mapper, w mapWorkload) []entrant {
 	return entrants
 }
 
-func onServers(servers []server, w requests) []entrant {
+func onServers(servers []server, w serverWorkload) []entrant {
 	entrants := make([]entrant, len(servers))
 	for i, s := range servers {
 		entrants[i] = entrant{contender: s.contender, prepare: func(n int) (trial, error) { return w.prepare(s, n) }}

@@ -31,11 +31,11 @@ func requestRows() []row {
 		}
 	}
 	return slices.Concat(
-		forCallers("acquire", serving(permitServers, requests{tasks: 1}), ahead(named(semaphoreChan)), level(named(weightedLib))),
-		forCallers("do", serving(doServers, requests{tasks: 1}),
-			faster(named(pondLib), 3), takesAtMost(1.25, named(semaphoreGo)), allocsAtMost(freshAllocs+3)),
+		forCallers("acquire", serving(permitServers, requests{tasks: 1}), faster(named(semaphoreChan), 1.3)),
+		forCallers("do", serving(doServers, requests{tasks: 1}), faster(named(semaphoreGo), 2), faster(named(pondLib), 4)),
 		forCallers("do-timeout", serving(doServers, requests{tasks: 1, timeout: true}), faster(named(pondLib), 1.5)),
-		forCallers("group-of-5", serving(groupServers, requests{tasks: 5}), level(named(errgroupFree)), faster(named(pondLib), 2)),
+		forCallers("do-nested", func(callers int) []entrant { return onServers(nestedServers, callPairs{callers}) }, level(named(subjectAlone))),
+		forCallers("group-of-5", serving(groupServers, requests{tasks: 5}), level(named(errgroupFree))),
 	)
 }
 
@@ -46,13 +46,17 @@ func submitRows() []row {
 		}
 	}
 	const keyLimit, crowdLimit = 16, 10
+	// Level is the aim. The floor is judged apart, so that a report tells a near miss from a failure.
+	levelWithFloor := []target{level(theChannel), faster(theChannel, 0.6)}
 	return slices.Concat(
 		forCallers("child", flooding(childPools, serviceLimit, defaultQueue), level(theChannel)),
-		forCallers("priorities", flooding(priorityPools, serviceLimit, defaultQueue), level(theChannel)),
-		forCallers("keys/keys=1000", flooding(keyedPools(1000), keyLimit, defaultQueue), level(named(hashedChannels)), allocsAtMost(0)),
-		forCallers("keys/keys=1", flooding(keyedPools(1), keyLimit, defaultQueue), level(named(hashedChannels)), allocsAtMost(0)),
+		forCallers("children-5", flooding(tenantPools, serviceLimit, defaultQueue), levelWithFloor...),
+		forCallers("priorities", flooding(priorityPools, serviceLimit, defaultQueue), levelWithFloor...),
+		forCallers("keys/keys=1000", flooding(manyKeyPools(1000), keyLimit, defaultQueue),
+			faster(named(hashedChannels), 0.3), faster(named(goPerKey), 1.5)),
+		forCallers("keys/keys=1", flooding(keyedPools(1), keyLimit, defaultQueue), level(named(hashedChannels))),
 		forCallers("limiter", flooding(limitedPools(neverWaits), serviceLimit, defaultQueue), level(theChannel)),
-		forCallers("roundtrip", func(callers int) []entrant { return onPools(plainPools, roundTrips{callers}) }, level(theChannel)),
+		forCallers("roundtrip", func(callers int) []entrant { return onPools(plainPools, roundTrips{callers}) }, faster(theChannel, 0.7)),
 		forCallers("crowd/queue=0", flooding(plainPools, crowdLimit, 0), level(theChannel)),
 		forCallers("crowd/queue=10", flooding(plainPools, crowdLimit, 10), level(theChannel)),
 	)

@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -36,6 +38,23 @@ func TestCheckCatchesARequestThatSkipsATask(t *testing.T) {
 		}}
 		if err := try(onServers([]server{s}, requests{callers: 3, tasks: 5})[0], 1000); (err == nil) != (served == 5) {
 			t.Errorf("%d tasks of 5: error is %v", served, err)
+		}
+	}
+}
+
+func TestGoPerKeyKeepsEachKeysOrder(t *testing.T) {
+	const keys = 3
+	var got [keys][]int
+	p, err := openGoPerKey(setup{ids: ringSize, run: func(id int) { got[id%keys] = append(got[id%keys], id) }}, keys)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := errors.Join(p.submitRange(0, keys*1000, ringSize-1), p.close()); err != nil {
+		t.Fatal(err)
+	}
+	for key, ids := range got {
+		if len(ids) != 1000 || !slices.IsSorted(ids) {
+			t.Errorf("key %d ran %v", key, ids)
 		}
 	}
 }
@@ -86,7 +105,7 @@ func TestEarlierCommitIsARivalOfItsOwn(t *testing.T) {
 
 func TestSuitesAreReportedApart(t *testing.T) {
 	wantAll(t, output(t, "-suite", "service", "-rows", "^do/callers=1$|^rate", "-rounds", "1", "-tasks", "20"),
-		"What a service does", "3× pond", "a second")
+		"What a service does", "4× pond", "a second")
 	wantAll(t, output(t, "-suite", "growth", "-rows", "nesting|heap/do", "-rounds", "1", "-tasks", "20"),
 		"Growth", "workpool-10n at most 2× the time", "KiB")
 	for args, want := range map[string]string{"-suite all": `unknown suite "all"`, "-suite flood -rows ^do/": "no row matches"} {

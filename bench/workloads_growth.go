@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 
 	"github.com/workpool/workpool"
@@ -117,9 +118,20 @@ func queuedTasks(s *scene, size, n int) func() error {
 	return fillAndDrain(p, size, n, func(i int) error { return p.Submit(ctx, tasks[i&s.mask]) })
 }
 
-// waiters has size callers of Do take turns at a pool with no queue.
-func waiters(s *scene, size, n int) func() error {
-	p, jobs := s.pool(2, 0), s.jobs()
+// yieldingJobs let other goroutines run while they hold a place. An empty task that
+// runs on its caller would give its place back before anyone had to wait for it.
+func (s *scene) yieldingJobs() []func(context.Context) error {
+	return perID(s.setup, func(run func(int), id int) func(context.Context) error {
+		return func(context.Context) error {
+			runtime.Gosched()
+			run(id)
+			return nil
+		}
+	})
+}
+
+// takeTurns returns a run in which size callers share out n calls of Do on p.
+func (s *scene) takeTurns(p *workpool.Pool, size, n int, jobs []func(context.Context) error) func() error {
 	return func() error {
 		return split(n, size, func(_, from, to int) error {
 			ctx, cancel := fresh()
@@ -127,6 +139,23 @@ func waiters(s *scene, size, n int) func() error {
 			return each(to-from, func(i int) error { return workpool.Do(ctx, p, jobs[(from+i)&s.mask]) })()
 		})
 	}
+}
+
+// waiters has size callers of Do take turns at a pool with no queue.
+func waiters(s *scene, size, n int) func() error {
+	return s.takeTurns(s.pool(2, 0), size, n, s.yieldingJobs())
+}
+
+// waitersForChild has size tasks hold every place in the root while they wait for one
+// small child, as a server's handlers do for its database.
+func waitersForChild(s *scene, size, n int) func() error {
+	// Subtasks use room, so a bounded queue would keep some of the tasks outside.
+	p := s.pool(size, workpool.Unbounded)
+	child, inner := s.child(p), s.yieldingJobs()
+	outer := perID(s.setup, func(_ func(int), id int) func(context.Context) error {
+		return func(ctx context.Context) error { return workpool.Do(ctx, child, inner[id]) }
+	})
+	return s.takeTurns(p, size, n, outer)
 }
 
 // children queues a task on each of size children.
@@ -202,24 +231,37 @@ func longLived(c call) growth {
 	}
 }
 
-// nesting has each Do call the next, to a depth of size.
-func nesting(s *scene, size, n int) func() error {
-	p := s.pool(2, defaultQueue)
-	var descend func(ctx context.Context, from, to int) error
-	descend = func(ctx context.Context, from, to int) error {
-		if from == to {
-			return nil
+// deriving makes each call under a context of its own, so that a task's context is not
+// the one that its subtask comes with. It sets no deadline: the context package itself
+// takes time in step with the depth to find one.
+func deriving(c call) call {
+	return func(ctx context.Context, p *workpool.Pool, job func(context.Context) error) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		return c(ctx, p, job)
+	}
+}
+
+// nesting has each call make the next, to a depth of size.
+func nesting(c call) growth {
+	return func(s *scene, size, n int) func() error {
+		p := s.pool(2, defaultQueue)
+		var descend func(ctx context.Context, from, to int) error
+		descend = func(ctx context.Context, from, to int) error {
+			if from == to {
+				return nil
+			}
+			return c(ctx, p, func(ctx context.Context) error {
+				s.mark(from & s.mask)
+				return descend(ctx, from+1, to)
+			})
 		}
-		return workpool.Do(ctx, p, func(ctx context.Context) error {
-			s.mark(from & s.mask)
-			return descend(ctx, from+1, to)
+		return inBatches(n, size, func(from, to int) error {
+			ctx, cancel := fresh()
+			defer cancel()
+			return descend(ctx, from, to)
 		})
 	}
-	return inBatches(n, size, func(from, to int) error {
-		ctx, cancel := fresh()
-		defer cancel()
-		return descend(ctx, from, to)
-	})
 }
 
 func hopsAmongChildren(s *scene, size, n int) func() error {
@@ -265,7 +307,8 @@ func hops(s *scene, size, n int, newPool func() *workpool.Pool) func() error {
 // closeBesideBacklog makes and closes children beside a paused one, whose backlog a
 // task of their parent has left.
 func closeBesideBacklog(s *scene, size, n int) func() error {
-	p := s.pool(2, defaultQueue)
+	// A task waits once its subtasks fill the root's room, and these never start.
+	p := s.pool(2, workpool.Unbounded)
 	paused := s.child(p)
 	s.pause(paused)
 	s.note(workpool.Do(context.Background(), p, func(ctx context.Context) error {

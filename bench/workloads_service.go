@@ -64,6 +64,11 @@ func (s serving) binder() func(ctx context.Context, id int) func() error {
 	return func(_ context.Context, id int) func() error { return tasks[id] }
 }
 
+// A serverWorkload is a way of making n calls on a server.
+type serverWorkload interface {
+	prepare(s server, n int) (trial, error)
+}
+
 // requests is a workload in which each caller serves one request after another,
 // each under a fresh context. It counts requests, not tasks.
 type requests struct {
@@ -92,6 +97,18 @@ func (r requests) prepare(s server, n int) (trial, error) {
 		})
 	}
 	return trial{run: run, finish: func() error { return errors.Join(l.check(), h.close()) }}, nil
+}
+
+// callPairs is a workload in which each request makes two calls: one inside the
+// other, or one after the other. It counts calls, not requests, so a figure is the
+// mean of the two, and one call is compared with one call.
+//
+// Either way two calls share a fresh context. Beside a request of one call, the
+// nested pair would pay for half as many contexts, and look cheaper than it is.
+type callPairs struct{ callers int }
+
+func (c callPairs) prepare(s server, n int) (trial, error) {
+	return requests{callers: c.callers, tasks: 2}.prepare(s, (n+1)/2)
 }
 
 // roundTrips is a workload in which each caller submits a task, waits for that
