@@ -105,7 +105,7 @@ func TestLeavingCancelsEarlierStagesThroughABatch(t *testing.T) {
 
 func TestPipelineWithABatchRunsInsideATask(t *testing.T) {
 	repeat(t, 10, func(t *testing.T) {
-		p := newPool(t, 1, workpool.WithQueue(0), workpool.WithStrictLimit())
+		p := newPool(t, 1, workpool.WithQueue(0))
 		ok(t, workpool.Do(bg, p, func(ctx context.Context) error {
 			batches := workpool.Batch(ctx, workpool.Map(ctx, p, count(9), identity), 3, time.Hour)
 			equal(t, "batches", len(collect(batches).values), 3)

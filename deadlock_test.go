@@ -48,8 +48,8 @@ func asFuture(f task) func(context.Context) (int, error) {
 func TestDeadlockThroughSeveralStrictLimitsIsBroken(t *testing.T) {
 	const s = time.Second
 	bubble(t, "key in a child in a pool", func(t *testing.T) {
-		p := newPool(t, 2, workpool.WithStrictLimit())
-		child := must(p.Child(1, workpool.WithStrictLimit()))
+		p := newPool(t, 2)
+		child := must(p.Child(1))
 		key := newKeys(child).For("a")
 		allFinish(t,
 			calling(key, 3*s, calling(p, s), calling(child, s)),
@@ -69,7 +69,7 @@ func TestDeadlockThroughSeveralStrictLimitsIsBroken(t *testing.T) {
 func TestKeyIsNotLentWithoutADeadlock(t *testing.T) {
 	const s = time.Second
 	bubble(t, "the first has a place of its own", func(t *testing.T) {
-		p := newPool(t, 2, workpool.WithStrictLimit())
+		p := newPool(t, 2)
 		key := newKeys(p).For("a")
 		var ran journal[string]
 		allFinish(t,
@@ -79,7 +79,7 @@ func TestKeyIsNotLentWithoutADeadlock(t *testing.T) {
 	})
 	bubble(t, "another place will come free", func(t *testing.T) {
 		p := newPool(t, 8)
-		key, strict := newKeys(p).For("a"), must(p.Child(2, workpool.WithStrictLimit()))
+		key, strict := newKeys(p).For("a"), must(p.Child(2))
 		var ran journal[string]
 		allFinish(t,
 			calling(strict, time.Minute),
@@ -130,7 +130,7 @@ func TestTaskCanNestAfterGivingUpOnOneThatHasItsPlace(t *testing.T) {
 
 func TestTaskCanPauseAChildWhoseFollowUpLacksAPlace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := newPool(t, 1, workpool.WithStrictLimit())
+		p := newPool(t, 1)
 		child := must(p.Child(1))
 		followUp := func(ctx context.Context) error { return child.Submit(ctx, noop) }
 		allFinish(t, calling(p, 0, calling(child, 0, followUp), calling(p, 0), pausing(child)))
@@ -139,7 +139,7 @@ func TestTaskCanPauseAChildWhoseFollowUpLacksAPlace(t *testing.T) {
 
 func TestPauseLetsThroughACallWhoseTaskHasThePlaceThatAFollowUpLacks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := newPool(t, 1, workpool.WithStrictLimit())
+		p := newPool(t, 1)
 		child := must(p.Child(1))
 		followUp := func(ctx context.Context) error { return child.Submit(ctx, noop) }
 		allFinish(t, calling(p, 0, calling(child, 0, followUp), calling(p, time.Second), calling(child, 0)), pausing(child))
@@ -159,8 +159,8 @@ func TestRandomTreesOfCallsFinish(t *testing.T) {
 	for seed := range uint64(*seeds) {
 		bubble(t, fmt.Sprint(seed), func(t *testing.T) {
 			d := dice{rand.New(rand.NewPCG(seed, 1))}
-			p := newPool(t, 1+d.IntN(3), d.maybe(nil, 2, workpool.WithStrictLimit())...)
-			strict := must(p.Child(1+d.IntN(2), workpool.WithStrictLimit()))
+			p := newPool(t, 1+d.IntN(3))
+			strict := must(p.Child(1 + d.IntN(2)))
 			keys := newKeys(p)
 			pools := []*workpool.Pool{p, strict, must(p.Child(1)), keys.For("a"), keys.For("b"), newKeys(strict).For("c")}
 			for range 30 {

@@ -17,6 +17,12 @@ var (
 	// with which [Of.Stop] cancels contexts.
 	ErrClosed = engine.ErrClosed
 
+	// ErrDeadlock is wrapped by the error of a call that could never have started, because tasks were
+	// waiting for each other's places: as when those of two keys call each other's key. After a second of
+	// that, the youngest such call fails, and the others go on. The error names the pools, and goes to the
+	// error handler too. A program that calls sibling pools and keys in one fixed order never sees it.
+	ErrDeadlock = engine.ErrDeadlock
+
 	// ErrRetire is for a [Worker] that can do no more, as when its connection has broken. If the
 	// error that it returns wraps ErrRetire, it is closed, and replaced when a task needs it. The task
 	// has failed as with any other error, and under [WithRetry] goes to another Worker.

@@ -75,8 +75,8 @@ func ExampleWithKeyLimit() {
 
 // Each task holds a connection while it waits for a subtask. With a strict limit, no third
 // task begins meanwhile, so two connections are enough.
-func ExampleWithStrictLimit() {
-	pool, _ := workpool.New(2, workpool.WithStrictLimit())
+func ExampleDo_nested() {
+	pool, _ := workpool.New(2)
 	defer pool.Close()
 	connections := make(chan struct{}, 2)
 

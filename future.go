@@ -16,7 +16,7 @@ func Do(ctx context.Context, pool *Pool, task func(context.Context) error) error
 	if err := checkWork(pool, "task", task == nil); err != nil {
 		return err
 	}
-	return flow.Do(ctx, &pool.pool, task)
+	return pool.pool.Do(ctx, task)
 }
 
 // Go waits for room in pool, and submits fn. If the pool refuses it, the Future holds the reason.
@@ -49,7 +49,7 @@ func (f *Future[R]) submit(ctx context.Context, pool *Pool, fn func(context.Cont
 	if err := checkWork(pool, "task", fn == nil); err != nil {
 		return err
 	}
-	return f.future.Submit(ctx, &pool.pool, fn, wait)
+	return f.future.Submit(ctx, pool.pool.Home(), fn, wait)
 }
 
 // Wait returns the function's result. If ctx ends first, Wait gives up with the

@@ -42,7 +42,7 @@ func (k *Keyed[K, T]) Submit(ctx context.Context, key K, task T) error {
 
 // TrySubmit is [Of.TrySubmit] under a key.
 func (k *Keyed[K, T]) TrySubmit(key K, task T) error {
-	return k.keys.TrySubmit(key, task)
+	return k.keys.Submit(nil, key, task) //nolint:staticcheck // it does not wait, so it has no context
 }
 
 // For returns a key as a pool, so that [Do], [Go], groups, streams and [Of.Acquire] work by key.

@@ -7,8 +7,8 @@ import (
 	"iter"
 	"time"
 
-	"github.com/workpool/workpool/internal/engine"
 	"github.com/workpool/workpool/internal/flow"
+	"github.com/workpool/workpool/internal/task"
 )
 
 // Map runs fn on pool for each value of in, and yields the results in the order of
@@ -58,7 +58,7 @@ func ThenUnordered[T, R any](ctx context.Context, pool *Pool, results iter.Seq2[
 // stage.
 func Batch[T any](ctx context.Context, results iter.Seq2[T, error], size int, maxWait time.Duration) iter.Seq2[[]T, error] {
 	return func(yield func([]T, error) bool) {
-		err := cmp.Or(checkSize("batch wait", maxWait), engine.ContextError(ctx))
+		err := cmp.Or(checkSize("batch wait", maxWait), task.ContextError(ctx))
 		if results == nil {
 			err = errNil("input")
 		} else if size < 1 {
@@ -98,7 +98,7 @@ func MapSlice[T, R any](ctx context.Context, pool *Pool, items []T, fn func(cont
 	if err := checkWork(pool, "fn", fn == nil); err != nil {
 		return nil, err
 	}
-	if err := engine.ContextError(ctx); err != nil {
+	if err := task.ContextError(ctx); err != nil {
 		return nil, err
 	}
 	return flow.MapSlice(ctx, &pool.pool, items, fn)
@@ -111,7 +111,7 @@ func mapStream[T, R any](ctx context.Context, pool *Pool, in iter.Seq2[T, error]
 			err = errNil("input")
 		}
 		if err == nil {
-			err = engine.ContextError(ctx)
+			err = task.ContextError(ctx)
 		}
 		if err == nil {
 			err = flow.Stream(ctx, &pool.pool, in, fn, d, yield)

@@ -44,7 +44,6 @@ type site struct {
 	parent *site
 	name   string
 	limit  int64
-	strict bool
 	isKey  bool
 	future atomic.Pointer[workpool.Future[int]] // from outside, for tasks to wait for
 
@@ -67,7 +66,7 @@ type mix struct {
 	ctx     context.Context // lives as long as the test
 	roots   []*site
 	sites   []*site // those of the first root, and then as many of the second
-	adopts  bool    // tasks wait for outside work, which may then pass a strict limit
+	adopts  bool    // tasks wait for outside work, which may then pass a limit
 	closing atomic.Bool
 	tickets journal[*ticket]
 
@@ -116,7 +115,7 @@ func (m *mix) finishes(what string, f func()) {
 	case <-time.After(time.Minute):
 		m.t.Errorf("%s did not return", what)
 		for _, s := range m.sites {
-			m.t.Logf("%s (limit %d, strict %t): %v", s.name, s.limit, s.strict, s.pool.Stats())
+			m.t.Logf("%s (limit %d): %v", s.name, s.limit, s.pool.Stats())
 		}
 		for _, root := range m.roots {
 			m.close(dice{}, root)
@@ -137,16 +136,13 @@ func (everyMillisecond) Wait(ctx context.Context) error {
 }
 
 func (m *mix) newSite(d dice, parent *site, name string) (*site, error) {
-	s := &site{parent: parent, name: name, limit: 1 + d.Int64N(4), strict: d.oneIn(4)}
+	s := &site{parent: parent, name: name, limit: 1 + d.Int64N(4)}
 	opts := d.maybe(nil, 2, workpool.WithQueue(oneOf(d, []int{0, 2, 50, 200})))
 	opts = d.maybe(opts, 3, workpool.WithRetry(mixAttempts, time.Millisecond, 4*time.Millisecond))
 	opts = d.maybe(opts, 4, workpool.WithMaxWait(time.Millisecond+2*d.while()))
 	opts = d.maybe(opts, 4, workpool.WithFairShare())
 	opts = d.maybe(opts, 8, workpool.WithRateLimit(everyMillisecond{}))
 	opts = d.maybe(opts, 8, workpool.WithSlowTask(time.Second, func(workpool.SlowTask) {}))
-	if s.strict {
-		opts = append(opts, workpool.WithStrictLimit())
-	}
 	var err error
 	if parent == nil {
 		opts = d.maybe(opts, 3, workpool.WithIdleTimeout(time.Millisecond))
@@ -171,7 +167,7 @@ func (m *mix) plant(d dice, name string) {
 	for key := range 3 {
 		m.sites = append(m.sites, &site{
 			pool: keys.For(key), parent: under, name: fmt.Sprint(under.name, "#", key),
-			limit: int64(limit), strict: true, isKey: true,
+			limit: int64(limit), isKey: true,
 		})
 	}
 }
@@ -301,8 +297,8 @@ func (m *mix) begin(tk *ticket) (end func()) {
 		if s.pauses.Load() > 0 && !m.closing.Load() {
 			m.t.Errorf("a task of %s started while %s was paused", tk.at.name, s.name)
 		}
-		if tk.outside && s.begun.Add(1) > s.limit && s.strict && !m.adopts {
-			m.t.Errorf("more than %d tasks of the strict %s are under way", s.limit, s.name)
+		if tk.outside && s.begun.Add(1) > s.limit && !m.adopts {
+			m.t.Errorf("more than %d tasks of %s are under way", s.limit, s.name)
 		}
 	}
 	return func() {

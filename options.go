@@ -56,7 +56,7 @@ type config struct {
 
 // complete returns the engine's form of c. The stopwatch may be nil.
 func (c *config) complete(stopwatch *observe.Stopwatch) *engine.Config {
-	c.Name, c.Log = c.log.Name, &c.log
+	c.Log = &c.log
 	if c.autoTune {
 		c.Tuner = c.newTuning()
 	}
@@ -160,21 +160,6 @@ func WithLogger(logger *slog.Logger) Option {
 func WithPriority(priority int) Option {
 	return Option{"WithPriority", forChild, func(c *config) error {
 		c.Priority = priority
-		return nil
-	}}
-}
-
-// WithStrictLimit makes the limit bound the tasks that have begun and not finished, and so the
-// connections, transactions and buffers that they hold. Work that a task waits for runs in that
-// task's place and is not counted again, so it should use that task's connection.
-//
-// By default a task that waits for others lends its place to any task, so more than limit tasks may
-// be under way, though at most limit of them run. With a strict limit it lends its place only to
-// work that it is waiting for, directly or not, which may be a future from outside. Nesting still
-// never deadlocks the pool. The limits of groups and keys are always strict.
-func WithStrictLimit() Option {
-	return Option{"WithStrictLimit", forRoot | forChild, func(c *config) error {
-		c.Strict = true
 		return nil
 	}}
 }

@@ -5,7 +5,6 @@ import (
 	"runtime/pprof"
 	"time"
 
-	"github.com/workpool/workpool/internal/engine"
 	"github.com/workpool/workpool/internal/observe"
 )
 
@@ -69,13 +68,13 @@ func WithSlowTask(d time.Duration, fn func(SlowTask)) Option {
 				log.Base().Warn("workpool: slow task", "pool", t.Pool, "age", t.Age, "labels", t.Labels, "stack", string(t.Stack))
 			}
 		}
-		c.Slow = &observe.SlowWatch{Age: d, Log: log, Tell: func(s engine.Slow, stack []byte) {
+		c.Slow = &observe.SlowWatch{Age: d, Log: log, Tell: func(s observe.Slow) {
 			labels := make(map[string]string)
 			pprof.ForLabels(s.Labels, func(key, value string) bool {
 				labels[key] = value
 				return true
 			})
-			tell(SlowTask{Pool: s.Pool, Age: s.Age, Labels: labels, Stack: stack})
+			tell(SlowTask{Pool: s.Pool, Age: s.Age, Labels: labels, Stack: s.Stack})
 		}}
 		return checkPositive("slow task age", d)
 	}}

@@ -27,7 +27,6 @@ func eachPermitter(t *testing.T, f func(*testing.T, permitter)) {
 		"tuned": func(t *testing.T) permitter {
 			return newPool(t, 2, append(everything(), workpool.WithMinWorkers(2))...)
 		},
-		"strict":     func(t *testing.T) permitter { return newPool(t, 2, workpool.WithStrictLimit()) },
 		"child":      func(t *testing.T) permitter { return must(newPool(t, 8).Child(2)) },
 		"wide child": func(t *testing.T) permitter { return must(newPool(t, 2).Child(8)) },
 		"key":        func(t *testing.T) permitter { return newKeys(newPool(t, 8), workpool.WithKeyLimit(2)).For("a") },
@@ -338,26 +337,24 @@ func TestAcquireThroughATasksContextIsNested(t *testing.T) {
 		"Pause":  func(p *workpool.Pool) error { return second(p.Pause(bg)) },
 		"Close":  (*workpool.Pool).Close,
 	} {
-		for limit, opts := range map[string][]workpool.Option{"lent": nil, "strict": {workpool.WithStrictLimit()}} {
-			bubble(t, event+"/"+limit, func(t *testing.T) {
-				p := newPool(t, 1, append(opts, workpool.WithQueue(0))...)
-				before, during := newGate(t), newGate(t)
-				doing := start(func() error {
-					return workpool.Do(bg, p, func(ctx context.Context) error {
-						before.pass()
-						return errors.Join(withPermit(ctx, p, job(during.pass)), withPermit(ctx, p, succeed), workpool.Do(ctx, p, succeed))
-					})
+		bubble(t, event, func(t *testing.T) {
+			p := newPool(t, 1, workpool.WithQueue(0))
+			before, during := newGate(t), newGate(t)
+			doing := start(func() error {
+				return workpool.Do(bg, p, func(ctx context.Context) error {
+					before.pass()
+					return errors.Join(withPermit(ctx, p, job(during.pass)), withPermit(ctx, p, succeed), workpool.Do(ctx, p, succeed))
 				})
-				happening := start(func() error { return happen(p) })
-				before.open()
-				happening.blocked(t)
-				equal(t, "running", p.Stats().Running, 1)
-				during.open()
-				doing.returned(t, nil)
-				happening.returned(t, nil)
-				balanced(t, p)
 			})
-		}
+			happening := start(func() error { return happen(p) })
+			before.open()
+			happening.blocked(t)
+			equal(t, "running", p.Stats().Running, 1)
+			during.open()
+			doing.returned(t, nil)
+			happening.returned(t, nil)
+			balanced(t, p)
+		})
 	}
 }
 

@@ -150,7 +150,7 @@ func TestEachAttemptTakesAToken(t *testing.T) {
 
 func TestNestedRetriesFinishOnTheSmallestPool(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := newPool(t, 1, workpool.WithQueue(0), workpool.WithStrictLimit(), thrice())
+		p := newPool(t, 1, workpool.WithQueue(0), thrice())
 		doing := start(func() error {
 			return workpool.Do(bg, p, func(ctx context.Context) error { return errors.Join(workpool.Do(ctx, p, failTwice), failTwice(ctx)) })
 		})

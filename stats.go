@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/workpool/workpool/internal/engine"
 	"github.com/workpool/workpool/internal/observe"
 )
 
@@ -42,7 +41,7 @@ type Stats struct {
 // Stats returns a snapshot of the pool. It is cheap, and safe to call from a task.
 func (p *Of[T]) Stats() Stats { return statsOf(p.pool.Snapshot(), p.stopwatch) }
 
-func statsOf(s engine.Snapshot, w *observe.Stopwatch) Stats {
+func statsOf(s observe.Snapshot, w *observe.Stopwatch) Stats {
 	return Stats{
 		Limit: s.Limit, Workers: s.Workers, Running: s.Running, Queued: s.Queued, Waiting: s.Waiting,
 		OldestRunning: s.Oldest, PeakRunning: s.PeakRunning, PeakQueued: s.PeakQueued,

@@ -15,12 +15,12 @@ import (
 func eachStrictPool(t *testing.T, limit, queue int, f func(t *testing.T, strict, around *workpool.Pool)) {
 	t.Helper()
 	bubble(t, "pool", func(t *testing.T) {
-		p := newPool(t, limit, workpool.WithQueue(queue), workpool.WithStrictLimit())
+		p := newPool(t, limit, workpool.WithQueue(queue))
 		f(t, p, p)
 	})
 	bubble(t, "child", func(t *testing.T) {
 		p := newPool(t, 64)
-		f(t, must(p.Child(limit, workpool.WithQueue(queue), workpool.WithStrictLimit())), p)
+		f(t, must(p.Child(limit, workpool.WithQueue(queue))), p)
 	})
 	bubble(t, "key", func(t *testing.T) {
 		p := newPool(t, 64)
@@ -54,7 +54,7 @@ func TestStrictLimitBoundsWhatTasksHold(t *testing.T) {
 
 func TestStrictLimitCoversAPoolsChildrenAndKeys(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := newPool(t, 2, workpool.WithStrictLimit())
+		p := newPool(t, 2)
 		pools := []*workpool.Pool{p, must(p.Child(8)), newKeys(p, workpool.WithKeyLimit(8)).For("a")}
 		var held gauge
 		together(12, func(i int) { is(t, workpool.Do(bg, pools[i%3], holding(&held, p, workpool.Do)), nil) })

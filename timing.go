@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/workpool/workpool/internal/engine"
 	"github.com/workpool/workpool/internal/histogram"
 	"github.com/workpool/workpool/internal/observe"
 )
@@ -113,7 +112,7 @@ func (c *config) newProgress(w *observe.Stopwatch) *observe.Progress {
 				"queued", r.Stats.Queued, "done", r.Stats.Completed, "rate", r.Rate)
 		}
 	}
-	return &observe.Progress{Interval: c.reportEvery, Report: func(s engine.Snapshot, rate float64) {
+	return &observe.Progress{Interval: c.reportEvery, Report: func(s observe.Snapshot, rate float64) {
 		report(Report{Stats: statsOf(s, w), Rate: rate})
 	}}
 }

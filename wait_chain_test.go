@@ -37,7 +37,7 @@ func TestWaitCoversTasksThatSubmitTheNext(t *testing.T) {
 
 func TestTaskWaitsForAChildThatIsThenFlooded(t *testing.T) {
 	bubble(t, "strict", func(t *testing.T) {
-		p := newPool(t, 1, workpool.WithStrictLimit())
+		p := newPool(t, 1)
 		child, g := must(p.Child(1, workpool.WithQueue(200))), newGate(t)
 		waiting := start(func() error {
 			return workpool.Do(bg, p, func(ctx context.Context) error {

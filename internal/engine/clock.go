@@ -14,13 +14,14 @@ func (e *engine[T]) in(d time.Duration) time.Duration {
 	return now + min(d, math.MaxInt64-now)
 }
 
-// callAt has the lock's holder call f at a time, unless *timer has changed by then.
-func (e *engine[T]) callAt(timer **time.Timer, at time.Duration, f func()) {
+// callAtLocked has the lock's holder call f at a time, unless *timer has changed by then. It is nil from then on.
+func (e *engine[T]) callAtLocked(timer **time.Timer, at time.Duration, f func()) {
 	var t *time.Timer
 	t = time.AfterFunc(at-e.now(), func() {
 		e.lock()
 		defer e.unlock()
 		if *timer == t {
+			*timer = nil
 			f()
 		}
 	})

@@ -3,43 +3,47 @@ package engine
 import (
 	"context"
 	"errors"
-	"log/slog"
+	"sync"
 	"time"
 
-	"github.com/workpool/workpool/internal/cancel"
 	"github.com/workpool/workpool/internal/fault"
+	"github.com/workpool/workpool/internal/observe"
+	"github.com/workpool/workpool/internal/rate"
 	"github.com/workpool/workpool/internal/retry"
+	"github.com/workpool/workpool/internal/task"
 )
 
-// The errors of admission. The public package documents them.
+// The public package documents these.
 var (
-	ErrFull   = errors.New("workpool: pool is full")
-	ErrClosed = errors.New("workpool: pool is closed")
+	ErrFull     = errors.New("workpool: pool is full")
+	ErrClosed   = task.ErrClosed
+	ErrDeadlock = errors.New("workpool: deadlock")
+	ErrRetire   = errors.New("workpool: worker retires")
+)
 
-	// ErrRetire ends the Worker that returns it.
-	ErrRetire = errors.New("workpool: worker retires")
-
+var (
 	errNilTask  = errors.New("workpool: task is nil")
 	errSelfWait = errors.New("workpool: a task cannot wait for its own pool, which waits for the task")
+
+	// errGaveUp stands, under the lock, for the error of a context that has ended.
+	errGaveUp = errors.New("workpool: context has ended")
 )
 
-// A Config describes a pool or a child pool.
+// A Config describes a pool, a child pool or keys.
 type Config struct {
-	Name     string
 	Limit    int
 	Queue    int
 	Priority int
-	Strict   bool
 	Fair     bool          // its children, or the keys, are tenants
 	MaxWait  time.Duration // or 0 to follow its parent
-	Log      Logger
+	Log      *observe.Log
 
 	// Each may be nil.
-	Limiter  Limiter
-	Retry    *retry.Policy // a child that has none follows its parent
-	Slow     SlowWatch     // likewise
-	Tuner    Tuner
-	Reporter Sampler
+	Limiter  rate.Limiter
+	Retry    *retry.Policy      // a child that has none follows its parent
+	Slow     *observe.SlowWatch // likewise
+	Tuner    *observe.Tuning
+	Reporter *observe.Progress
 }
 
 // A RootConfig describes what a pool shares with its children.
@@ -50,7 +54,7 @@ type RootConfig[T any] struct {
 
 	IdleTimeout time.Duration
 	MinWorkers  int
-	Stopwatch   Stopwatch // or nil
+	Stopwatch   *observe.Stopwatch // or nil
 	Catch       fault.Catcher
 }
 
@@ -59,37 +63,24 @@ type Worker[T any] interface {
 	Do(ctx context.Context, task T) error
 }
 
-// A Limiter paces the starts of tasks.
-type Limiter interface {
-	Wait(ctx context.Context) error
-}
-
-// A Logger takes what a pool has to say. Its methods are called without the lock, and return
-// whatever users' code does.
-type Logger interface {
-	// Report takes an error that has no waiter.
-	Report(err error)
-
-	WantsDebug() bool
-	Debug(msg string, attrs ...slog.Attr)
-}
-
 // New returns a pool with no parent.
 func New[T any](c *Config, rc *RootConfig[T]) Pool[T] {
-	e := &engine[T]{
-		handle: rc.Handle, catch: rc.Catch, stopwatch: rc.Stopwatch,
-		epoch: time.Now(), links: new(cancel.Links), spares: new(spares[T]), ended: new(entry[T]),
-	}
+	e := &engine[T]{handle: rc.Handle, epoch: time.Now(), waiters: new(sync.Pool), records: new(sync.Pool)}
+	e.Engine, e.Catch, e.Links = e, rc.Catch, new(task.Links)
 	if rc.Factory != nil {
 		e.factory = &factory[T]{create: rc.Factory, backOff: make(map[int]time.Duration)}
 	} else if rc.Handle == nil {
 		e.handle, e.callsTasks = any(func(task func()) { task() }).(func(T)), true
 	}
 	e.workers.keep, e.workers.timeout = rc.MinWorkers, rc.IdleTimeout
+	e.sampling.Stopwatch, e.sampling.Epoch, e.slow.Epoch = rc.Stopwatch, e.epoch, e.epoch
+	e.sampling.Debug.Store(c.Log.WantsDebug())
 	e.needsWake.Store(true)
-	e.debug.Store(c.Log.WantsDebug())
-	e.root = e.newPoolNode(nil, c)
-	e.giveQueue(e.root)
-	e.eager = e.root.observer != nil
-	return Pool[T]{engine: e, node: e.root, state: e.root.pool, queue: &e.root.pool.queue, isRoot: true}
+	e.queue.Init()
+	e.timed = c.Tuner != nil || c.Fair
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.root = e.newPoolNodeLocked(nil, c)
+	return Pool[T]{engine: e, node: e.root, state: e.root.pool, queue: &e.queue}
 }

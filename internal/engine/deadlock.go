@@ -1,131 +1,99 @@
 package engine
 
-// Deadlocks between seats.
-//
-// A review draws what waits for what: a task for entries, a held entry for its strict node, and a node
-// for the tasks that have its seats. It takes all of them to be stuck, and then frees each that has too
-// few stuck causes. What is left can never go on. Going from cause to cause there leads into a cycle,
-// in which some task waits, in effect, for an entry that lacks that very task's seat. So it lends it.
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
 
-// A vertex is a task that waits, a held entry, or a strict node.
-type vertex[T any] struct {
-	entry           *entry[T] // nil for a node
-	causes, effects []*vertex[T]
-	spare           int // the causes that are stuck, less the number that keep it stuck
-	walk            int // the last to pass here
-}
+	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/task"
+)
 
-func (v *vertex[T]) stuck() bool { return v.spare >= 0 }
+// One timer looks for deadlocks, while any task waits. It is set by a turn of the lock, and sets itself again
+// only for waits that were too young to count. So a pool that is stuck for another reason has no timer.
 
-func (v *vertex[T]) waitFor(cause *vertex[T]) {
-	v.causes, cause.effects = append(v.causes, cause), append(cause.effects, v)
-	v.spare++
-}
+const (
+	deadlockAfter = time.Second
 
-// cause returns the first thing that keeps v stuck.
-func (v *vertex[T]) cause() *vertex[T] {
-	for !v.causes[0].stuck() {
-		v.causes = v.causes[1:]
-	}
-	return v.causes[0]
-}
+	// A search leaves the lock alone for this long, and for more in step with its length.
+	reviewRest  = 10 * time.Millisecond
+	restPerStep = 20 * time.Microsecond
+)
 
-// free marks the vertices as able to go on, with all that only they kept stuck. It takes over the slice.
-func free[T any](stack ...*vertex[T]) {
-	for len(stack) > 0 {
-		v := stack[len(stack)-1]
-		stack, v.spare = stack[:len(stack)-1], -1
-		for _, effect := range v.effects {
-			if effect.spare--; effect.spare == -1 {
-				stack = append(stack, effect)
-			}
-		}
+func (e *engine[T]) planReviewLocked() {
+	switch {
+	case e.reviewed:
+		e.reviewed = false
+	case e.review == nil:
+		e.callAtLocked(&e.review, e.in(deadlockAfter), e.reviewLocked)
+	case e.tree.Waits() == 0 && e.root.phase != open:
+		stopTimer(&e.review)
 	}
 }
 
-// drawWaits returns the nodes in which work that a task waits for is held, the oldest wait first.
-func (e *engine[T]) drawWaits() (nodes []*vertex[T]) {
-	ofNode, ofTask := make(map[*node[T]]*vertex[T]), make(map[*entry[T]]*vertex[T])
-	var entries []*vertex[T]
-	for en := range e.nesting.blocked.All() {
-		n := en.rare.seatlessIn
-		if n == nil {
-			continue
-		}
-		if ofNode[n] == nil {
-			ofNode[n] = &vertex[T]{spare: -n.quota.Limit()}
-			nodes = append(nodes, ofNode[n])
-		}
-		v := &vertex[T]{entry: en, spare: -1}
-		v.waitFor(ofNode[n])
-		entries = append(entries, v)
+func (e *engine[T]) reviewLocked() {
+	now := e.now()
+	found, young, steps := e.tree.Deadlocks(now - deadlockAfter)
+	for _, d := range found {
+		e.failLocked(d)
 	}
-	var dependents []*entry[T]
-	for i := 0; i < len(entries); i++ {
-		dependents = e.appendDependents(dependents[:0], entries[i].entry, false)
-		for _, task := range dependents {
-			if task.state != lending {
-				continue
-			}
-			v := ofTask[task]
-			if v == nil {
-				v = &vertex[T]{entry: task, spare: -1}
-				ofTask[task], entries = v, append(entries, v)
-				v.occupy(ofNode)
-			}
-			v.waitFor(entries[i])
-		}
-	}
-	return nodes
-}
-
-// occupy makes the task v a cause of each node in which it has a seat that it has not lent.
-func (v *vertex[T]) occupy(ofNode map[*node[T]]*vertex[T]) {
-	for n := v.entry.node; n != nil; n = n.parent {
-		if ofNode[n] != nil && v.entry.seatIn(n).available() {
-			ofNode[n].waitFor(v)
-		}
+	next := now + min(reviewRest+time.Duration(steps)*restPerStep, deadlockAfter)
+	switch {
+	case len(found) > 0: // they may have been in several
+		e.callAtLocked(&e.review, next, e.reviewLocked)
+	case young > 0:
+		e.callAtLocked(&e.review, max(next, young+deadlockAfter), e.reviewLocked)
+	default:
+		e.reviewed = e.tree.Waits() > 0 && !e.tree.HasNews()
 	}
 }
 
-// breakDeadlocks has seats lent until every node can have one come free.
-func (e *engine[T]) breakDeadlocks() {
-	nodes := e.drawWaits()
-	var open []*vertex[T]
-	for _, n := range nodes {
-		if !n.stuck() {
-			open = append(open, n)
-		}
-	}
-	free(open...)
-
-	walk := 0
-	for _, n := range nodes {
-		for n.stuck() {
-			v := n
-			for walk++; v.walk != walk; v = v.cause() {
-				v.walk = walk
-			}
-			free(e.breakCycle(v))
-		}
+// failLocked ends a deadlock.
+func (e *engine[T]) failLocked(d admit.Deadlock) {
+	err := fmt.Errorf("%w: tasks wait for each other in %s", ErrDeadlock, describe[T](d.Nodes))
+	report := nodeOf[T](d.Victim().Node()).pool.Report
+	e.after = append(e.after, func() { report(err) })
+	switch {
+	case d.Wait != nil:
+		w := d.Wait.Owner.(*waiter)
+		w.err = err
+		e.signalLocked(w)
+	case d.Task.State() == admit.Returning:
+		d.Task.GiveUp()
+		e.endYieldLocked(recordOf[T](d.Task), err)
+	default:
+		e.dropLocked(recordOf[T](d.Task), task.Refused(err))
 	}
 }
 
-// breakCycle makes a task of the first node in start's cycle the waiter of the entry that is held there,
-// and returns that entry. Tasks that wait only for each other are beyond help, and it returns one of them.
-func (e *engine[T]) breakCycle(start *vertex[T]) *vertex[T] {
-	n := start
-	for n.entry != nil {
-		if n = n.cause(); n == start {
-			return start
+// describe names the first few of nodes. It leaves out the values of keys, whose methods are the user's.
+func describe[T any](nodes []*admit.Node) string {
+	const most = 8
+	counts := make(map[string]int)
+	for _, at := range nodes {
+		n := nodeOf[T](at)
+		name := "an unnamed pool"
+		if n.pool.log.Name != "" {
+			name = fmt.Sprintf("pool %q", n.pool.log.Name)
+		}
+		switch {
+		case n.key != nil:
+			name = "a key of " + name
+		case n.home == nil:
+			name = "a group on " + name
+		}
+		counts[fmt.Sprintf("%s with limit %d", name, n.Limit())]++
+	}
+	names := slices.Sorted(maps.Keys(counts))
+	for i, name := range names {
+		if counts[name] > 1 {
+			names[i] = fmt.Sprintf("%s (%d of them)", name, counts[name])
 		}
 	}
-	held := n
-	for held.cause() != n {
-		held = held.cause()
+	if len(names) > most {
+		names = append(names[:most], "others")
 	}
-	task := n.cause().entry
-	held.entry.addWaiter(dependent[T]{task: task.job, wait: task.currentWait()})
-	e.requeue(held.entry)
-	return held
+	return strings.Join(names, ", ")
 }

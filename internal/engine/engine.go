@@ -1,66 +1,57 @@
-// Package engine decides which task runs when, and on which goroutine.
+// Package engine runs tasks. It has the lock, the workers, the waiters and the timers. It asks package admit
+// who goes next, and wakes whom it is told to. That package defines places, room and lending, and package
+// task defines jobs and batches. To those it adds:
 //
-// Its words:
+//   - A worker is a goroutine of the pool's. A call, of Do or Acquire, brings its own.
+//   - The queue is the root's lock-free one, for its plain tasks and its jobs from outside.
+//   - A ring holds the plain tasks of any other node, under the lock.
+//   - A record is any other task, or one that something needs a hold on.
 //
-//   - A node is a limit and a bound on room: a pool, a child pool, a key or a group with a
-//     limit. Nodes form a tree, and a task counts in its own and in all above it.
-//   - A permit is the right to run under those limits. A worker is a goroutine. Most tasks
-//     need both. A caller of Acquire needs only a permit, and a task that waits for another
-//     lends its permit and keeps its worker.
-//   - A job is a task that has a context and a waiter, as those of futures and groups have.
-//   - An entry is the record of a task that the lock-free queue cannot serve.
+// Every decision is made under one lock, and a busy root hardly takes it, because the lock's holder hands out
+// standing permissions:
 //
-// Every decision is made under one lock, and a busy pool hardly takes it, because the lock's
-// holder hands out standing permissions:
+//   - Submitters may push as many tasks into the queue as there was room for.
+//   - A worker that has finished a task may pop the next from the queue, while the gate is open. One task ends
+//     and one starts, so the limit cannot be passed.
+//   - Calls may take and return the places that were spare (spares.go).
+//   - A job may be pushed with nobody watching its context, while starts are prompt (queue.go).
 //
-//   - Submitters may push as many tasks as there was room for: into the queue, which holds
-//     one node's tasks (owner.go), or into the inbox, which serves many (inbox.go).
-//   - A worker that has finished a task may pop the next from the queue, while the gate is
-//     open. One task ends and one starts, so the limit cannot be passed.
-//   - Callers of Acquire may take and return the permits that were spare (permit.go).
-//   - A job may be queued with nobody watching its context, while starts are prompt (prompt.go).
+// Whatever needs more care takes a permission back. The fast paths then fail, and their callers come to the
+// lock. What they did meanwhile is read from a few words, so they keep no counters. No method needs to know
+// who should wake next: it changes the state, and unlock works out the rest (dispatchLocked). No code of a
+// user's runs under the lock, not even a method of a context or an error.
 //
-// Whatever needs more care takes a permission back. The fast paths then fail, and their callers
-// come to the lock. What they did meanwhile is read from a few words (syncCounts), so they keep
-// no counters. No method needs to know who should wake next: it changes the state and calls
-// update, and unlock works out the rest (dispatch). No code of a user's runs under the lock,
-// not even a method of a context or an error.
+// Waking a goroutine costs as much as dozens of empty tasks, so it is rare too. At most one searching worker
+// is on its way. Submitters do not wake another; the searching worker does, if it takes a task and sees more.
+// A backlog of blocking tasks thus starts one worker after another, while a backlog of quick ones is drained
+// by those already running. Waiting submitters are woken in the same way (room.go). If they pile up before
+// the searching worker has come, one more is sent.
 //
-// Waking a goroutine costs as much as dozens of empty tasks, so it is rare too. At most one
-// searching worker is on its way to the queue. Submitters do not wake another; the searching
-// worker does, if it takes a task and sees more. A backlog of blocking tasks thus starts one
-// worker after another, while a backlog of quick ones is drained by those already running.
-// Waiting submitters are woken in the same way (room.go). If they pile up before the searching
-// worker has come, one more is sent.
-//
-// The race to fear is between a push and the last worker giving up. Each side writes, then
-// reads what the other writes: the submitter publishes its task and then loads needsWake; the
-// lock's holder stores needsWake and then looks at the queue and the inbox once more. At least
-// one sees the other. A submitter that goes to sleep and a worker that frees room meet in the
-// same way, on the gate.
+// The race to fear is between a push and the last worker giving up. Each side writes, then reads what the
+// other writes: the submitter publishes its task and then loads needsWake; the lock's holder stores needsWake
+// and then looks at the queue once more. At least one sees the other. A submitter that goes to sleep and a
+// worker that frees room meet in the same way, on the gate.
 //
 // Designs that were rejected:
 //
-//   - A queue per worker, or popping in batches, strands tasks behind one that blocks, and
-//     gives up their order.
-//   - A lock-free queue per child pool loses the order between them, and has to split the
-//     parent's room.
-//   - Waking a submitter for each free place forms a convoy: the pool stays full, and every
-//     task pays for a sleep.
-//   - Waking submitters only when the queue is half empty leaves them asleep for ever behind
-//     long tasks.
+//   - A queue per worker, or popping in batches, strands tasks behind one that blocks, and gives up their order.
+//   - A lock-free queue per child pool loses the order between them, and has to split the parent's room. One
+//     that passes to the busiest child serves a single tenant, and slows two.
+//   - Waking a submitter for each unit of room forms a convoy: the pool stays full, and every task pays for
+//     a sleep.
+//   - Waking submitters only when the queue is half empty leaves them asleep for ever behind long tasks.
 package engine
 
 import (
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/workpool/workpool/internal/cancel"
-	"github.com/workpool/workpool/internal/fault"
+	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/list"
+	"github.com/workpool/workpool/internal/observe"
 	"github.com/workpool/workpool/internal/queue"
-	"github.com/workpool/workpool/internal/sched"
+	"github.com/workpool/workpool/internal/task"
 )
 
 // A linePad keeps its neighbours on separate cache lines.
@@ -69,84 +60,67 @@ type linePad [64]byte
 // An engine is a root pool with all that shares its workers.
 type engine[T any] struct {
 	// Read for every task, and seldom written.
+	task.Common
 	handle     func(T) // set, or else factory is
-	callsTasks bool    // handle only calls its task, so a flood may go round it
+	callsTasks bool    // handle only calls its task, so a flood may go round it; only then are there jobs
 	factory    *factory[T]
 	root       *node[T]
-	catch      fault.Catcher
 	epoch      time.Time
-	links      *cancel.Links
-	spares     *spares[T]
-	ended      *entry[T]     // marks a job that has ended; apart, as the collector marks small objects faster
-	stopwatch  Stopwatch     // or nil
+	waiters    *sync.Pool // apart, since the runtime lists them
+	records    *sync.Pool
 	needsWake  atomic.Bool   // a push must call for a worker
-	promise    atomic.Uint32 // see prompt.go
-	hasJobs    atomic.Bool   // some context may belong to one of our tasks
-	debug      atomic.Bool   // the logger wants debug logs
-	changes    atomic.Uint32 // see Interrupt
+	promise    atomic.Uint32 // see queue.go
 
-	_     linePad
-	mu    sync.Mutex
-	queue *queue.Queue[slot[T]]
-	ownership[T]
-	head, tail uint64 // the queue's ends, as of syncCounts
-	erased     int    // cells between them that hold no task
-	serial     uint64 // of the youngest entry
-	rival      sched.Item[entry[T]]
+	queue queue.Queue[slot[T]]
+
+	mu         sync.Mutex
+	woken      *waiter  // to be woken by unlock
+	after      []func() // to be called by unlock
+	head, tail uint64   // the queue's ends, as of syncQueueLocked
+	erased     int      // cells between them that hold no task
+	offered    *node[T] // whose spare places are on offer
+	offering   *node[T] // whose unlock should offer
+	timed      bool     // it has tenants, or a tuner at the root, so each turn reads the clock
+	tree       admit.Tree
 	workers    workers[T]
-	inboxes    inboxes[T]
-	entries    freeList[entry[T]]
-	offering   *node[T]   // whose spare permits unlock should offer
-	offered    *node[T]   // whose are on offer
-	woken      *waiter[T] // to be woken by unlock
-	after      []func()   // to be called by unlock
+	buffers    queue.Buffers[cell[T]]
 
-	// Each is zero unless a feature needs it.
-	eager     bool // tasks cannot wait in the inbox until a worker is short of work
-	sampling  sampling
-	observers observers[T]
-	nesting   nestingState[T]
-	slow      slowState[T]
-
-	tombstone Job[T] // its address marks an erased cell
+	// Each is idle unless a feature needs it.
+	review   *time.Timer // see deadlock.go
+	reviewed bool        // this turn is a review that found nothing
+	ticking  list.List[ticker[T]]
+	sampling observe.Sampling
+	slow     observe.Watcher
 }
 
-// A slot is a task as it is queued.
+// A slot is a task as it is queued: a plain one with its labels, which may be nil, or else a job.
 type slot[T any] struct {
-	task T
-	job  *Job[T] // nil for a plain task, or only its labels (labels.go)
+	task   T
+	labels *task.Labels
+	job    *task.Job
 }
-
-// isJob reports whether s has a waiter.
-func (s *slot[T]) isJob() bool { return s.job != nil && s.job.work != nil }
-
-// queueAge returns the age of the task at a position in the queue. An entry has the position
-// that the tail had when it was accepted, and is older than the task there.
-func queueAge(position uint64) sched.Age { return sched.Age{Major: position, Minor: math.MaxUint64} }
 
 func (e *engine[T]) lock() {
 	e.mu.Lock()
-	e.sync()
+	e.beginTurnLocked()
 }
 
-// sync begins a turn of the lock.
-func (e *engine[T]) sync() {
+// beginTurnLocked counts what the fast paths have done since the last turn of the lock.
+func (e *engine[T]) beginTurnLocked() {
 	if e.offered != nil {
-		e.closeOffer()
+		e.closeOfferLocked()
 	}
-	if e.head != e.tail || e.queue.Opened() {
-		e.syncCounts()
+	head := e.head
+	if head != e.tail || e.queue.Opened() {
+		e.syncQueueLocked()
 	}
-	if o := e.root.observer; o != nil {
-		o.advance(e)
-	}
-	if e.eager {
-		e.sortInbox()
+	if e.timed {
+		e.readClockLocked(head != e.head)
 	}
 }
 
 func (e *engine[T]) unlock() {
-	e.dispatch()
+	e.dispatchLocked()
 	if e.woken == nil && e.after == nil {
 		e.mu.Unlock()
 		return
@@ -166,152 +140,107 @@ func (e *engine[T]) unlock() {
 	}
 }
 
-// pushed follows every push that was made without the lock.
-func (e *engine[T]) pushed() {
-	if e.needsWake.Load() {
-		e.callWorker()
-	}
-}
-
-// callWorker answers needsWake. To send a parked worker it needs neither the counts nor dispatch,
-// since that worker's own turn of the lock is sure to follow.
-func (e *engine[T]) callWorker() {
-	e.mu.Lock()
-	switch w := e.workers.idle.Back(); {
-	case !e.needsWake.Load():
-		e.mu.Unlock()
-	case w != nil && e.queue.Ready():
-		e.workers.leaveIdle(w, searching)
-		e.needsWake.Store(false)
-		e.mu.Unlock()
-		w.parked.wake <- struct{}{}
-	default:
-		e.sync()
-		e.unlock()
-	}
-}
-
-// syncCounts adds what went through the queue to its owner's counts.
-func (e *engine[T]) syncCounts() {
-	head, tail := e.queue.Ends()
-	tail = max(tail, e.tail)
-	if head == e.head && tail == e.tail {
-		return
-	}
-	e.owner.quota.Flow(tail-e.tail, head-e.head)
-	if e.head, e.tail = head, tail; e.owner != e.root {
-		e.updateOwner()
-	} else {
-		e.resumePace()
-	}
-}
-
-// seal stops all pushes and counts those that were made. The room in use can then only fall.
-func (e *engine[T]) seal() {
-	if e.queue.Seal() {
-		e.syncCounts()
-	}
-	if e.inboxes.open {
-		e.drainInbox()
-	}
-}
-
-// dispatch ends a turn of the lock. It starts and wakes whatever can go on, and renews the
-// fast paths' permissions.
-func (e *engine[T]) dispatch() {
+// dispatchLocked ends a turn of the lock. It starts and wakes whatever can go on, and renews the fast paths'
+// permissions.
+func (e *engine[T]) dispatchLocked() {
 	r := e.root
-	if e.head != e.tail && r.quota.Waiting() > 0 && e.lacksRoom() {
-		e.queue.SetGate(true)
-		e.syncCounts() // a pop just before the gate shut has freed room
+	if e.head != e.tail {
+		e.tidyQueueLocked()
 	}
-	if e.erased > 0 {
-		e.compact()
-	}
-	e.updateOne(r)
-	e.findWorker()
+	e.findWorkerLocked()
 	if e.promise.Load() != unpromised {
-		e.reviewPromise()
+		e.reviewPromiseLocked()
 	}
-	if r.phase != open || e.workers.size > r.quota.Ceiling() {
-		e.retireSurplus()
+	if r.phase != open || e.workers.size > r.Ceiling() {
+		e.retireSurplusLocked()
 	}
-	if e.observers.changed != nil || e.observers.ticking.Len() > 0 {
-		e.armTimers()
+	if r.phase != open && r.Counts().Unfinished() == 0 {
+		e.hurryTickersLocked()
 	}
-	if e.nesting.blocked.Len() > 0 {
-		e.planReview()
+	if e.tree.Waits() > 0 || e.review != nil {
+		e.planReviewLocked()
 	}
-	if r.quota.Running() > 0 { // or else nobody pops
-		e.queue.SetGate(!e.mayPop())
+	if r.Counts().Begun > 0 { // or else nobody pops
+		e.queue.SetGate(!e.mayPopLocked())
 	}
 	if e.offering != nil {
-		e.openOffer()
+		e.openOfferLocked()
 	}
 }
 
-// findWorker sends a worker to the queue if one is needed, and otherwise has the next push
-// ask again.
-func (e *engine[T]) findWorker() {
+// findWorkerLocked sends a worker if one is needed, and otherwise has the next push ask again.
+func (e *engine[T]) findWorkerLocked() {
 	for {
-		canWake := e.canWake()
-		if canWake && e.head != e.tail || !e.root.lane.Empty() {
-			if it := e.next(); it != nil && e.canWake() {
-				e.wakeFor(it)
-			}
-			canWake = e.canWake()
+		p, lent := e.nextLocked()
+		if p.Node != nil && e.canWakeLocked(lent) {
+			e.wakeForLocked(p)
 		}
-		needsWake := canWake && e.pushCouldStart()
-		if needsWake && e.inboxes.open && e.serveInbox() {
-			continue
-		}
+		needsWake := e.canWakeLocked(false) && e.root.Open()
 		if needsWake == e.needsWake.Load() {
 			return
 		}
-		if e.needsWake.Store(needsWake); !needsWake {
+		e.needsWake.Store(needsWake)
+		if !needsWake {
 			return
 		}
-		e.syncCounts() // a push just before the store did not see it
+		e.syncQueueLocked() // a push just before the store did not see it
 	}
 }
 
-// next returns what a worker should take now: an entry's item, one for the queue's head, or nil. On
-// the way it deals with everything that needs no worker.
-func (e *engine[T]) next() *sched.Item[entry[T]] {
-	switch lane := &e.root.lane; {
-	case !lane.Empty() || e.factory != nil:
-		return e.nextScheduled()
-	case lane.Admits() == sched.Outside:
-		return e.front()
-	}
-	return nil
-}
-
-func (e *engine[T]) nextScheduled() *sched.Item[entry[T]] {
+// nextLocked returns what a worker should take now, as [admit.Tree.Next] does. On the way it deals with
+// everything that needs no worker.
+func (e *engine[T]) nextLocked() (p admit.Pick, lent bool) {
 	for {
-		it := e.root.lane.Next(e.front())
-		if it == nil {
-			return nil
+		if e.tree.HasNews() {
+			e.attendLocked()
 		}
-		switch en := it.Owner; {
-		case en == nil:
-			if e.factory == nil || !e.askAside(e.root, false) {
-				return it
+		p, lent = e.tree.Next()
+		switch {
+		case e.tree.HasNews():
+		case p.Task != nil:
+			if !e.serveLocked(recordOf[T](p.Task)) {
+				return p, lent
 			}
-		case en.state == resuming:
-			e.resume(en)
-		case en.state == held:
-			e.requeue(en)
-		case en.rare == nil && en.acquirer == nil && e.factory == nil:
-			return it
-		case en.acquirer != nil && cancel.IsClosed(en.acquirer.withdrawn):
-			e.drop(en, skipped(errGaveUp))
-		case e.overdue(en):
-		case it.Class == sched.Nested && !e.hasSeats(en):
-		case e.askAside(en.node, en.acquirer != nil):
-		case en.acquirer != nil:
-			e.grant(en)
-		default:
-			return it
+		case p.Node == nil || e.factory == nil || !e.askAsideLocked(nodeOf[T](p.Node)):
+			return p, lent
 		}
+	}
+}
+
+// attendLocked deals with the nodes that have changed, and the waits that have ended.
+func (e *engine[T]) attendLocked() {
+	for e.tree.HasNews() {
+		if n := e.tree.Changed(); n != nil {
+			e.attendToLocked(nodeOf[T](n))
+		} else {
+			w := e.tree.Released().Owner.(*waiter)
+			w.signalled = true
+			e.wakeLocked(w)
+		}
+	}
+}
+
+func (e *engine[T]) attendToLocked(n *node[T]) {
+	if n.rare != nil {
+		e.attendToRareLocked(n)
+	}
+	if n.Owes() {
+		e.admitLocked(n)
+	}
+	n.Uncrowd()
+	if n.key != nil && !n.InUse() && !n.Changed() {
+		n.key.forgetLocked()
+	}
+}
+
+func (e *engine[T]) attendToRareLocked(n *node[T]) {
+	if n.rare.watching > 0 {
+		e.notifyLocked(n)
+	}
+	if n.throttle != nil {
+		e.reviewThrottleLocked(n)
+	}
+	if n.rare.observer != nil {
+		e.observeLocked(n)
 	}
 }

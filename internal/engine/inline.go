@@ -4,5 +4,4 @@ package engine
 var (
 	_ = New[func()]
 	_ = NewKeys[int, func()]
-	_ Batch[func()]
 )

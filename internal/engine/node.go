@@ -2,68 +2,46 @@ package engine
 
 import (
 	"cmp"
-	"context"
-	"slices"
-	"sync/atomic"
+	"time"
 
-	"github.com/workpool/workpool/internal/cancel"
+	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/list"
+	"github.com/workpool/workpool/internal/observe"
 	"github.com/workpool/workpool/internal/queue"
-	"github.com/workpool/workpool/internal/quota"
-	"github.com/workpool/workpool/internal/retry"
-	"github.com/workpool/workpool/internal/sched"
+	"github.com/workpool/workpool/internal/rate"
+	"github.com/workpool/workpool/internal/task"
 )
 
-// A node is a quota, with the tasks and goroutines that wait on it. The lock guards whatever
-// changes. A key's is within 512 bytes, up to which the garbage collector is much quicker.
+// A node is a pool, a child pool, a key or a group with a limit. The lock guards whatever changes.
 type node[T any] struct {
-	parent *node[T]
-	pool   *poolState[T] // its own, or that of the nearest node above that has one
-	quota  quota.Quota
-	lane   sched.Lane[entry[T]]
-
-	strict   bool // see strict.go
-	unlisted bool // it is a key that has left its map
+	admit.Node
+	parent   *node[T]
+	pool     *poolState // its own, or that of the nearest node above that has one
+	ring     queue.Ring[cell[T]]
 	phase    phase
-	pauses   int32
-	watchers int32  // in Wait, Pause or Shutdown
-	refs     int32  // callers that need it to stay in its parent's list
-	id       uint64 // see ownership
+	waking   bool           // a submitter has been woken for its room, and has yet to pass that on
+	throttle *rate.Throttle // or nil
+	key      keyEntry       // nil unless it is a key
+	home     *task.Home     // of a pool, or of a key that has needed one
+	rare     *nodeRare[T]
+}
 
-	key      keyEntry[T]  // nil unless it is a key
-	throttle *throttle    // nil unless a limiter or a tuner paces it
-	observer *observer[T] // nil unless it is tuned or reports
-
-	below    list.List[node[T]] // those that are in use; it does not keep the others alive
-	inParent list.Node[node[T]]
-
-	submitters list.List[waiter[T]] // the wait queue for its room
-	delayed    int                  // queued tasks that wait for a retry
-	nested     int                  // queued tasks that a pause of it would wait for
-
-	rare *nodeRare[T]
+// A cell is a plain task in a ring.
+type cell[T any] struct {
+	age    admit.Age
+	task   T
+	labels *task.Labels
 }
 
 // nodeRare is what few nodes need, kept apart so that keys stay small.
 type nodeRare[T any] struct {
-	inbound  list.List[waiter[T]] // submitters of its own tasks, in whichever wait queue
-	watchers [goals]list.List[waiter[T]]
-	waiters  list.List[waiter[T]] // those of the watchers that are tasks
-	aside    list.List[entry[T]]  // its own unstarted entries that are nested or delayed
-	paused   list.List[entry[T]]  // nested work that its pause holds
-	seatless sched.Lane[entry[T]] // nested work that its strict limit holds
-	refusal  error                // if not ErrClosed
-	shedding shedding
-	tenancy  tenancy
-	sharing  sharing
-}
-
-func (n *node[T]) more() *nodeRare[T] {
-	if n.rare == nil {
-		n.rare = new(nodeRare[T])
-		n.rare.seatless.Parent = &n.lane
-	}
-	return n.rare
+	pauses   int
+	watchers [goals]list.List[waiter]
+	watching int   // in all of those
+	refusal  error // if not ErrClosed
+	backlog  backlog
+	pace     *time.Timer
+	observer *observer[T] // nil unless it is tuned or reports
 }
 
 type phase uint8
@@ -74,217 +52,95 @@ const (
 	stopped
 )
 
-// settings are what a pool's keys share with it.
-type settings struct {
-	name   string
-	labels context.Context // for pprof
-	log    Logger
-
-	// Each may be nil.
-	retry    *retry.Policy
-	patience *patience
-	slow     SlowWatch
-}
-
-// poolState is what a pool has beyond its node. It needs no lock.
-type poolState[T any] struct {
-	settings
-	direct bool // its jobs may go through the queue
-	fair   bool // its children are tenants
-
-	stop, closing *cancel.Signal
-	background    Scope[T] // of the work whose context never ends
-	forWorkers    workerContext[T]
-
-	queue    atomic.Pointer[queue.Queue[slot[T]]] // if it is the owner, or nil
-	inbox    atomic.Pointer[inbox[T, *node[T]]]   // that its plain tasks may use, or nil
-	recent   atomic.Pointer[Batch[T]]             // see shared.go
-	lastDone atomic.Uint64                        // likewise
-	labelled atomic.Pointer[carrier[T]]           // see labels.go
-	inInbox  bool                                 // under the lock: it or a child may use the inbox
+// poolState is what a pool shares with its keys and its groups. It needs no lock.
+type poolState struct {
+	task.Settings
+	log      *observe.Log
+	fair     bool             // its children are tenants
+	patience *patience        // or nil
+	watched  *observe.Watched // or nil
 
 	_      linePad
-	spares quota.Spares
+	spares spares
 }
 
-func (n *node[T]) init(parent *node[T], limit, queueSize int) {
+func nodeOf[T any](n *admit.Node) *node[T] { return n.Owner.(*node[T]) }
+
+func (n *node[T]) more() *nodeRare[T] {
+	if n.rare == nil {
+		n.rare = new(nodeRare[T])
+	}
+	return n.rare
+}
+
+func (n *node[T]) init(parent *node[T], c admit.Config) {
+	n.Init(&parent.Node, c)
+	n.Owner, n.parent, n.pool = n, parent, parent.pool
+}
+
+func (e *engine[T]) newPoolNodeLocked(parent *node[T], c *Config) *node[T] {
+	n, limits := new(node[T]), admit.Config{Limit: c.Limit, Queue: c.Queue, Priority: c.Priority}
+	above, aboveHome := new(poolState), (*task.Home)(nil)
 	if parent == nil {
-		n.quota.Init(nil, limit, queueSize)
-		return
+		e.tree.Init(&n.Node, limits)
+		n.Owner = n
+	} else {
+		above, aboveHome, limits.Fair = parent.pool, parent.home, parent.pool.fair
+		n.init(parent, limits)
 	}
-	n.quota.Init(&parent.quota, limit, queueSize)
-	n.parent, n.pool, n.lane.Parent = parent, parent.pool, &parent.lane
-}
-
-// newPoolNode needs no lock.
-func (e *engine[T]) newPoolNode(parent *node[T], c *Config) *node[T] {
-	n := &node[T]{strict: c.Strict}
-	n.init(parent, c.Limit, c.Queue)
-	n.lane.Priority = c.Priority
-	p := &poolState[T]{fair: c.Fair}
-	if parent != nil {
-		p.settings, n.lane.Fair = parent.pool.settings, parent.pool.fair
+	p := &poolState{log: c.Log, fair: c.Fair, patience: cmp.Or(newPatience(c.MaxWait), above.patience)}
+	p.Settings = task.Settings{Common: &e.Common, Labeller: task.NewLabeller(c.Log.Name), Retry: cmp.Or(c.Retry, above.Retry), Report: c.Log.Report}
+	if slow := cmp.Or(c.Slow, above.watched.Watch()); slow != nil {
+		p.watched = &observe.Watched{SlowWatch: slow, Name: c.Log.Name, Labeller: p.Labeller}
 	}
-	p.name, p.labels, p.log = c.Name, poolLabels(c.Name), c.Log
-	p.retry, p.slow = cmp.Or(c.Retry, p.retry), cmp.Or(c.Slow, p.slow)
-	if c.MaxWait > 0 {
-		p.patience = newPatience(c.MaxWait)
-	}
-	p.direct = parent == nil && p.patience == nil
-	e.attach(n, p)
+	n.pool, n.home = p, task.NewHome(p.Settings, &n.Node, aboveHome)
+	n.home.Direct = parent == nil && p.patience == nil
 	if c.Limiter != nil {
-		n.throttle = newThrottle(c.Limiter)
+		n.setThrottle(rate.New(c.Limiter))
 	}
 	if c.Tuner != nil || c.Reporter != nil {
-		n.observer = newObserver(n, c)
+		n.addObserver(c)
 	}
 	return n
 }
 
-// attach makes n a pool, which can be stopped by itself.
-func (e *engine[T]) attach(n *node[T], p *poolState[T]) {
-	signals := new([2]cancel.Signal) // apart, since contexts outlive pools
-	p.stop, p.closing = &signals[0], &signals[1]
-	if n.parent != nil {
-		p.stop.Parent, p.closing.Parent = n.parent.pool.stop, n.parent.pool.closing
+// ownHome returns the home of n, and gives a key one if it has had none.
+func (n *node[T]) ownHome() *task.Home {
+	if n.home == nil {
+		n.home = task.NewHome(n.pool.Settings, &n.Node, n.parent.home)
+		n.home.Key = true
 	}
-	n.pool = p
-	p.background.init(e, n)
-	p.forWorkers = workerContext[T]{&p.background, p.labels, 1}
-	p.background.source.Init(cancel.BaseOf(context.Background()), p.stop, e.links)
+	return n.home
 }
 
-// within reports whether n is outer or lies below it.
-func (n *node[T]) within(outer *node[T]) bool {
-	for n != nil && n != outer {
+// reached reports whether n, or a node above it, has come to phase p or beyond.
+func (n *node[T]) reached(p phase) bool {
+	for n != nil && n.phase < p {
 		n = n.parent
 	}
 	return n != nil
 }
 
-// nearestKey returns the key that n is or lies below, or nil.
-func (n *node[T]) nearestKey() *node[T] {
-	for n != nil && n.key == nil {
-		n = n.parent
-	}
-	return n
-}
+func (n *node[T]) closed() bool { return n.reached(draining) }
 
-// closed reports whether n, or a node above it, is no longer open.
-func (n *node[T]) closed() bool {
-	for n != nil && n.phase == open {
-		n = n.parent
-	}
-	return n != nil
-}
-
-func (n *node[T]) stopped() bool {
-	for n != nil && n.phase != stopped {
-		n = n.parent
-	}
-	return n != nil
-}
-
-func (n *node[T]) paused() bool { return n.pauses > 0 && !n.closed() }
-
-// restrained reports whether the limit or a pause of n forbids that a running task is simply
-// followed by another.
-func (n *node[T]) restrained() bool {
-	return n.quota.FreePermits() < 0 || n.paused() || n.strict && n.quota.FreeSeats() < 0
-}
-
-// admits returns the lowest class of task that n alone lets start now.
-func (n *node[T]) admits() sched.Class {
-	if class := n.limitAdmits(); class != sched.Outside || !n.paused() {
-		return class
-	}
-	return sched.Nested
-}
-
-// limitAdmits is admits for a node that is not paused.
-func (n *node[T]) limitAdmits() sched.Class {
-	switch {
-	case n.quota.FreePermits() <= 0:
-		return sched.None
-	case n.strict && n.quota.FreeSeats() <= 0:
-		return sched.Nested
-	}
-	return sched.Outside
-}
-
-// update follows every change to the counts or settings of n. It brings n and the nodes above
-// it up to date, and wakes their waiters that can go on. A key may be gone afterwards.
-func (e *engine[T]) update(n *node[T]) {
-	e.updateBelowRoot(n)
-	e.updateOne(e.root)
-}
-
-// updateBelowRoot is update for a caller who will update the root before it is next consulted.
-func (e *engine[T]) updateBelowRoot(n *node[T]) {
-	for parent := n.parent; parent != nil; n, parent = parent, parent.parent {
-		e.updateOne(n)
-		n.track()
-	}
-}
-
-func (e *engine[T]) updateOne(n *node[T]) {
-	admits := n.limitAdmits()
-	if n.pauses > 0 {
-		admits = n.admits()
-	}
-	if n.throttle != nil {
-		admits = e.throttled(n, admits)
-	}
-	if n.lane.Fair {
-		e.updateShare(n)
-	}
-	n.lane.Admit(admits)
-	if n.submitterAsleep() && n.quota.FreeRoom() > 0 {
-		e.signal(n.submitters.Front())
-	}
-	if n.strict && n.rare != nil {
-		n.updateSeatless()
-	}
-	if n.watchers > 0 && (n.quota.Unfinished() == 0 || n.pauses > 0 || e.factory != nil) { // else no wait can be over
-		e.notify(n)
-	}
-	if o := n.observer; o != nil && !o.changed {
-		e.observers.note(o)
-	}
-}
-
-// track keeps n listed in its parent while it is in use, and forgets a key that is not.
-func (n *node[T]) track() {
-	used := n.quota.Unfinished() > 0 || n.refs > 0 || n.watchers > 0 || n.below.Len() > 0
-	switch {
-	case used == n.inParent.Linked():
-	case used:
-		n.parent.below.PushBack(&n.inParent, n)
-	default:
-		if n.parent.below.Remove(&n.inParent); n.key != nil {
-			n.key.forget()
+// refusal returns why n is closed to a task, or nil. It takes a subtask until it has drained.
+func (n *node[T]) refusal(subtask bool) error {
+	for ; n != nil; n = n.parent {
+		switch {
+		case n.phase == open:
+		case n.rare != nil && n.rare.refusal != nil:
+			return n.rare.refusal
+		case n.phase == stopped || !subtask || n.Counts().Unfinished() == 0:
+			return ErrClosed
 		}
 	}
+	return nil
 }
 
-// pin keeps n in use until unpin.
-func (n *node[T]) pin() {
-	for n.refs++; n.parent != nil && !n.inParent.Linked(); n = n.parent {
-		n.track()
+// firstAge returns the age of the first task in the ring of n, if there is one.
+func (n *node[T]) firstAge() (age admit.Age) {
+	if n.ring.Len() > 0 {
+		age = n.ring.Front().age
 	}
-}
-
-func (e *engine[T]) unpin(n *node[T]) {
-	if n.refs--; n != e.root { // dispatch updates the root
-		e.update(n)
-	}
-}
-
-// inUse returns n, and the nodes below it that are in use.
-func (n *node[T]) inUse() []*node[T] {
-	nodes := []*node[T]{n}
-	for i := 0; i < len(nodes); i++ {
-		nodes = slices.AppendSeq(nodes, nodes[i].below.All())
-	}
-	return nodes
+	return age
 }

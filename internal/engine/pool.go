@@ -1,79 +1,93 @@
 package engine
 
 import (
-	"sync/atomic"
-	"time"
-
+	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/observe"
 	"github.com/workpool/workpool/internal/queue"
-	"github.com/workpool/workpool/internal/quota"
+	"github.com/workpool/workpool/internal/task"
 )
 
-// A Pool is a handle on a pool, a child pool or a key. It is never written, so its fields stay
-// in every core's cache.
+// A Pool is a handle on a pool, a child pool or a key. It is never written, so its fields stay in every
+// core's cache.
 type Pool[T any] struct {
 	engine *engine[T]
-	node   *node[T]      // nil for a key, whose node comes and goes
-	state  *poolState[T] // for a key, that of its pool
+	queue  *queue.Queue[slot[T]] // nil unless it is the root
+	state  *poolState            // for a key, that of its pool
+	node   *node[T]              // nil for a key, whose node comes and goes
 	key    keyHandle[T]
-	queue  *atomic.Pointer[queue.Queue[slot[T]]] // its state's, or for a key one that stays nil
-	isRoot bool
 }
 
-// lock takes the lock and returns the pool's node, which stays until unlock.
-func (p *Pool[T]) lock() *node[T] {
-	p.engine.lock()
-	n := p.node
-	if n == nil {
-		n = p.key.resolve()
-	}
-	n.pin()
-	return n
-}
-
-func (p *Pool[T]) unlock(n *node[T]) {
-	p.engine.unpin(n)
-	p.engine.unlock()
-}
-
-// pin returns the pool's node, which stays until unpin. It needs the lock only for a key.
-func (p *Pool[T]) pin() *node[T] {
+// nodeLocked returns the node of p. The caller pins that of a key, or gives it a task.
+func (p *Pool[T]) nodeLocked() *node[T] {
 	if p.node != nil {
 		return p.node
 	}
-	n := p.lock()
-	p.engine.unlock()
-	return n
+	return p.key.nodeLocked()
 }
 
-func (p *Pool[T]) unpin(n *node[T]) {
-	if p.node == nil {
-		p.engine.lock()
-		p.unlock(n)
-	}
+// with calls f with the node of p, under the lock.
+func (p *Pool[T]) with(f func(n *node[T])) {
+	p.engine.lock()
+	defer p.engine.unlock()
+	n := p.nodeLocked()
+	n.Pin()
+	f(n)
+	n.Unpin()
 }
 
 // IsKey reports whether p is a key's pool.
 func (p *Pool[T]) IsKey() bool { return p.node == nil }
 
+// Home returns the home for jobs of p. The caller must release it.
+func (p *Pool[T]) Home() *task.Home {
+	if p.node != nil {
+		return p.node.home
+	}
+	return p.keysHome()
+}
+
+func (p *Pool[T]) keysHome() (h *task.Home) {
+	p.with(func(n *node[T]) {
+		n.Pin()
+		h = n.ownHome()
+	})
+	return h
+}
+
+// Unpin implements [task.Engine].
+func (e *engine[T]) Unpin(h *task.Home) {
+	e.lock()
+	defer e.unlock()
+	h.Node.Unpin()
+}
+
+// Limited implements [task.Engine].
+func (e *engine[T]) Limited(h *task.Home, limit int) *admit.Node {
+	n := new(node[T])
+	n.init(nodeOf[T](h.Node), admit.Config{Limit: limit, Queue: limit})
+	return &n.Node
+}
+
 // Child returns a pool below p, which is not a key.
 func (p *Pool[T]) Child(c *Config) (Pool[T], error) {
 	e := p.engine
-	n := e.newPoolNode(p.node, c)
-	e.mu.Lock()
-	defer e.mu.Unlock()
+	e.lock()
+	defer e.unlock()
 	if p.node.closed() {
 		return Pool[T]{}, ErrClosed
 	}
-	// The order of starts, and a tuner's view of its backlog, would be wrong otherwise.
-	e.eager = e.eager || c.Priority != 0 || n.lane.Fair || n.observer != nil
-	return Pool[T]{engine: e, node: n, state: n.pool, queue: &n.pool.queue}, nil
+	n := e.newPoolNodeLocked(p.node, c)
+	e.timed = e.timed || c.Fair
+	return Pool[T]{engine: e, node: n, state: n.pool}, nil
 }
 
 // Resize sets the limit, or a tuned pool's ceiling.
 func (p *Pool[T]) Resize(limit int) {
 	p.reshape(func(n *node[T]) {
-		if n.quota.SetCeiling(limit); n.observer != nil {
-			n.observer.resize()
+		n.Resize(limit, n.QueueSize())
+		if tuner := n.tuner(); tuner != nil {
+			tuner.SetCeiling(limit)
+			n.applyTuning()
 		}
 	})
 }
@@ -81,56 +95,50 @@ func (p *Pool[T]) Resize(limit int) {
 // ResizeQueue sets the room beyond the limit.
 func (p *Pool[T]) ResizeQueue(size int) {
 	p.reshape(func(n *node[T]) {
-		n.quota.SetQueueSize(size)
-		p.engine.barFromInbox(n)
+		limit := n.Limit()
+		n.Resize(n.Ceiling(), size)
+		n.SetLimit(limit)
 	})
 }
 
 func (p *Pool[T]) reshape(change func(*node[T])) {
-	n := p.lock()
-	defer p.unlock(n)
-	p.engine.seal()
-	change(n)
-	p.engine.changes.Add(1)
-}
-
-// A Snapshot describes a pool at one moment.
-type Snapshot struct {
-	quota.Counts
-	Limit   int
-	Ceiling int
-	Workers int
-	Oldest  time.Duration // the age of the oldest task, if the pool watches for slow ones
-	Delayed int           // of the queued, those that wait for a retry
-
-	// Only a Sampler gets these. The sums are over the pool's life.
-	Now         time.Duration // since the root was made
-	RunningTime float64       // the integral of running tasks, in nanoseconds
-	BoundTime   time.Duration // for which work waited, and the limit was reached
-	PacedTime   time.Duration // for which work waited only for the pace
+	p.with(func(n *node[T]) {
+		p.engine.sealLocked()
+		change(n)
+		p.engine.Changes.Add(1)
+	})
 }
 
 // Snapshot returns the counts of p.
-func (p *Pool[T]) Snapshot() Snapshot {
-	n := p.lock()
-	defer p.unlock(n)
-	if p.engine.inboxes.open {
-		p.engine.drainInbox()
-	}
-	return p.engine.snapshot(n)
+func (p *Pool[T]) Snapshot() (s observe.Snapshot) {
+	p.with(func(n *node[T]) { s = p.engine.snapshotLocked(n) })
+	return s
 }
 
-func (e *engine[T]) snapshot(n *node[T]) Snapshot {
-	w := &e.workers
-	return Snapshot{
-		Counts: n.quota.Counts(), Limit: n.quota.Limit(), Ceiling: n.quota.Ceiling(), Delayed: n.delayed, Oldest: e.oldest(n),
-		Workers: w.size - w.inState[opening] - w.inState[asking],
+func (e *engine[T]) snapshotLocked(n *node[T]) observe.Snapshot {
+	ws := &e.workers
+	s := observe.Snapshot{Counts: *n.Counts(), Running: n.Running(), Limit: n.Limit(), Workers: ws.size - ws.inState[opening] - ws.inState[asking]}
+	if n.pool.watched != nil {
+		s.Oldest = e.slow.Oldest(&n.Node)
 	}
+	return s
 }
 
 // Closed reports whether p refuses new tasks.
-func (p *Pool[T]) Closed() bool {
-	n := p.lock()
-	defer p.unlock(n)
-	return n.closed()
+func (p *Pool[T]) Closed() (closed bool) {
+	p.with(func(n *node[T]) { closed = n.closed() })
+	return closed
+}
+
+// View implements [task.Engine].
+func (e *engine[T]) View(b *task.Batch) task.View {
+	n := nodeOf[T](b.Node)
+	e.lock()
+	defer e.unlock()
+	subtasks := b.Owner() != nil && !b.Owner().Ended()
+	v := task.View{Limit: n.Limit(), QueueSize: n.QueueSize(), Closed: n.closed(), Refuses: n.refusal(subtasks) != nil}
+	for ; n != nil; n = n.parent {
+		v.Restrained = v.Restrained || n.FreePlaces() < 0 || n.Paused() || n.throttle != nil || n.phase == stopped
+	}
+	return v
 }

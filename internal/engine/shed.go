@@ -4,16 +4,16 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/workpool/workpool/internal/quota"
-	"github.com/workpool/workpool/internal/sched"
+	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/task"
 )
 
 // Shedding.
 //
-// Under a longest wait, a call that has not started in time fails. That alone keeps the pool at
-// its full throughput, but under lasting overload every call would wait the whole time, and most
-// for nothing. So a call that times out tells its node how many calls it can start in that time.
-// Until its backlog has cleared, the node refuses on arrival those beyond half that number.
+// Under a longest wait, a call that has not started in time fails. That alone keeps the pool at its full
+// throughput, but under lasting overload every call would wait the whole time, and most for nothing. So a call
+// that times out tells its node how many calls it can start in that time. Until its backlog has cleared, the
+// node refuses on arrival those beyond half that number.
 
 // A patience is a pool's longest wait.
 type patience struct {
@@ -22,98 +22,87 @@ type patience struct {
 }
 
 func newPatience(maxWait time.Duration) *patience {
+	if maxWait == 0 {
+		return nil
+	}
 	return &patience{maxWait, fmt.Errorf("%w: it could not start this within %v", ErrFull, maxWait)}
 }
 
-// shedding is a node's part. It concerns only the node's own calls, so that one tenant's overload
-// costs another nothing.
-type shedding struct {
-	waiting int    // for room or a permit
+// A backlog is a node's part. It concerns only the node's own calls, so that one tenant's overload costs
+// another nothing.
+type backlog struct {
+	waiting int    // for room or a place
 	started uint64 // ever
 	most    int    // that may wait, or 0 if there is no overload
 }
 
-// A deadline is a call's part.
+// A deadline is a task's part. That of a plain one bounds only its wait for room.
 type deadline struct {
 	at      time.Duration // 0 if it has none
 	started uint64        // of its node, when it came
 }
 
-// setDeadline gives r its deadline, unless it is to be refused at once.
-func (e *engine[T]) setDeadline(n *node[T], r *request[T]) error {
-	p := n.pool.patience
-	if r.isJob() && r.job.scope.batch.underWay() {
+// underWay reports whether s is a job of a batch that counts as one call, and that has started.
+func (s *slot[T]) underWay() bool {
+	return s.job != nil && s.job.Batch() != nil && s.job.Batch().OneCall && s.job.Batch().Started
+}
+
+// overloaded returns the error with which n refuses r on arrival, or nil.
+func (n *node[T]) overloaded(r *request[T]) error {
+	if n.rare == nil || r.kind == admit.Plain || r.underWay() {
 		return nil
 	}
-	s := &n.more().shedding
-	if r.hasWaiter() && s.most > 0 && s.waiting >= s.most {
-		n.quota.Reject()
-		return p.err
-	}
-	if r.deadline = (deadline{e.in(p.maxWait), s.started}); r.hasWaiter() {
-		s.waiting++
+	if b := &n.rare.backlog; b.most > 0 && b.waiting >= b.most {
+		return n.pool.patience.err
 	}
 	return nil
 }
 
-// underWay reports whether b, which may be nil, counts as one call and that has started.
-func (b *Batch[T]) underWay() bool { return b != nil && b.oneCall && b.started }
-
-func (s *shedding) stopWaiting() {
-	if s.waiting--; s.waiting == 0 {
-		s.most = 0
-	}
-}
-
-// timedOut counts a call of n that has waited until d, and returns its error.
-func (n *node[T]) timedOut(d deadline) error {
-	s := &n.rare.shedding
-	if s.waiting > 0 {
-		s.most = int(max((s.started-d.started)/2, 1))
-	}
-	n.quota.Reject()
-	return n.pool.patience.err
-}
-
-// expires has a new entry dropped at its deadline.
-func (e *engine[T]) expires(en *entry[T], d deadline) {
-	r := en.more()
-	r.deadline = d
-	e.callAt(&r.timer, d.at, func() { e.expireEntry(en) })
-}
-
-// overdue drops en if its deadline has passed, and its timer is late.
-func (e *engine[T]) overdue(en *entry[T]) bool {
-	if en.rare == nil || en.rare.deadline.at == 0 || e.now() <= en.rare.deadline.at {
-		return false
-	}
-	e.expireEntry(en)
-	return true
-}
-
-func (e *engine[T]) expireEntry(en *entry[T]) {
-	if en.item.Class == sched.Nested || en.isJob() && en.job.scope.batch.underWay() {
-		en.clearDeadline()
+// setDeadlineLocked has a new record from outside dropped if it waits too long.
+func (e *engine[T]) setDeadlineLocked(rec *record[T], applies bool) {
+	if rec.underWay() || rec.Kind == admit.Plain && !applies {
 		return
 	}
-	e.drop(en, Outcome{Err: en.node.timedOut(en.rare.deadline), Result: quota.Skipped})
+	b := &rec.node.more().backlog
+	rec.deadline = deadline{e.in(rec.node.pool.patience.maxWait), b.started}
+	if rec.Kind != admit.Plain {
+		b.waiting++
+	}
+	e.callAtLocked(&rec.timer, rec.deadline.at, func() { e.expireLocked(rec) })
 }
 
-// meetDeadline follows the start of en.
-func (en *entry[T]) meetDeadline() {
-	if en.rare.deadline.at == 0 {
+func (e *engine[T]) expireLocked(rec *record[T]) {
+	if rec.underWay() {
+		e.clearDeadlineLocked(rec)
 		return
 	}
-	if en.node.rare.shedding.started++; en.isJob() && en.job.scope.batch != nil {
-		en.job.scope.batch.started = true
+	n := rec.node
+	if b := &n.rare.backlog; b.waiting > 0 {
+		b.most = int(max((b.started-rec.deadline.started)/2, 1))
 	}
-	en.clearDeadline()
+	n.Reject()
+	e.dropLocked(rec, task.Refused(n.pool.patience.err))
 }
 
-func (en *entry[T]) clearDeadline() {
-	if r := en.rare; r.deadline.at > 0 {
-		r.deadline = deadline{}
-		stopTimer(&r.timer)
-		en.node.rare.shedding.stopWaiting()
+// meetDeadlineLocked goes with the start of rec.
+func (e *engine[T]) meetDeadlineLocked(rec *record[T]) {
+	rec.node.rare.backlog.started++
+	if rec.job != nil && rec.job.Batch() != nil {
+		rec.job.Batch().Started = true
+	}
+	e.clearDeadlineLocked(rec)
+}
+
+func (*engine[T]) clearDeadlineLocked(rec *record[T]) {
+	if rec.deadline.at == 0 {
+		return
+	}
+	rec.deadline = deadline{}
+	stopTimer(&rec.timer)
+	if b := &rec.node.rare.backlog; rec.Kind != admit.Plain {
+		b.waiting--
+		if b.waiting == 0 {
+			b.most = 0
+		}
 	}
 }

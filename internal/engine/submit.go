@@ -1,48 +1,68 @@
 package engine
 
 import (
+	"cmp"
 	"context"
-	"errors"
 
-	"github.com/workpool/workpool/internal/cancel"
+	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/queue"
+	"github.com/workpool/workpool/internal/task"
 )
 
 // Submit hands p a plain task, and waits for room if there is none.
-func (p *Pool[T]) Submit(ctx context.Context, task T) error {
-	if isNil(task) {
-		return errNilTask
-	}
-	s := slot[T]{task: task}
-	var caller *Job[T]
-	if !cancel.IsBackground(ctx) {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		caller, s.job = p.engine.caller(ctx), p.state.labelsOf(ctx)
-	}
-	if q := p.queue.Load(); q != nil && caller == nil && q.Put(s) {
+func (p *Pool[T]) Submit(ctx context.Context, t T) error {
+	if p.queue != nil && task.IsBackground(ctx) && !isNil(t) && p.queue.Put(slot[T]{task: t}) {
 		p.engine.pushed()
 		return nil
 	}
-	return p.submitPlain(ctx, caller, s)
+	return p.submitPlain(ctx, t, !task.IsBackground(ctx))
 }
 
 // TrySubmit is Submit that never waits.
-func (p *Pool[T]) TrySubmit(task T) error {
-	if isNil(task) {
-		return errNilTask
+func (p *Pool[T]) TrySubmit(t T) error {
+	return p.submitPlain(nil, t, true) //nolint:staticcheck // it does not wait, so it has no context
+}
+
+func (p *Pool[T]) submitPlain(ctx context.Context, t T, tryQueue bool) error {
+	var r request[T]
+	if err := p.prepare(ctx, &r, t); err != nil {
+		return err
 	}
-	s := slot[T]{task: task}
-	if q := p.queue.Load(); q != nil && q.Put(s) {
+	if tryQueue && p.queue != nil && r.caller == nil && p.queue.Put(r.slot) {
 		p.engine.pushed()
 		return nil
 	}
-	return p.submitPlain(nil, nil, s) //nolint:staticcheck // it does not wait, so it has no context
+	return p.engine.submit(&r, p.nodeLocked)
 }
 
-// isNil reports whether task is a nil function. In a typed pool the zero value
-// is a task like any other. The check is here so that the public methods can be inlined.
+// prepare makes r the request for a plain task. With no ctx it never waits.
+func (p *Pool[T]) prepare(ctx context.Context, r *request[T], t T) error {
+	if isNil(t) {
+		return errNilTask
+	}
+	r.task, r.ctx, r.kind = t, ctx, admit.Plain
+	if ctx == nil || task.IsBackground(ctx) {
+		return nil
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	r.labels = p.state.Labeller.For(ctx)
+	r.via, r.caller = p.engine.callerOf(ctx)
+	return nil
+}
+
+// callerOf returns the nearest job of ctx, and the unfinished task of e that ctx came through. Each may be nil.
+func (e *engine[T]) callerOf(ctx context.Context) (via, caller *task.Job) {
+	if !e.callsTasks {
+		return nil, nil
+	}
+	via = task.Of(ctx)
+	return via, e.Caller(via)
+}
+
+// isNil reports whether task is a nil function. In a typed pool the zero value is a task like any other. The
+// check is here so that the public methods can be inlined.
 func isNil[T any](task T) bool {
 	f, ok := any(&task).(*func())
 	return ok && *f == nil
@@ -50,16 +70,15 @@ func isNil[T any](task T) bool {
 
 // SubmitAll is Submit for each of tasks, up to the first error.
 func (p *Pool[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) {
-	e := p.engine
-	inBulk := e.caller(ctx) == nil
-	labels := p.state.labelsOf(ctx)
+	_, caller := p.engine.callerOf(ctx)
+	labels := p.state.Labeller.For(ctx)
 	for err = ctx.Err(); err == nil && n < len(tasks); {
 		pushed := 0
-		if q := p.queue.Load(); inBulk && q != nil {
-			pushed = pushAll(q, tasks[n:], labels)
+		if p.queue != nil && caller == nil {
+			pushed = pushAll(p.queue, tasks[n:], labels)
 		}
 		if pushed > 0 {
-			e.pushed()
+			p.engine.pushed()
 			n += pushed
 		} else if err = p.Submit(ctx, tasks[n]); err == nil {
 			n++
@@ -69,194 +88,172 @@ func (p *Pool[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) {
 }
 
 // pushAll returns how many of tasks it has pushed without the lock.
-func pushAll[T any](q *queue.Queue[slot[T]], tasks []T, labels *Job[T]) int {
+func pushAll[T any](q *queue.Queue[slot[T]], tasks []T, labels *task.Labels) int {
 	run := q.Claim(len(tasks))
-	for i, task := range tasks[:run.Len()] {
-		run.At(i).task = task
+	for i, t := range tasks[:run.Len()] {
+		run.At(i).task = t
 	}
-	if labels != nil {
-		for i := range run.Len() {
-			run.At(i).job = labels
-		}
+	for i := 0; labels != nil && i < run.Len(); i++ {
+		run.At(i).labels = labels
 	}
 	run.Publish()
 	return run.Len()
 }
 
-// submitPlain submits a task that the queue has not taken. With no ctx it never waits.
-func (p *Pool[T]) submitPlain(ctx context.Context, caller *Job[T], s slot[T]) error {
-	if p.key != nil {
-		return p.key.submit(ctx, caller, s)
+// Submit implements [task.Engine].
+func (e *engine[T]) Submit(s task.Submission) error {
+	r := request[T]{slot: slot[T]{job: s.Job}, caller: s.Caller, via: s.Via, until: s.Until}
+	if s.Wait {
+		r.ctx = s.Ctx
 	}
-	e := p.engine
-	if caller == nil && p.state.inbox.Load().push(p.node, s) {
-		e.pushed()
-		return nil
-	}
-	var r request[T]
-	r.initPlain(ctx, caller, s)
-	e.lock()
-	err := e.submit(p.node, &r)
-	if r.handedOff {
-		return nil
-	}
-	if err == nil && caller == nil && !p.isRoot && !r.pushed {
-		e.openPoolInbox(p.node)
-	}
-	e.unlock()
-	return r.plainError(err)
+	return e.submit(&r, func() *node[T] { return nodeOf[T](s.Node) })
 }
 
 // A request is a task on its way in.
 type request[T any] struct {
 	slot[T]
-	acquirer *waiter[T] // set if the request is for a permit alone
-	entry    *entry[T]  // of a permit, once accepted
+	kind   admit.Kind
+	caller *task.Job // the task whose subtask it is, or nil
+	via    *task.Job // the nearest job of its context, or nil
 
-	pushed    bool // it has gone into the queue
-	handedOff bool // a worker has accepted it, and its submitter no longer holds the lock
+	// What bounds its wait. With no ctx there is none.
+	ctx   context.Context
+	until <-chan struct{} // if set, in place of ctx
+	base  task.Base       // the same, as the lock's holder may ask it
+	where admit.Where     // of a call that has a caller
 
-	caller   *Job[T] // the task whose context it came with, if any
-	waiter   *Job[T] // a task that will wait for it, if any
-	awaited  bool    // its submitter waits for it at once
-	deadline deadline
-	inOrder  bool // it keeps its turn even if it is nested
-
-	// What bounds the wait for room. With no ctx there is none.
-	ctx      context.Context
-	done     <-chan struct{}
-	batch    *Batch[T] // whose end does too, or nil
-	prepared bool
+	// Set by tryLocked.
+	waiter *waiter    // that is to sleep, or nil
+	record *record[T] // for which it does; nil if it waits for the subtasks of its caller
 }
 
-func (r *request[T]) initPlain(ctx context.Context, caller *Job[T], s slot[T]) {
-	r.slot, r.caller, r.ctx = s, caller, ctx
-	if ctx != nil && caller == nil { // or else Done may be dear, and will hardly be needed
-		r.prepare()
+// submit is the one way in for every task that needs a worker, and has not used a standing permission.
+// It calls target under the lock.
+func (e *engine[T]) submit(r *request[T], target func() *node[T]) error {
+	if r.ctx != nil && !task.IsBackground(r.ctx) {
+		r.readContext()
 	}
-}
-
-// hasWaiter reports whether someone will hear of it if r never starts.
-func (r *request[T]) hasWaiter() bool { return r.isJob() || r.acquirer != nil }
-
-// blocks reports whether the caller of r waits for it to start, and so can have only one.
-func (r *request[T]) blocks() bool { return r.ctx != nil && (r.acquirer != nil || r.awaited) }
-
-// prepare gets the channel that ends a wait. It runs users' code, so the lock must be free.
-func (r *request[T]) prepare() {
-	if r.prepared = true; r.done == nil {
-		r.done = r.ctx.Done()
-	}
-}
-
-// errGaveUp stands, under the lock, for the error of a context that has ended.
-var errGaveUp = errors.New("workpool: context has ended")
-
-func (r *request[T]) plainError(err error) error {
-	if err == errGaveUp { //nolint:errorlint // it is never wrapped
-		return r.ctx.Err()
-	}
-	return err
-}
-
-// submit is the one way in for every task that did not use a standing permission. It may give
-// up the lock for a while, and does not take it back for a plain task that has been handed off.
-func (e *engine[T]) submit(n *node[T], r *request[T]) error {
-	n.pin()
-	parent, err := e.admit(n, r)
-	switch {
-	case r.handedOff:
-		return nil
-	case err != nil:
-	case r.isJob() && r.job.scope.source.Over(): // its sweep may have been already
-		err = errGaveUp
-	default:
-		e.accept(n, parent, r)
-	}
-	if r.deadline.at > 0 && r.hasWaiter() { // no entry has taken it over
-		n.rare.shedding.stopWaiting()
-	}
-	e.unpin(n)
-	return err
-}
-
-// admit returns a nil error when n may take one more task. If that is nested, parent is the
-// task that asked.
-func (e *engine[T]) admit(n *node[T], r *request[T]) (parent *entry[T], err error) {
-	for {
-		e.seal()
-		if parent = e.running(r.caller); parent == nil {
-			parent = e.running(r.waiter)
-		}
-		err := e.refusal(n, parent)
-		if err == nil && parent == nil && n.pool.patience != nil && r.deadline.at == 0 {
-			err = e.setDeadline(n, r)
-		}
-		switch {
-		case err != nil:
-			return nil, err
-		case parent != nil || n.quota.Admits() > 0 || n.borrowsRoom(r):
-			return parent, nil
-		case r.ctx == nil:
-			n.quota.Reject()
-			return nil, ErrFull
-		case r.prepared:
-			return nil, e.waitForRoom(n, r)
-		}
+	e.lock()
+	n := target()
+	if r.job == nil && r.caller == nil && n.Admits() > 0 && e.pushPlainLocked(n, &r.slot) {
 		e.unlock()
-		r.prepare()
-		e.lock()
+		return nil
+	}
+	err := e.tryLocked(n, r)
+	e.unlock()
+	if r.waiter != nil {
+		err = e.follow(r, target, e.tryLocked)
+	}
+	return r.explain(err)
+}
+
+// readContext asks the context of r for what the lock's holder needs to know.
+func (r *request[T]) readContext() {
+	switch {
+	case r.until != nil:
+		r.base = task.Until(r.until)
+	case r.caller == nil: // or else Done may be dear, and will hardly be needed
+		r.base = task.BaseOf(r.ctx)
 	}
 }
 
-// refusal returns why n is closed to a task from parent, which may be nil. A draining node
-// still takes the work that its own tasks need to finish.
-func (e *engine[T]) refusal(n *node[T], parent *entry[T]) error {
-	for ; n != nil; n = n.parent {
-		switch {
-		case n.phase == open:
-		case n.rare != nil && n.rare.refusal != nil:
-			return n.rare.refusal
-		case n.phase == stopped || parent == nil || !parent.node.within(n) && !e.needs(n, parent):
-			return ErrClosed
-		}
+func (r *request[T]) done() <-chan struct{} {
+	if r.until != nil {
+		return r.until
 	}
+	return r.ctx.Done()
+}
+
+// explain puts the error of a context in place of errGaveUp.
+func (r *request[T]) explain(err error) error {
+	switch {
+	case err != errGaveUp: //nolint:errorlint // it is never wrapped
+		return err
+	case r.kind == admit.Plain:
+		return r.ctx.Err()
+	case r.job != nil && r.job.Scope().Over():
+		return r.job.Scope().Err()
+	}
+	return cmp.Or(task.ContextError(r.ctx), err)
+}
+
+// pushPlainLocked is the short way for a plain task of a child pool or a key, for which there seems to be room.
+func (e *engine[T]) pushPlainLocked(n *node[T], s *slot[T]) (ok bool) {
+	if n == e.root || e.queue.Opened() || n.closed() || e.sampling.On() {
+		return false
+	}
+	e.pushRingLocked(n, s)
+	return true
+}
+
+func (e *engine[T]) pushRingLocked(n *node[T], s *slot[T]) {
+	c := n.ring.Push(&e.buffers)
+	c.age, c.task, c.labels = e.tree.NewAge(), s.task, s.labels
+	n.Push(c.age)
+}
+
+// tryLocked accepts r, refuses it, or gives it a waiter.
+func (e *engine[T]) tryLocked(n *node[T], r *request[T]) error {
+	n.Pin() // so that a key is forgotten if it gets nothing
+	defer n.Unpin()
+	parent, fits, err := e.admitsLocked(n, r)
+	switch {
+	case err != nil || r.waiter != nil:
+		return err
+	case fits && parent == nil && e.pushLocked(n, &r.slot):
+		return nil
+	}
+	rec := e.newRecord(n, r)
+	if parent == nil && n.pool.patience != nil {
+		e.setDeadlineLocked(rec, !fits)
+	}
+	if fits {
+		e.acceptLocked(rec, parent)
+		return nil
+	}
+	e.applyLocked(rec, r)
 	return nil
 }
 
-// accept queues a task for which admit has found room. The caller updates n.
-func (e *engine[T]) accept(n *node[T], parent *entry[T], r *request[T]) {
-	if parent == nil && r.acquirer == nil && (r.deadline.at == 0 || !r.isJob()) && e.mayPush(n, r.isJob()) {
-		e.pushAndOpen(n, r.slot)
-		r.pushed = true
-		return
+// admitsLocked returns the task whose subtask r is, if any, and whether n can take r now. If r has to wait
+// for the other subtasks first, it gets a waiter.
+func (e *engine[T]) admitsLocked(n *node[T], r *request[T]) (parent *record[T], fits bool, err error) {
+	e.sealLocked()
+	parent = e.begunLocked(r.caller)
+	if err := n.refusal(parent != nil); err != nil {
+		return nil, false, err
 	}
-	en := e.newEntry(n, r.slot)
-	if r.acquirer != nil {
-		en.acquirer, r.entry = r.acquirer, en
+	switch {
+	case r.job != nil && r.job.Scope().Over(): // its sweep may have been already
+		return nil, false, errGaveUp
+	case parent == nil:
+		fits = n.Admits() > 0 || n.AdmitsExtra() && e.unthrottledLocked(n)
+		err = n.overloaded(r)
+	default:
+		fits = parent.MaySubmit() || r.job != nil && r.job.Batch() != nil && r.job.Batch().Paced
 	}
-	if parent != nil && !r.inOrder {
-		if en.nestIn(parent); e.running(r.waiter) != nil {
-			en.addWaiter(dependent[T]{task: r.waiter})
-		}
+	if err == nil && !fits && r.ctx == nil {
+		err = ErrFull
 	}
-	if r.deadline.at > 0 && r.hasWaiter() {
-		e.expires(en, r.deadline)
-		r.deadline = deadline{}
+	if err != nil {
+		n.Reject()
+	} else if !fits && parent != nil {
+		r.waiter = e.newWaiter()
 	}
-	e.enqueue(en)
+	return parent, fits, err
 }
 
-// pushAndOpen puts s in the queue, which n owns, and lets submitters follow it for as long as there
-// is room.
-func (e *engine[T]) pushAndOpen(n *node[T], s slot[T]) {
-	if e.noteTask(n); s.isJob() {
-		e.notePush(s.job)
+// pushLocked accepts a task from outside, unless it needs a record.
+func (e *engine[T]) pushLocked(n *node[T], s *slot[T]) (ok bool) {
+	switch {
+	case s.job != nil && (n != e.root || !n.home.Direct):
+		return false
+	case n == e.root:
+		e.pushQueueLocked(*s)
+	case e.sampling.On():
+		return false
+	default:
+		e.pushRingLocked(n, s)
 	}
-	if more := max(n.quota.Admits()-1, 0); e.sampled() {
-		e.pushSampled(s, more)
-	} else {
-		e.queue.Open(s, more, false)
-	}
-	e.syncCounts()
+	return true
 }

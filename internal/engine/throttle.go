@@ -1,116 +1,133 @@
 package engine
 
-import (
-	"context"
-	"reflect"
-	"time"
+import "github.com/workpool/workpool/internal/rate"
 
-	"github.com/workpool/workpool/internal/sched"
-)
+// A node whose tasks wait for a rate is held, and offers none. A limiter is asked by a worker that is between
+// tasks, so one that does not wait costs no switch of goroutines.
 
-// A throttle spaces the starts of a node's tasks: by a user's limiter, by a tuner's pace, or both.
-//
-// The limiter is asked for a token only when a task could start on it, since asking further
-// ahead would save up a burst that the limiter never allowed. A worker that is between tasks asks,
-// so a limiter that does not wait costs no switch of goroutines. Several may ask at once: timers
-// oversleep, and one alone would fall far short of a high rate.
-type throttle struct {
-	limiter Limiter // or nil
-	allower allower // the same, if it is one
-	tokens  int
-	trying  int // callers of tryTokens, for whom tokens are kept
-	asks    int // under way
-	backOff time.Duration
-	ctx     context.Context
-	cancel  context.CancelFunc // of those, or nil
-
-	// The most asks at once. It grows only while tokens come quickly, since a slow limiter gains
-	// nothing by it, and may lose the tokens of asks that are cancelled.
-	window  int
-	granted int           // since the window was last reviewed,
-	since   time.Duration // which was then
-
-	interval time.Duration // of the pace, or 0
-	due      time.Duration // when the next start may be
-	paced    bool          // that has not come
-	timer    *time.Timer
+// setThrottle gives n a throttle, or takes it away.
+func (n *node[T]) setThrottle(t *rate.Throttle) {
+	n.more()
+	n.throttle = t
+	if t != nil {
+		n.Observe(1)
+	} else {
+		n.Observe(-1)
+		n.SetHeld(false)
+	}
 }
 
-const (
-	maxAsks    = 64
-	quickGrant = 20 * time.Millisecond
-
-	// paceSlack is how far starts may fall behind the pace and still catch up.
-	paceSlack = 5 * time.Millisecond
-
-	// tryTime is how long a caller who must not wait gives a limiter.
-	tryTime = time.Millisecond
-)
-
-// An allower is a limiter that can say at once whether a task may start, so that a worker can ask it
-// between two pops.
-type allower interface{ Allow() bool }
-
-// newThrottle trusts the Allow method of one type alone. Another may have it only by embedding that
-// type, and mean more by its own Wait.
-func newThrottle(limiter Limiter) *throttle {
-	t := &throttle{limiter: limiter, window: 1}
-	if of := reflect.TypeOf(limiter); of.Kind() == reflect.Pointer && of.Elem().PkgPath() == "golang.org/x/time/rate" {
-		t.allower, _ = limiter.(allower)
+// setPace lets n start so many tasks a second, or any number if that is 0.
+func (n *node[T]) setPace(perSecond float64) {
+	if n.throttle == nil && perSecond > 0 {
+		n.setThrottle(new(rate.Throttle))
 	}
-	return t
+	if n.throttle == nil || !n.throttle.SetPace(perSecond) {
+		return
+	}
+	stopTimer(&n.rare.pace)
+	if n.throttle.Idle() {
+		n.setThrottle(nil)
+	}
 }
 
-// popLimiter returns whom a worker asks before it pops, or nil. The throttle may be nil.
-func (t *throttle) popLimiter() allower {
-	if t == nil {
-		return nil
+// isPacedLocked reports whether the next start of n is not yet due.
+func (e *engine[T]) isPacedLocked(n *node[T]) bool {
+	if n.throttle == nil {
+		return false
 	}
-	return t.allower
+	due, ok := n.throttle.Paced()
+	return ok && due > e.now()
 }
 
-func (t *throttle) letsPop() bool { return t.allower != nil && t.interval == 0 }
+// unthrottledLocked reports whether no rate keeps a task of n from starting now.
+func (e *engine[T]) unthrottledLocked(n *node[T]) bool {
+	for ; n != nil; n = n.parent {
+		if n.throttle != nil && (n.throttle.LacksToken() || n.Demand() > 0 || e.isPacedLocked(n)) {
+			return false
+		}
+	}
+	return true
+}
 
-// throttled returns the class that n admits, given the one that it would without its throttle.
-func (e *engine[T]) throttled(n *node[T], admits sched.Class) sched.Class {
-	t, wanted := n.throttle, n.quota.Queued()-n.delayed
-	if n.paused() {
-		wanted = n.nested
+// reviewThrottleLocked follows each change to n, which has a throttle. With nothing queued it is not held
+// for its pace, so that a push calls, and sets the timer.
+func (e *engine[T]) reviewThrottleLocked(n *node[T]) {
+	queued := n.Counts().Queued - n.Counts().Delayed
+	if n.Paused() && e.tree.Waits() == 0 {
+		queued = 0
 	}
-	if t.tokens = min(t.tokens, wanted+t.trying); wanted == 0 && t.asks > 0 && t.cancel != nil {
-		t.cancel()
-		t.cancel = nil
-	}
+	startable := queued
 	for at := n; at != nil; at = at.parent {
-		wanted = min(wanted, at.quota.FreePermits())
+		startable = min(startable, at.FreePlaces())
 	}
-	if t.interval > 0 && e.pace(n) || t.tokens == 0 && t.asks >= max(min(wanted, t.window), 1) {
-		return max(admits, sched.Resuming) // a task that only wants its permit back has started already
+	paced := queued > 0 && e.isPacedLocked(n)
+	if !paced {
+		stopTimer(&n.rare.pace)
+	} else if n.rare.pace == nil {
+		due, _ := n.throttle.Paced()
+		e.callAtLocked(&n.rare.pace, due, n.Touch)
 	}
-	return admits
+	n.SetHeld(n.throttle.Asking(queued, startable) || paced)
 }
 
-// lackingToken returns the lowest of n and the nodes above it that needs its limiter's leave for
-// a start, or nil.
+// lackingToken returns the lowest of n and the nodes above it that needs its limiter's leave for a start, or nil.
 func (n *node[T]) lackingToken() *node[T] {
-	for n != nil && (n.throttle == nil || n.throttle.limiter == nil || n.throttle.tokens > 0) {
+	for n != nil && !n.throttle.LacksToken() {
 		n = n.parent
 	}
 	return n
 }
 
-// useTokens notes the start of a task of n.
-func (e *engine[T]) useTokens(n *node[T]) {
+// useTokensLocked notes the start of a task of n.
+func (e *engine[T]) useTokensLocked(n *node[T]) {
 	for ; n != nil; n = n.parent {
-		t := n.throttle
-		if t == nil {
-			continue
-		}
-		if t.limiter != nil {
-			t.tokens--
-		}
-		if t.interval > 0 {
-			t.due, t.paced = max(t.due, e.now()-paceSlack)+t.interval, true
+		if n.throttle != nil {
+			n.throttle.Use(e.now)
 		}
 	}
+}
+
+// An ask is a call of the limiter of a node.
+type ask[T any] struct {
+	rate.Ask
+	node *node[T]
+}
+
+func (e *engine[T]) beginAskLocked(n *node[T]) ask[T] {
+	n.Touch()
+	return ask[T]{n.throttle.Begin(n.pool.Report), n}
+}
+
+func (e *engine[T]) endAskLocked(a *ask[T]) {
+	a.End(e.now)
+	a.node.Touch()
+	a.node = nil
+}
+
+// askAsideLocked has a goroutine of its own ask for a token that a task of n lacks, and reports whether it
+// does. That is for a call, which has no worker, and for a factory's workers, which are dear.
+func (e *engine[T]) askAsideLocked(n *node[T]) bool {
+	n = n.lackingToken()
+	if n == nil {
+		return false
+	}
+	a := e.beginAskLocked(n)
+	go func() {
+		defer func() {
+			e.lock()
+			defer e.unlock()
+			e.endAskLocked(&a)
+		}()
+		e.Catch.Guard(a.Wait, a.Fail)
+	}()
+	return true
+}
+
+// tryTokens asks the limiters of nodes in turn for a token that is at hand, and returns how many had one.
+func (e *engine[T]) tryTokens(nodes []*node[T]) (got int) {
+	for got < len(nodes) && nodes[got].throttle.Try(e.Catch, nodes[got].pool.Report) {
+		got++
+	}
+	return got
 }

@@ -1,53 +1,51 @@
 package engine
 
 import (
-	"sync"
-	"time"
-
+	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/list"
+	"github.com/workpool/workpool/internal/task"
 )
 
-// A waiter is a goroutine that sleeps until it is signalled. Every wait in a pool is one, so a
-// task that waits lends its permit in one way.
-type waiter[T any] struct {
-	wake      chan struct{} // receives once for each signal
-	next      *waiter[T]    // in a chain of those to wake
-	inList    list.Node[waiter[T]]
-	inNode    list.Node[waiter[T]] // in its node's inbound or waiters
-	withdrawn <-chan struct{}      // closed when its task or permit is no longer wanted
-	lender    *Job[T]              // the task through whose context it waits, or nil
+// A waiter is a goroutine that sleeps until it is signalled. If it waits through a task's context, that task
+// lends its places meanwhile, and has them back before the goroutine wakes.
+type waiter struct {
+	wake   chan struct{} // receives once for each signal
+	engine signaller
 
-	// Under the lock.
+	// Under the lock, until it wakes.
+	next      *waiter // in a chain of those to wake
+	inList    list.Node[waiter]
+	wait      admit.Wait
 	signalled bool
-	lent      bool        // the lender's permit is lent for it,
-	attempt   int32       // during this attempt
-	goal      goal        // a watcher's
-	met       bool        // it has been granted a permit
 	err       error       // the result of its wait
-	timer     *time.Timer // of a submitter, which may still fire when that has been handed off
-	submitter[T]
-
-	// For a caller of Acquire.
-	present bool      // it holds the lock, and need not be woken
-	entry   *entry[T] // its permit's, if that needs one
+	passOn    *admit.Node // whose applicants it must go on waking
 }
 
-func (e *engine[T]) newWaiter() *waiter[T] {
-	w := e.spares.waiters.get()
-	if w.wake == nil {
-		w.wake = make(chan struct{}, 1)
+// A signaller is an engine of whichever type of task.
+type signaller interface {
+	signal(*waiter)
+	freeWaiter(*waiter)
+}
+
+func (e *engine[T]) newWaiter() *waiter {
+	w, _ := e.waiters.Get().(*waiter)
+	if w == nil {
+		w = &waiter{wake: make(chan struct{}, 1)}
+		w.wait.Owner = w
 	}
+	w.engine = e
 	return w
 }
 
 // freeWaiter needs no lock.
-func (e *engine[T]) freeWaiter(w *waiter[T]) {
-	w.signalled, w.lent, w.met, w.lender, w.err, w.withdrawn = false, false, false, nil, nil, nil
-	e.spares.waiters.put(w)
+func (e *engine[T]) freeWaiter(w *waiter) {
+	w.engine, w.signalled, w.err, w.passOn = nil, false, nil, nil
+	w.wait.Where, w.wait.Since, w.wait.Abortable = admit.Aside, 0, false
+	e.waiters.Put(w)
 }
 
 // receive reports whether w was woken before done was closed.
-func (w *waiter[T]) receive(done <-chan struct{}) bool {
+func (w *waiter) receive(done <-chan struct{}) bool {
 	if done == nil {
 		<-w.wake
 		return true
@@ -60,98 +58,86 @@ func (w *waiter[T]) receive(done <-chan struct{}) bool {
 	}
 }
 
-// sleep gives up the lock, and returns without it when w is signalled or done is closed.
-func (e *engine[T]) sleep(w *waiter[T], done <-chan struct{}) {
-	e.unlock()
+func (e *engine[T]) signal(w *waiter) {
+	e.lock()
+	defer e.unlock()
+	e.signalLocked(w)
+}
+
+// signalLocked ends the sleep of w, unless that has been done: at unlock, or when its task has its places back.
+func (e *engine[T]) signalLocked(w *waiter) {
+	switch {
+	case w.signalled || w.wait.Pending():
+	case w.wait.Active():
+		w.wait.End()
+	default:
+		e.wakeLocked(w)
+	}
+	w.signalled = true
+}
+
+func (e *engine[T]) wakeLocked(w *waiter) { w.next, e.woken = e.woken, w }
+
+// awaitRecord sleeps until w, the waiter of rec, is signalled. If done is closed first, it drops rec.
+func (e *engine[T]) awaitRecord(w *waiter, rec *record[T], done <-chan struct{}) error {
 	if !w.receive(done) {
 		e.lock()
-		e.signal(w)
+		if !w.signalled {
+			e.dropLocked(rec, task.Skipped(errGaveUp))
+		}
 		e.unlock()
 		<-w.wake
 	}
+	return w.err
 }
 
-// signal ends w's sleep: at unlock, or when its lender has its permit back.
-func (e *engine[T]) signal(w *waiter[T]) {
-	if w.signalled {
-		return
-	}
-	if w.signalled = true; w.lent {
-		e.reacquireFor(w)
-	} else {
-		e.wake(w)
-	}
+// lendLocked has lender wait for target, as w, which is about to sleep.
+func (e *engine[T]) lendLocked(w *waiter, lender *record[T], target admit.Target, abortable bool) {
+	w.wait.Since, w.wait.Abortable = e.now(), abortable
+	w.wait.Begin(&lender.Task, target)
 }
 
-func (e *engine[T]) wake(w *waiter[T]) { w.next, e.woken = e.woken, w }
-
-// A WaitList is a condition variable whose waiters lend their permits. A mutex of the caller's
-// guards it, which may be taken under the engine's lock but must never be held around it.
-type WaitList[T any] struct{ waiters list.List[waiter[T]] }
-
-// Wakeups are waiters that have left a WaitList. They must be passed to [Scope.Wake], or be
-// returned from [Work.Finish].
-type Wakeups[T any] struct{ first *waiter[T] }
-
-// Empty reports whether nobody waits.
-func (l *WaitList[T]) Empty() bool { return l.waiters.Len() == 0 }
-
-// Take moves the waiters of l to wakeups.
-func (l *WaitList[T]) Take(wakeups *Wakeups[T]) {
-	for w := l.waiters.Back(); w != nil; w = l.waiters.Back() {
-		l.waiters.Remove(&w.inList)
-		w.next, wakeups.first = wakeups.first, w
+// Lend implements [task.Engine].
+func (e *engine[T]) Lend(caller *task.Job, where admit.Where, j *task.Job, b *task.Batch) task.Loan {
+	e.lock()
+	defer e.unlock()
+	lender, target := e.begunLocked(caller), admit.Target{Set: b.Members()}
+	if lender == nil {
+		return nil
 	}
-}
-
-// Sleep unlocks mu, waits in l until it is woken or done is closed, and locks mu again. If
-// lender is a running task, its permit is lent for that time.
-func (s *Scope[T]) Sleep(l *WaitList[T], mu *sync.Mutex, lender *Job[T], done <-chan struct{}) {
-	e := s.engine
+	if j != nil {
+		target.Task = e.holdLocked(j)
+		if target.Task == nil {
+			return nil
+		}
+	}
 	w := e.newWaiter()
-	w.lender = lender
-	l.waiters.PushBack(&w.inList, w)
-	mu.Unlock()
-	if lender != nil {
-		e.lock()
-		e.lendFor(w)
-		e.unlock()
+	w.wait.Where = where
+	e.lendLocked(w, lender, target, j != nil)
+	return w
+}
+
+// End implements [task.Loan].
+func (w *waiter) End() {
+	w.engine.signal(w)
+	<-w.wake
+	w.engine.freeWaiter(w)
+}
+
+// EndAt implements [task.Loan].
+func (w *waiter) EndAt(ready, cancelled <-chan struct{}) error {
+	woken := false
+	select {
+	case <-w.wake:
+		woken = true
+	case <-ready:
+	case <-cancelled:
 	}
-	if !w.receive(done) {
-		var self Wakeups[T]
-		if mu.Lock(); w.inList.Linked() {
-			l.waiters.Remove(&w.inList)
-			self.first = w
-		}
-		mu.Unlock()
-		s.Wake(self)
+	if !woken {
+		w.engine.signal(w)
 		<-w.wake
 	}
-	e.freeWaiter(w)
-	mu.Lock()
-}
-
-// Wake wakes wakeups. It needs the lock only for those that lend a permit, so the caller must
-// hold no mutex.
-func (s *Scope[T]) Wake(wakeups Wakeups[T]) {
-	for w := wakeups.first; w != nil; {
-		if w.lender != nil {
-			s.engine.lock()
-			s.engine.signalAll(Wakeups[T]{w})
-			s.engine.unlock()
-			return
-		}
-		next := w.next
-		w.next = nil
-		w.wake <- struct{}{}
-		w = next
-	}
-}
-
-func (e *engine[T]) signalAll(wakeups Wakeups[T]) {
-	for w := wakeups.first; w != nil; {
-		next := w.next
-		e.signal(w)
-		w = next
-	}
+	err := w.err
+	w.engine.freeWaiter(w)
+	return err
 }

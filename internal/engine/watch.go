@@ -4,14 +4,15 @@ import (
 	"context"
 	"sync"
 
-	"github.com/workpool/workpool/internal/cancel"
+	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/task"
 )
 
 // A goal is a state of a node that a watcher waits for.
 type goal uint8
 
 const (
-	quiet   goal = iota // nothing runs: Pause
+	quiet   goal = iota // nothing has begun: Pause
 	emptied             // nothing is queued either: Wait
 	exited              // and the workers have gone: Shutdown
 	goals
@@ -19,37 +20,27 @@ const (
 
 // Wait returns when p has no unfinished task, or ctx ends.
 func (p *Pool[T]) Wait(ctx context.Context) error {
-	var w watch[T]
-	w.init(ctx, p.engine)
-	n := p.lock()
-	w.begin(n, emptied)
-	p.unlock(n)
-	return w.wait()
+	return p.watch(ctx, emptied, func(*node[T]) {})
 }
 
-// Pause stops the tasks of p from starting, and returns when the running ones have ended.
+// Pause stops the tasks of p from starting, and returns when those that have begun have ended.
 func (p *Pool[T]) Pause(ctx context.Context) (resume func(), err error) {
 	if err := ctx.Err(); err != nil {
 		return func() {}, err
 	}
 	e := p.engine
-	var w watch[T]
-	w.init(ctx, e)
-	n := p.lock()
-	n.pauses++
-	e.changes.Add(1)
-	e.holdStrangers(n)
-	e.update(n)
-	w.begin(n, quiet)
-	e.unlock()
-	err = w.wait()
-
+	var paused *node[T]
+	err = p.watch(ctx, quiet, func(n *node[T]) {
+		paused = n
+		n.Pin()
+		n.addPauses(1)
+		e.Changes.Add(1)
+	})
 	resume = sync.OnceFunc(func() {
 		e.lock()
-		if n.pauses--; n.pauses == 0 {
-			e.releasePaused(n)
-		}
-		p.unlock(n)
+		defer e.unlock()
+		paused.addPauses(-1)
+		paused.Unpin()
 	})
 	if err != nil {
 		resume()
@@ -57,113 +48,104 @@ func (p *Pool[T]) Pause(ctx context.Context) (resume func(), err error) {
 	return resume, err
 }
 
-// A watch is a wait for a node to achieve a goal, if only for a moment.
-type watch[T any] struct {
-	engine *engine[T]
-	ctx    context.Context
-	done   <-chan struct{}
-	caller *Job[T]
-
-	node   *node[T]
-	waiter *waiter[T] // nil if there is nothing to wait for,
-	err    error      // with this result
+func (n *node[T]) addPauses(delta int) {
+	n.more().pauses += delta
+	n.SetPaused(n.rare.pauses > 0 && !n.closed())
 }
 
-// init asks ctx for all that w needs of it, so the lock must be free.
-func (w *watch[T]) init(ctx context.Context, e *engine[T]) {
-	w.engine, w.ctx, w.done, w.caller = e, ctx, ctx.Done(), e.caller(ctx)
+// watch calls begin under the lock, and waits for the node of p to achieve g, if only for a moment.
+func (p *Pool[T]) watch(ctx context.Context, g goal, begin func(*node[T])) error {
+	e, done := p.engine, ctx.Done()
+	w := e.newWaiter()
+	defer e.freeWaiter(w)
+	via, caller := e.callerOf(ctx)
+	if caller != nil {
+		w.wait.Where = caller.Where(via, nil)
+	}
+	var watched *node[T]
+	p.with(func(n *node[T]) {
+		watched = n
+		begin(n)
+		e.beginWatchLocked(w, n, g, e.begunLocked(caller), task.IsClosed(done))
+	})
+	if woken := w.receive(done); !woken || caller != nil {
+		e.lock()
+		if w.inList.Linked() {
+			e.endWatchLocked(w, watched, g, errGaveUp)
+		}
+		e.unlock()
+		if !woken {
+			<-w.wake
+		}
+	}
+	if w.err == errGaveUp { //nolint:errorlint // it is never wrapped
+		return ctx.Err()
+	}
+	return w.err
 }
 
-// achieved reports whether the wait for g in n is over, and with what error.
-func (e *engine[T]) achieved(n *node[T], g goal) (bool, error) {
+// beginWatchLocked makes w a watcher of n, or signals it. Self is the task that it waits through, or nil.
+func (e *engine[T]) beginWatchLocked(w *waiter, n *node[T], g goal, self *record[T], gaveUp bool) {
+	over, err := e.achievedLocked(n, g)
+	switch {
+	case over:
+		w.err = err
+	case self != nil && self.node.Within(&n.Node):
+		w.err = errSelfWait
+	case gaveUp:
+		w.err = errGaveUp
+	default:
+		n.more().watchers[g].PushBack(&w.inList, w)
+		n.rare.watching++
+		n.Observe(1)
+		n.Pin()
+		if self != nil && g == quiet {
+			e.lendLocked(w, self, admit.Target{Begun: &n.Node}, true)
+		} else if self != nil {
+			e.lendLocked(w, self, admit.Target{All: &n.Node}, true)
+		}
+		return
+	}
+	e.signalLocked(w)
+}
+
+// achievedLocked reports whether the wait for g in n is over, and with what error.
+func (e *engine[T]) achievedLocked(n *node[T], g goal) (bool, error) {
 	switch {
 	case g == quiet && n.closed():
 		return true, ErrClosed
 	case g == quiet:
-		return n.quota.Running()+n.quota.Lent()+n.nested == 0, nil
-	case n.quota.Unfinished() > 0:
-		err := e.failure()
+		return n.Counts().Begun == 0, nil
+	case n.Counts().Unfinished() > 0:
+		err := e.failureLocked()
 		return err != nil, err
 	case g == emptied || n != e.root:
 		return true, nil
 	}
 	// A limiter that ignores its context must not hold up Shutdown.
-	return e.workers.size == e.workers.inState[asking] && e.observers.ticking.Len() == 0, nil
+	return e.workers.size == e.workers.inState[asking] && e.ticking.Len() == 0, nil
 }
 
-// begin starts to watch n, which is pinned. The caller gives up the lock and calls wait.
-func (w *watch[T]) begin(n *node[T], g goal) {
-	e := w.engine
-	if e.inboxes.open {
-		e.drainInbox()
-	}
-	over, err := e.achieved(n, g)
-	if w.err = err; over {
-		return
-	}
-	self := e.running(w.caller)
-	switch {
-	case self != nil && self.node.within(n):
-		w.err = errSelfWait
-		return
-	case cancel.IsClosed(w.done):
-		w.err = errGaveUp
-		return
-	}
-
-	sleeper := e.newWaiter()
-	w.node, w.waiter, sleeper.goal = n, sleeper, g
-	n.more().watchers[g].PushBack(&sleeper.inList, sleeper)
-	n.watchers++
-	e.inboxes.watchers++
-	if self != nil {
-		sleeper.lender = w.caller
-		e.beginTaskWatch(sleeper, self, n)
-		e.lendFor(sleeper)
-	}
-}
-
-// wait returns the result of w. Whoever achieves the goal ends the watch, so only a task, or a
-// watcher that gives up, needs the lock again.
-func (w *watch[T]) wait() error {
-	if e, sleeper := w.engine, w.waiter; sleeper != nil {
-		if !sleeper.receive(w.done) {
-			if e.lock(); sleeper.inList.Linked() {
-				e.endWatch(sleeper, w.node, errGaveUp)
-				e.update(w.node)
-			}
-			e.unlock()
-			<-sleeper.wake
-		}
-		if sleeper.lender != nil {
-			e.lock()
-			e.endTaskWatch(sleeper, w.node)
-			e.unlock()
-		}
-		w.err = sleeper.err
-		e.freeWaiter(sleeper)
-	}
-	if w.err == errGaveUp { //nolint:errorlint // it is never wrapped
-		return w.ctx.Err()
-	}
-	return w.err
-}
-
-// notify ends the watches of n whose wait is over.
-func (e *engine[T]) notify(n *node[T]) {
+// notifyLocked ends the watches of n whose wait is over.
+func (e *engine[T]) notifyLocked(n *node[T]) {
 	for g := range goals {
-		if watchers := &n.rare.watchers[g]; watchers.Len() > 0 {
-			for over, err := e.achieved(n, g); over && watchers.Len() > 0; {
-				e.endWatch(watchers.Front(), n, err)
-			}
+		watchers := &n.rare.watchers[g]
+		if watchers.Len() == 0 {
+			continue
+		}
+		for over, err := e.achievedLocked(n, g); over && watchers.Len() > 0; {
+			e.endWatchLocked(watchers.Front(), n, g, err)
 		}
 	}
 }
 
-func (e *engine[T]) endWatch(w *waiter[T], n *node[T], err error) {
-	n.rare.watchers[w.goal].Remove(&w.inList)
-	n.watchers--
-	e.inboxes.watchers--
-	w.err = err
-	e.signal(w)
+func (e *engine[T]) endWatchLocked(w *waiter, n *node[T], g goal, err error) {
+	n.rare.watchers[g].Remove(&w.inList)
+	n.rare.watching--
+	n.Observe(-1)
+	if !w.signalled { // or else it has been failed, to end a deadlock
+		w.err = err
+		e.signalLocked(w)
+	}
+	n.Unpin()
 }

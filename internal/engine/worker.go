@@ -1,13 +1,16 @@
 package engine
 
 import (
+	"log/slog"
 	"runtime/pprof"
 	"time"
 
+	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/list"
+	"github.com/workpool/workpool/internal/observe"
 	"github.com/workpool/workpool/internal/queue"
-	"github.com/workpool/workpool/internal/quota"
-	"github.com/workpool/workpool/internal/sched"
+	"github.com/workpool/workpool/internal/rate"
+	"github.com/workpool/workpool/internal/task"
 )
 
 // A worker is a goroutine that runs tasks.
@@ -15,31 +18,29 @@ type worker[T any] struct {
 	engine *engine[T]
 	reader queue.Reader[slot[T]]
 
-	// The task in hand, from take until finish.
+	// The task in hand, from takeLocked until finishLocked.
 	slot[T]
-	node    *node[T]
-	pool    *poolState[T] // nil if there is none
-	entry   *entry[T]     // nil if the task came from the queue
+	node    *node[T]   // nil if there is none
+	record  *record[T] // or nil
+	age     admit.Age  // if it came from a ring
 	attempt int
-	sample  sample
-	outcome Outcome
-	allow   allower       // that a pop needs the leave of, or nil
-	token   bool          // it has that leave, and the pop has failed
-	retry   bool          // it failed, and is to be tried again
-	delay   time.Duration // after this long
+	sample  observe.Sample
+	failure task.Failure
+	allow   rate.Allower // that a pop needs the leave of, or nil
+	token   bool         // it has that leave, and the pop has failed
 
 	uncounted uint64 // jobs of its batch that ended just before it, and which that still counts
 
-	run      run[T] // if its task is watched
-	retiring bool   // its Worker has asked to be
-	turns    uint32 // of the lock
+	run      observe.Run // if its task is watched
+	retiring bool        // its Worker has asked to be
+	turns    uint32      // of the lock
 	id       int
 	user     Worker[T] // in a pool with a factory
 	ask      ask[T]    // while it is asking a limiter
 
 	// Under the lock.
 	state     workerState
-	parked    waiter[T]
+	parked    waiter
 	inIdle    list.Node[worker[T]]
 	idleSince time.Duration
 }
@@ -54,47 +55,50 @@ const (
 	retiring
 )
 
-// live is the worker's goroutine. A panic or Goexit ends it, and dispatch starts another if one
-// is needed.
+// live is the worker's goroutine. A panic or Goexit ends it, and another starts if one is needed.
 func (w *worker[T]) live() {
 	defer w.exit()
 	e := w.engine
 	root := e.root.pool
-	pprof.SetGoroutineLabels(root.labels) // and not those of whoever happened to start it
-	e.debug.Store(root.log.WantsDebug())
-	w.logDebug(root, "workpool: worker started")
-	defer w.logDebug(root, "workpool: worker retired")
+	pprof.SetGoroutineLabels(root.Labeller.Or(nil)) // and not those of whoever happened to start it
+	e.sampling.Debug.Store(root.log.WantsDebug())
+	w.logDebug("workpool: worker started")
+	defer w.logDebug("workpool: worker retired")
 	if e.factory != nil {
 		defer w.close()
 		if !w.open() {
 			return
 		}
 	}
-	e.catch.Guard(w.work, func(err error) {
-		if w.pool == nil {
-			w.ask.failed(e, err)
+	e.Catch.Guard(func() { w.run.Call(w.work) }, func(err error) {
+		if w.node == nil {
+			w.ask.Fail(err)
 			return
 		}
-		w.outcome, w.retry = Outcome{Err: err, Result: quota.Panicked}, false
+		w.failure = task.Failure{Outcome: task.Panicked(err)}
 		w.announceFailure()
 		w.noteEnd()
 	})
 }
 
+func (w *worker[T]) logDebug(msg string) {
+	if e := w.engine; e.sampling.Debug.Load() {
+		e.root.pool.log.Debug(msg, slog.Int("worker", w.id))
+	}
+}
+
 func (w *worker[T]) work() {
+	e := w.engine
 	for !w.retiring && w.next() {
-		if w.pool == nil {
-			w.ask.wait(w.engine)
-			continue
-		}
-		if slow := w.pool.slow; slow != nil && w.run.goroutine.Load() == 0 {
-			w.run.goroutine.Store(slow.Goroutine())
-		}
 		switch {
-		case w.entry != nil || w.sample.weight > 0:
-			w.noteStart()
+		case w.node == nil:
+			w.ask.Wait()
+		case w.sample.Taken():
+			e.sampling.Start(&w.sample, w.node.pool.log, slog.Int("worker", w.id))
 			w.runOne()
 			w.noteEnd()
+		case w.node != e.root || w.record != nil:
+			w.runOne()
 		case w.user != nil:
 			for more := true; more && w.runOne(); {
 				w.slot, more = w.pop()
@@ -105,153 +109,196 @@ func (w *worker[T]) work() {
 	}
 }
 
-// next ends what the worker has in hand and takes more, parking until there is some. It returns
-// false when the worker should retire.
+func (w *worker[T]) noteEnd() {
+	if w.sample.Taken() {
+		w.engine.sampling.End(&w.sample, w.failure.Err, w.node.pool.log, slog.Int("worker", w.id))
+	}
+}
+
+// next ends what the worker has in hand and takes more, parking until there is some. It returns false when
+// the worker should retire.
 func (w *worker[T]) next() bool {
 	e := w.engine
 	w.lock()
-	for w.finish(); ; e.lock() {
-		e.workers.move(w, working)
-		if w.take() || e.root.submitters.Len() > 1 && e.handOff() && w.take() {
-			room := e.root.quota.FreeRoom()
+	for !w.finishLocked() {
+		e.unlock()
+		w.announceFailure()
+		e.lock()
+	}
+	for {
+		if w.state != working {
+			e.workers.move(w, working)
+		}
+		if w.takeLocked() {
+			room := e.root.FreeRoom()
 			e.unlock()
 			w.reader.KeepDistance(room)
 			return true
 		}
 		w.reader.Release()
-		e.park(w)
+		e.parkLocked(w)
 		e.unlock()
-		if <-w.parked.wake; w.state == retiring {
+		<-w.parked.wake
+		if w.state == retiring {
 			return false
 		}
+		e.lock()
 	}
 }
 
-// lock is engine.lock for a worker that has finished a task. Workers that keep colliding have
-// tasks so quick that one alone is faster, since the engine then stays in its cache. So the
-// loser stands back.
+// lock is engine.lock for a worker that has finished a task. Workers that keep colliding have tasks so quick
+// that one alone is faster, since the engine then stays in its cache. So the loser stands back.
 func (w *worker[T]) lock() {
 	e := w.engine
-	if w.turns++; !e.mu.TryLock() {
+	w.turns++
+	if !e.mu.TryLock() {
 		w.reader.StandBack(w.turns)
 		e.mu.Lock()
 	}
-	e.sync()
+	e.beginTurnLocked()
 }
 
-func (w *worker[T]) take() bool {
+// takeLocked gives w the next task, or a limiter to ask for it, and reports whether there is any.
+func (w *worker[T]) takeLocked() bool {
 	e := w.engine
 	for {
-		it := e.next()
-		if it == nil {
-			if e.sortInbox() {
-				continue
-			}
+		p, lent := e.nextLocked()
+		if p.Node == nil {
 			return false
 		}
-		n, en := e.root, it.Owner
-		if en != nil {
-			n = en.node
+		if p.Task != nil && p.Task.State() == admit.Applying {
+			e.handOffLocked(recordOf[T](p.Task))
+			continue
 		}
+		n := nodeOf[T](p.Node)
 		if lacking := n.lackingToken(); lacking != nil {
 			e.workers.move(w, asking)
-			w.ask = e.beginAsk(lacking)
+			w.ask = e.beginAskLocked(lacking)
 			return true
 		}
-		if !e.inQueue(it) {
-			w.slot, w.node, w.pool, w.entry, w.attempt = en.slot, n, n.pool, en, en.attempt()
-			if en.sample != nil {
-				w.sample = *en.sample
-			}
-			e.start(en)
-			w.watch(n)
-			return true
+		switch {
+		case p.Task != nil:
+			w.takeRecordLocked(recordOf[T](p.Task))
+		case n != e.root:
+			w.takeFromRingLocked(n, lent)
+		case !w.takeFromQueueLocked():
+			return false
 		}
-		if ok, erased := w.takeFromQueue(it); !erased {
-			return ok
+		if n.pool.watched != nil {
+			e.slow.Add(&w.run, &n.Node, n.pool.watched)
 		}
+		return true
 	}
 }
 
-func (w *worker[T]) takeFromQueue(it *sched.Item[entry[T]]) (ok, erased bool) {
-	e, n := w.engine, w.engine.owner
-	w.reader.Read(e.queue)
-	s, position, ok := e.queue.Take(&w.reader)
-	if !ok {
-		return false, false
-	}
-	e.head++ // so that syncCounts does not count it: this pop ended no task
-	if s.job == &e.tombstone {
-		e.erased--
-		return false, true
-	}
-	w.slot, w.node, w.pool, w.attempt, w.allow = s, n, n.pool, 1, n.throttle.popLimiter()
-	if len(e.sampling.queued) > 0 {
-		w.sample = e.sampling.take(position)
-	}
-	n.lane.Chose(it, it)
-	n.quota.Start()
-	if e.useTokens(n); n != e.root {
-		e.updateOwner()
-	}
-	w.watch(n)
-	return true, false
+func (w *worker[T]) takeRecordLocked(rec *record[T]) {
+	w.slot, w.node, w.record, w.attempt, w.sample = rec.slot, rec.node, rec, rec.attempts+1, rec.sample
+	w.engine.startLocked(rec)
 }
 
-func (w *worker[T]) watch(n *node[T]) {
-	if n.pool.slow != nil {
-		w.engine.beginRun(&w.run, n)
-	}
-}
-
-// finish ends what the worker has in hand.
-func (w *worker[T]) finish() {
-	e := w.engine
-	if w.pool == nil {
-		if w.state == asking {
-			w.ask.end(e)
-		}
+func (w *worker[T]) takeFromRingLocked(n *node[T], lent bool) {
+	e, c := w.engine, n.ring.Front()
+	w.task, w.labels, w.age, w.node, w.attempt = c.task, c.labels, c.age, n, 1
+	n.ring.Pop(&e.buffers)
+	if lent {
+		rec := e.recordFor(n, w.slot, admit.Plain)
+		rec.Promote(&n.Node, w.age, n.firstAge(), nil)
+		w.takeRecordLocked(rec)
 		return
 	}
+	n.StartPlain(n.firstAge())
+	e.useTokensLocked(n)
+}
+
+func (w *worker[T]) takeFromQueueLocked() bool {
+	e, n := w.engine, w.engine.root
+	s, cells, ok := e.queue.Take(&w.reader)
+	e.head += uint64(cells) // so that they are not counted as pops, which end a task each
+	e.erased -= cells
+	if !ok {
+		return false
+	}
+	e.erased++
+	w.slot, w.node, w.attempt, w.allow = s, n, 1, n.throttle.Allower()
+	w.sample = e.sampling.Take(w.reader.Position())
+	n.StartPlain(queueAge(e.head))
+	e.useTokensLocked(n)
+	return true
+}
+
+// finishLocked ends what the worker has in hand. It returns false if the task was to be tried again, but has
+// been cancelled or stopped since: then its failure is final, and has to be announced first.
+func (w *worker[T]) finishLocked() (ok bool) {
+	e, n := w.engine, w.node
+	if n == nil {
+		if w.state == asking {
+			e.endAskLocked(&w.ask)
+		}
+		return true
+	}
+	if w.failure.Retry && !e.mayRetryLocked(n, w.job) {
+		w.failure.Retry = false
+		return false
+	}
 	if w.uncounted > 0 {
-		w.job.scope.batch.finished.Add(w.uncounted)
+		w.job.Batch().CountEnds(w.uncounted) // never the last, since the job in hand is counted
 		w.uncounted = 0
 	}
 	if w.token {
 		w.token = false
-		w.node.throttle.tokens++
+		n.throttle.AddToken()
 	}
-	if w.sample.weight > 0 {
-		e.record(&w.sample, w.outcome)
+	if n.pool.watched != nil {
+		e.endRunLocked(&w.sample, &w.run, w.failure.Outcome)
+	} else if w.sample.Taken() {
+		e.endRunLocked(&w.sample, nil, w.failure.Outcome)
 	}
-	if w.pool.slow != nil {
-		e.endRun(&w.run)
+	if w.job == nil && w.record == nil && w.failure.Err == nil {
+		n.Finish(admit.Succeeded, 0)
+	} else {
+		w.finishRestLocked()
 	}
-	en := w.entry
+	w.slot, w.node = slot[T]{}, nil
+	return true
+}
+
+// finishRestLocked ends any task but a plain one that has succeeded.
+func (w *worker[T]) finishRestLocked() {
+	e, n, rec, f := w.engine, w.node, w.record, w.failure
+	w.record, w.failure = nil, task.Failure{}
 	switch {
-	case w.retry && w.delayRetry():
-	case en != nil:
-		e.finish(en, w.outcome)
-	case !w.isJob():
-		w.node.quota.Finish(w.outcome.Result, 0)
-		e.update(w.node)
-	default:
-		if en = w.job.entry.Load(); en != nil && en != e.ended {
-			e.finish(en, w.outcome)
-			break
+	case rec != nil:
+	case w.job != nil && (f.Retry || w.job.Record() != nil):
+		rec = e.begunLocked(w.job)
+	case f.Retry:
+		if n == e.root {
+			w.age = queueAge(w.reader.Position())
 		}
-		e.root.quota.Finish(w.outcome.Result, w.outcome.Extra)
-		e.conclude(w.job, w.outcome)
-		e.updateOne(e.root)
+		rec = e.recordFor(n, w.slot, admit.Plain)
+		rec.Adopt(&n.Node, w.age, nil)
 	}
-	w.slot, w.node, w.pool, w.entry, w.outcome, w.retry = slot[T]{}, nil, nil, nil, Outcome{}, false
+	switch {
+	case f.Retry:
+		e.delayLocked(rec, f)
+	case rec != nil:
+		e.finishLocked(rec, f.Outcome)
+	default:
+		n.Finish(f.Result, f.Extra)
+		if w.job != nil {
+			e.concludeLocked(w.job, f.Outcome)
+		}
+	}
 }
 
 func (w *worker[T]) exit() {
 	e := w.engine
 	w.reader.Release()
 	e.lock()
-	defer e.unlock()
-	w.finish()
-	e.dismiss(w)
+	for !w.finishLocked() {
+		e.unlock()
+		w.announceFailure()
+		e.lock()
+	}
+	e.dismissLocked(w)
+	e.unlock()
 }

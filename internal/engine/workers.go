@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"math"
 	"time"
 
+	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/list"
-	"github.com/workpool/workpool/internal/sched"
+	"github.com/workpool/workpool/internal/queue"
 )
 
 // workers are an engine's goroutines. The lock guards them.
@@ -12,11 +14,9 @@ type workers[T any] struct {
 	size    int
 	inState [retiring + 1]int
 
-	// Parked workers, which count as working. The last to park is the first to be woken, so
-	// the warm ones are reused and the cold ones age out.
+	// Parked workers, which count as working. The last to park is the first to be woken, so the warm ones are
+	// reused and the cold ones age out.
 	idle list.List[worker[T]]
-
-	retired bool // the last has gone, and the tickers do not know
 
 	ids     int // how many have been made
 	freeIDs []int
@@ -51,135 +51,158 @@ func (ws *workers[T]) takeID() int {
 // staying returns the number of workers that have not been told to retire.
 func (ws *workers[T]) staying() int { return ws.size - ws.inState[retiring] }
 
-// busyElsewhere returns the number of workers that hold no permit and can take no task.
-func (e *engine[T]) busyElsewhere() int { return e.root.quota.Lent() + e.workers.inState[asking] }
+// mostWorkersLocked returns how many workers there may be. A task that has lent or given up its place keeps
+// its worker.
+func (e *engine[T]) mostWorkersLocked() int {
+	r := e.root
+	most := r.Ceiling()
+	return most + min(r.Counts().Begun-r.Running()+e.workers.inState[asking], math.MaxInt-most)
+}
 
-// canWake reports whether wakeFor could act on a task.
-func (e *engine[T]) canWake() bool {
+// canWakeLocked reports whether wakeForLocked could act on a task, which may be for a lent place.
+func (e *engine[T]) canWakeLocked(lent bool) bool {
 	ws := &e.workers
 	if ws.inState[searching] > 0 {
 		return false
 	}
-	return ws.idle.Len() > 0 ||
-		ws.size-e.busyElsewhere() < e.root.quota.Ceiling() && (e.factory == nil || e.factory.broken == nil)
+	return ws.idle.Len() > 0 || lent || ws.size < e.mostWorkersLocked() && (e.factory == nil || e.factory.broken == nil)
 }
 
-// wakeFor wakes or starts a worker for it, which next has returned.
-func (e *engine[T]) wakeFor(it *sched.Item[entry[T]]) {
-	ws, q := &e.workers, &e.root.quota
+// wakeForLocked wakes or starts a worker for p.
+func (e *engine[T]) wakeForLocked(p admit.Pick) {
+	ws, r := &e.workers, e.root
 	switch {
-	case e.inQueue(it) && !e.queue.Ready(): // its submitter will call
+	case p.Task == nil && p.Node == &r.Node && !e.queue.Ready(): // its submitter will call
+	case p.Task != nil && p.Task.State() == admit.Applying && r.waking: // likewise
 	case ws.idle.Len() > 0:
-		e.unpark(ws.idle.Back(), searching)
+		e.unparkLocked(ws.idle.Back(), searching)
 	// Factories may be slow, so they run side by side: one for each task that could start.
-	case ws.inState[opening] < min(q.Queued(), q.FreePermits()):
-		e.startWorker()
+	case e.factory == nil || ws.inState[opening] < r.Startable():
+		e.startWorkerLocked()
 	}
 }
 
-// relieveSearcher sends a second worker when submitters are piling up, and the first has not come. That
-// one may be behind hundreds of them in the runtime's run queue, each of which would find no room and
-// sleep. A goroutine that is woken now runs as soon as this submitter sleeps.
-func (e *engine[T]) relieveSearcher() {
-	ws, q := &e.workers, &e.root.quota
+// callWorker answers needsWake. To send a parked worker it needs no whole turn of the lock, since that
+// worker's own is sure to follow.
+func (e *engine[T]) callWorker() {
+	e.mu.Lock()
+	switch w := e.workers.idle.Back(); {
+	case !e.needsWake.Load():
+		e.mu.Unlock()
+	case w != nil && e.queue.Ready():
+		e.workers.leaveIdle(w, searching)
+		e.needsWake.Store(false)
+		e.mu.Unlock()
+		w.parked.wake <- struct{}{}
+	default:
+		e.beginTurnLocked()
+		e.unlock()
+	}
+}
+
+// relieveSearcherLocked sends a second worker when submitters are piling up, and the first has not come. That
+// one may be behind hundreds of them in the runtime's run queue, each of which would find no room and sleep.
+// A goroutine that is woken now runs as soon as this submitter sleeps.
+func (e *engine[T]) relieveSearcherLocked() {
+	ws, r := &e.workers, e.root
 	switch {
-	case ws.inState[searching] != 1 || q.Running() > 0 || q.Queued() < 2 || e.factory != nil:
+	case ws.inState[searching] != 1 || r.Running() > 0 || r.Counts().Queued < 2 || e.factory != nil:
 	case ws.idle.Len() > 0:
-		e.unpark(ws.idle.Back(), searching)
-	case ws.size < q.Ceiling():
-		e.startWorker()
+		e.unparkLocked(ws.idle.Back(), searching)
+	case ws.size < r.Ceiling():
+		e.startWorkerLocked()
 	}
 }
 
-func (e *engine[T]) startWorker() {
+func (e *engine[T]) startWorkerLocked() {
 	ws := &e.workers
 	w := &worker[T]{engine: e, reader: e.queue.NewReader(), id: ws.takeID()}
 	w.parked.wake = make(chan struct{}, 1)
-	if ws.size++; ws.size == 1 {
-		e.links.Hold()
-	}
+	ws.size++
 	ws.inState[searching]++
 	go w.live()
 }
 
-func (e *engine[T]) park(w *worker[T]) {
+func (e *engine[T]) parkLocked(w *worker[T]) {
 	ws := &e.workers
 	ws.idle.PushBack(&w.inIdle, w)
-	if e.root.quota.Unfinished() == 0 {
-		if e.queue.Shrink(); e.inboxes.current != nil {
-			e.inboxes.current.shrink()
-		}
+	if e.root.Counts().Unfinished() == 0 {
+		e.queue.Shrink()
 	}
 	if ws.timeout == 0 {
 		return
 	}
 	w.idleSince = e.now()
 	if ws.timer == nil && ws.staying() > ws.keep {
-		ws.timer = time.AfterFunc(ws.timeout-(w.idleSince-ws.idle.Front().idleSince), e.expire)
+		e.callAtLocked(&ws.timer, e.idleUntil(ws.idle.Front()), e.expireIdleLocked)
 	}
 }
 
-func (e *engine[T]) unpark(w *worker[T], to workerState) {
-	e.workers.leaveIdle(w, to)
-	e.wake(&w.parked)
+func (e *engine[T]) idleUntil(w *worker[T]) time.Duration {
+	return w.idleSince + min(e.workers.timeout, math.MaxInt64-w.idleSince)
 }
 
-// retireSurplus retires the idle and resting workers that no task can need.
-func (e *engine[T]) retireSurplus() {
+func (e *engine[T]) unparkLocked(w *worker[T], to workerState) {
+	e.workers.leaveIdle(w, to)
+	e.wakeLocked(&w.parked)
+}
+
+// retireSurplusLocked retires the idle and resting workers that no task can need.
+func (e *engine[T]) retireSurplusLocked() {
 	ws, r := &e.workers, e.root
-	over := r.phase != open && r.quota.Queued() == 0
-	for ws.idle.Len() > 0 && (over || ws.staying()-e.busyElsewhere() > r.quota.Ceiling()) {
-		e.unpark(ws.idle.Front(), retiring)
+	over := r.phase != open && r.Counts().Queued == 0
+	for ws.idle.Len() > 0 && (over || ws.staying() > e.mostWorkersLocked()) {
+		e.unparkLocked(ws.idle.Front(), retiring)
 	}
 	if e.factory != nil && over {
-		e.wakeResting()
+		e.wakeRestingLocked()
 	}
 }
 
-// expire retires the workers that have been idle for the timeout. One timer serves them all,
-// and is not touched while workers come and go.
-func (e *engine[T]) expire() {
-	e.lock()
-	defer e.unlock()
-	ws := &e.workers
-	stopTimer(&ws.timer)
-	now := e.now()
+// expireIdleLocked retires the workers that have been idle for the timeout. One timer serves them all, and is
+// not touched while workers come and go.
+func (e *engine[T]) expireIdleLocked() {
+	ws, now := &e.workers, e.now()
 	for ws.idle.Len() > 0 && ws.staying() > ws.keep {
 		w := ws.idle.Front()
-		if left := ws.timeout - (now - w.idleSince); left > 0 {
-			ws.timer = time.AfterFunc(left, e.expire)
+		if until := e.idleUntil(w); until > now {
+			e.callAtLocked(&ws.timer, until, e.expireIdleLocked)
 			return
 		}
-		e.unpark(w, retiring)
+		e.unparkLocked(w, retiring)
 	}
 }
 
-// dismiss forgets a worker whose goroutine is ending. With the last that is not kept, the
-// engine lets go of all that it holds for the next task.
-func (e *engine[T]) dismiss(w *worker[T]) {
+// dismissLocked forgets a worker whose goroutine is ending. With the last that is not kept, the engine lets go
+// of all that it holds for the next task.
+func (e *engine[T]) dismissLocked(w *worker[T]) {
 	ws := &e.workers
 	ws.inState[w.state]--
 	ws.size--
 	ws.freeIDs = append(ws.freeIDs, w.id)
+	e.root.Touch() // for Shutdown
 	if e.factory != nil {
-		e.dismissUser(w)
+		e.dismissUserLocked(w)
 	}
 	if ws.size > ws.keep {
 		return
 	}
 	stopTimer(&ws.timer)
-	if ws.size == 0 {
-		ws.ids, ws.freeIDs, ws.retired = 0, nil, true
-		e.links.Release()
-		e.stopLooking()
-		stopTimer(&e.nesting.reviews.timer)
-		e.forgetRecent()
-	}
-	if e.seal(); e.root.quota.Unfinished() == 0 {
-		e.takeQueueFrom(e.root)
+	e.sealLocked()
+	idle := e.root.Counts().Unfinished() == 0
+	if idle {
 		e.queue.Trim()
-		if e.abandonInbox(); e.stopwatch != nil {
-			e.stopwatch.Rest()
-		}
+		e.buffers = queue.Buffers[cell[T]]{}
+		e.sampling.Rest()
+	}
+	if ws.size > 0 {
+		return
+	}
+	ws.ids, ws.freeIDs = 0, nil
+	e.slow.Rest()
+	e.after = append(e.after, e.root.home.Rest)
+	if idle {
+		stopTimer(&e.review)
+		e.hurryTickersLocked()
 	}
 }

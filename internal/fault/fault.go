@@ -20,14 +20,19 @@ func (c Catcher) Guard(f func(), caught func(error)) {
 		if returned {
 			return
 		}
-		value := recover()
-		if value == nil {
-			value = errGoexit
-		}
-		caught(c(value, debug.Stack()))
+		caught(c.Recovered(recover()))
 	}()
 	f()
 	returned = true
+}
+
+// Recovered returns the error for what recover has returned to a function that was deferred by one that
+// did not return. After Goexit that is nil.
+func (c Catcher) Recovered(value any) error {
+	if value == nil {
+		value = errGoexit
+	}
+	return c(value, debug.Stack())
 }
 
 // Isolate calls f on a goroutine of its own, so that it returns even if f calls Goexit.

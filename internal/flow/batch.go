@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/workpool/workpool/internal/engine"
 	"github.com/workpool/workpool/internal/fault"
+	"github.com/workpool/workpool/internal/task"
 )
 
 // Batching describes a stage that gathers items into slices.
@@ -26,6 +26,7 @@ type batcher[T any] struct {
 	earlier stages
 	timer   *time.Timer   // runs from the arrival of a batch's first item
 	due     chan struct{} // tells the loop to look
+	grown   chan struct{} // tells the loop to lend to another stage; nil if that is a later stage's job
 	taken   chan bool     // tells the feeder whether to go on
 
 	mu sync.Mutex
@@ -51,8 +52,9 @@ func (s *stages) Leave()      { s.Done() }
 // Batch yields the items of in as slices, and its errors in their places.
 func Batch[T any](ctx context.Context, in iter.Seq2[T, error], how Batching, yield func([]T, error) bool) {
 	b := &batcher[T]{Batching: how, timer: time.NewTimer(time.Hour), due: make(chan struct{}, 1), taken: make(chan bool, 1)}
+	b.grown = make(chan struct{}, 1)
 	b.timer.Stop()
-	b.inlet.count = &b.earlier
+	b.inlet.count, b.inlet.chain = &b.earlier, &chain{grown: b.tellGrown}
 	if next := inletOf(yield); next != nil {
 		var cancel func()
 		ctx, cancel = context.WithCancel(ctx)
@@ -61,18 +63,16 @@ func Batch[T any](ctx context.Context, in iter.Seq2[T, error], how Batching, yie
 			return
 		}
 		defer next.detach()
-		b.inlet.owner = next.owner
+		b.inlet.chain, b.grown = next.chain, nil
 	}
 	defer b.end()
 	go b.feedAll(in)
 
 	for {
-		select {
-		case <-b.due:
-		case <-b.timer.C:
-		case <-ctx.Done():
+		if !b.await(ctx) {
+			continue
 		}
-		ctxErr := engine.ContextError(ctx)
+		ctxErr := task.ContextError(ctx)
 		got := b.take(ctxErr == nil)
 		if len(got.items) > 0 && !yield(got.items, nil) {
 			b.unseen(got)
@@ -85,6 +85,33 @@ func Batch[T any](ctx context.Context, in iter.Seq2[T, error], how Batching, yie
 			yield(nil, ctxErr)
 			return
 		}
+	}
+}
+
+// await reports whether the loop has something to look at.
+func (b *batcher[T]) await(ctx context.Context) bool {
+	defer b.lend()()
+	select {
+	case <-b.due:
+	case <-b.timer.C:
+	case <-ctx.Done():
+	case <-b.grown:
+		return false
+	}
+	return true
+}
+
+func (b *batcher[T]) lend() (end func()) {
+	if b.grown == nil {
+		return func() {}
+	}
+	return b.inlet.lend()
+}
+
+func (b *batcher[T]) tellGrown() {
+	select {
+	case b.grown <- struct{}{}:
+	default:
 	}
 }
 
@@ -116,6 +143,7 @@ func (b *batcher[T]) unseen(got gathered[T]) {
 func (b *batcher[T]) end() {
 	b.unseen(b.take(false))
 	b.inlet.close()
+	defer b.lend()()
 	b.earlier.Wait()
 }
 
@@ -132,12 +160,14 @@ func (b *batcher[T]) feed(v T, err error) bool {
 		b.mu.Unlock()
 		return false
 	}
-	if b.err = err; err == nil {
+	b.err = err
+	if err == nil {
 		if b.items == nil {
 			b.items = make([]T, 0, min(2*b.expected+8, b.Size))
 			b.timer.Reset(b.MaxWait)
 		}
-		if b.items = append(b.items, v); len(b.items) < b.Size {
+		b.items = append(b.items, v)
+		if len(b.items) < b.Size {
 			b.mu.Unlock()
 			return true
 		}
@@ -163,7 +193,8 @@ func (b *batcher[T]) endFeed(pe error) {
 		b.last, b.err = true, pe
 		b.tellLocked()
 	}
-	if b.mu.Unlock(); left && pe != nil {
+	b.mu.Unlock()
+	if left && pe != nil {
 		b.Report(pe)
 	}
 }

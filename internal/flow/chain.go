@@ -3,7 +3,10 @@ package flow
 import (
 	"iter"
 	"reflect"
+	"slices"
 	"sync"
+
+	"github.com/workpool/workpool/internal/task"
 )
 
 // Chained stages.
@@ -19,12 +22,60 @@ var inlets sync.Map
 
 // An inlet is the input side of a stage.
 type inlet struct {
-	owner *job    // whose permit the last stage lends, or nil
+	*chain
 	count counter // that the stage waits on before it ends
 
 	mu      sync.Mutex
 	earlier func() // cancels the stage before
 	closed  bool
+}
+
+// A chain is the stages that feed one loop. If that loop is a task's, it alone lends the task's places, since
+// only while it waits is the task not executing.
+type chain struct {
+	grown func() // has that loop begin its wait again
+
+	mu      sync.Mutex
+	batches []*task.Batch // of the stages that were made with a task's context
+}
+
+func (c *chain) add(b *task.Batch) {
+	if !b.Nested() {
+		return
+	}
+	c.mu.Lock()
+	c.batches = append(slices.Clip(c.batches), b)
+	c.mu.Unlock()
+	c.grown()
+}
+
+func (c *chain) remove(b *task.Batch) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i := slices.Index(c.batches, b); i >= 0 {
+		c.batches = slices.Concat(c.batches[:i], c.batches[i+1:])
+	}
+}
+
+func (c *chain) stages() []*task.Batch {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.batches
+}
+
+func (c *chain) nested() bool { return len(c.stages()) > 0 }
+
+// lend begins a wait for every stage, and returns the function that ends it.
+func (c *chain) lend() (end func()) {
+	var loans []task.Loans
+	for _, b := range c.stages() {
+		loans = append(loans, b.Lend())
+	}
+	return func() {
+		for _, l := range loans {
+			l.End()
+		}
+	}
 }
 
 // A counter is the part of a batch that an inlet needs.
@@ -67,7 +118,8 @@ func (at *inlet) close() {
 	at.mu.Lock()
 	cancel := at.earlier
 	at.closed, at.earlier = true, nil
-	if at.mu.Unlock(); cancel != nil {
+	at.mu.Unlock()
+	if cancel != nil {
 		cancel()
 	}
 }

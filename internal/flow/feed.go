@@ -6,7 +6,7 @@ import (
 	"iter"
 	"time"
 
-	"github.com/workpool/workpool/internal/engine"
+	"github.com/workpool/workpool/internal/task"
 )
 
 const (
@@ -22,15 +22,15 @@ const (
 // idle the workers, and some slack. The slack grows while items prove quick, so that they move in
 // batches and few of them pay for a wake-up.
 func (s *stream[T, R]) resize() {
-	v := s.batch.View()
+	v, now := s.batch.View(), time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if v.Now-s.resized < time.Duration(s.taken)*quickItem {
+	if now.Sub(s.resized) < time.Duration(s.taken)*quickItem {
 		s.slack = min(2*s.slack, maxSlack)
 	} else {
 		s.slack = max(s.slack/2, minSlack)
 	}
-	s.resized, s.taken = v.Now, 0
+	s.resized, s.taken = now, 0
 	s.window = min(2*min(v.Limit, maxWindow)+min(v.QueueSize, s.slack), maxWindow)
 	if v.Closed {
 		s.alerts = max(s.alerts, 1)
@@ -39,7 +39,7 @@ func (s *stream[T, R]) resize() {
 
 // feedAll is the feeder's goroutine.
 func (s *stream[T, R]) feedAll(in iter.Seq2[T, error]) {
-	s.batch.Guard(func() {
+	s.batch.Home().Catch.Guard(func() {
 		var err error
 		read(&s.inlet, in, func(v T, inErr error) bool {
 			if err == nil {
@@ -53,7 +53,7 @@ func (s *stream[T, R]) feedAll(in iter.Seq2[T, error]) {
 
 // feed adds one input, and waits until the window has space for another.
 func (s *stream[T, R]) feed(v T, inErr error) error {
-	if inErr != nil && errors.Is(inErr, engine.ErrClosed) && s.batch.View().Refuses {
+	if inErr != nil && errors.Is(inErr, task.ErrClosed) && s.batch.View().Refuses {
 		return inErr // one last error serves both stages
 	}
 	if s.used == len(s.slab) {
@@ -61,19 +61,21 @@ func (s *stream[T, R]) feed(v T, inErr error) error {
 	}
 	it := &s.slab[s.used]
 	s.used++
-	if it.stream, it.in = s, v; inErr != nil {
+	it.stream, it.in = s, v
+	if inErr != nil {
 		it.err, it.ready = inErr, true
 	}
 
 	s.mu.Lock()
-	if s.inFlight++; s.delivery == InputOrder || inErr != nil {
+	s.inFlight++
+	if s.delivery == InputOrder || inErr != nil {
 		s.items.push(it)
 	}
 	full := s.fullLocked()
 	s.unlock()
 
 	if inErr == nil {
-		if err := s.batch.Add(&engine.Request{Ctx: s.ctx}, func(bool) (*job, work) { return &it.job, it }); err != nil {
+		if err := s.batch.Add(&task.Request{Ctx: s.ctx}, func(bool) (*task.Job, task.Work) { return &it.job, it }); err != nil {
 			return s.retract(it, err)
 		}
 	}
@@ -88,13 +90,14 @@ func (s *stream[T, R]) feed(v T, inErr error) error {
 
 // retract takes back an item that the pool refused, which ends the input.
 func (s *stream[T, R]) retract(it *item[T, R], err error) error {
-	if err == engine.ErrBatchClosed { //nolint:errorlint // it is never wrapped
+	if err == task.ErrBatchClosed { //nolint:errorlint // it is never wrapped
 		return cmp.Or(s.batch.Err(), err)
 	}
 	defer s.batch.Leave()
 	s.mu.Lock()
 	defer s.unlock()
-	if s.inFlight--; s.items.back == it {
+	s.inFlight--
+	if s.items.back == it {
 		s.items.dropBack()
 	}
 	s.fed, s.feedErr = true, err
@@ -107,7 +110,7 @@ func (s *stream[T, R]) awaitSpace() (full bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.fullLocked() && !s.batch.Over() {
-		s.batch.Sleep(&s.feeder, &s.mu, nil, nil)
+		s.feeder.sleepLocked()
 	}
 	return s.fullLocked()
 }
@@ -117,7 +120,8 @@ func (s *stream[T, R]) endFeed(err, pe error) {
 	s.mu.Lock()
 	s.fed, s.feedErr, s.feedPanic = true, err, pe
 	unheard := s.ended && pe != nil
-	if s.unlock(); unheard {
-		s.batch.Report(pe)
+	s.unlock()
+	if unheard {
+		s.batch.Home().Report(pe)
 	}
 }

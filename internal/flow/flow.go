@@ -1,19 +1,15 @@
-// Package flow builds futures, groups, streams and slices from the engine's jobs and batches.
-// It never sees the engine's lock. Each type guards itself with a mutex of its own, which it
-// holds while it calls neither the engine nor users' code.
+// Package flow builds futures, groups, streams and slices from the jobs and batches of package task. It never
+// sees the engine. Each type guards itself with a mutex of its own, which it holds while it calls neither
+// the engine nor users' code.
 package flow
 
-import "github.com/workpool/workpool/internal/engine"
+import "github.com/workpool/workpool/internal/task"
 
-// Only pools of functions run jobs.
-type (
-	pool     = engine.Pool[func()]
-	job      = engine.Job[func()]
-	work     = engine.Work[func()]
-	scope    = engine.Scope[func()]
-	waitList = engine.WaitList[func()]
-	wakeups  = engine.Wakeups[func()]
-)
+// A Pool is where work is submitted.
+type Pool interface {
+	// Home returns the home for its jobs. The caller must release it.
+	Home() *task.Home
+}
 
 // See inline.go in the root package.
 var (

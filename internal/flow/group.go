@@ -6,14 +6,14 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/workpool/workpool/internal/engine"
+	"github.com/workpool/workpool/internal/task"
 )
 
 // A Group runs its tasks in rounds, each of which ends with a Wait.
 type Group struct {
 	// Set before use.
 	Ctx     context.Context
-	Pool    *pool
+	Pool    Pool
 	Limit   int // or 0
 	KeepAll bool
 
@@ -51,20 +51,21 @@ func (r *round) newTask(nested bool) *groupTask {
 }
 
 type groupTask struct {
-	job job
+	job task.Job
 	fn  func(context.Context) error
 }
 
 func (t *groupTask) round() *round { return t.job.Host().(*round) }
 
-func (t *groupTask) Run() (int, error)       { return 0, t.fn(&t.job) }
-func (t *groupTask) Failed(o engine.Outcome) { t.round().fail(o) }
+func (t *groupTask) Run() (int, error)     { return 0, t.fn(&t.job) }
+func (t *groupTask) Failed(o task.Outcome) { t.round().failUnseen(o) }
 
-func (t *groupTask) Finish(o engine.Outcome) (wake wakeups) {
-	if t.fn = nil; o.Err != nil {
+func (t *groupTask) Finish(o task.Outcome) bool {
+	t.fn = nil
+	if o.Err != nil {
 		t.round().finish(o)
 	}
-	return wake
+	return false
 }
 
 // Add submits fn, or says why it cannot. If it may wait for room, a refusal fails the group.
@@ -75,7 +76,7 @@ func (g *Group) Add(ctx context.Context, fn func(context.Context) error, wait bo
 	}
 	for ; ; r = g.roundAfter(r) {
 		var t *groupTask
-		err := r.batch.Add(&engine.Request{Ctx: ctx, NoWait: !wait}, func(nested bool) (*job, work) {
+		err := r.batch.Add(&task.Request{Ctx: ctx, NoWait: !wait}, func(nested bool) (*task.Job, task.Work) {
 			t = r.newTask(nested)
 			t.fn = fn
 			return &t.job, t
@@ -91,7 +92,7 @@ func (g *Group) Add(ctx context.Context, fn func(context.Context) error, wait bo
 			r.batch.Leave()
 			return err
 		}
-		if err = r.lasting(); err != nil {
+		if err := r.lasting(); err != nil {
 			return err
 		}
 	}
@@ -129,7 +130,8 @@ func (g *Group) roundAfter(old *round) *round {
 		r = new(round)
 	}
 	r.keepAll = g.KeepAll
-	r.batch.Begin(g.Ctx, g.Pool, engine.Options{Limit: g.Limit, Values: true, Host: r})
+	// A wait for the group's own limit is no overload of the pool.
+	r.batch.Begin(g.Ctx, g.Pool.Home(), task.Options{Limit: g.Limit, OneCall: g.Limit > 0, Values: true, Host: r})
 	g.current.Store(r)
 	return r
 }
@@ -140,5 +142,5 @@ func (g *Group) Wait() error {
 	if r == nil {
 		return nil
 	}
-	return r.conclude(r.batch.Owner())
+	return r.conclude(true)
 }

@@ -5,9 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/workpool/workpool/internal/cancel"
-	"github.com/workpool/workpool/internal/engine"
-	"github.com/workpool/workpool/internal/quota"
+	"github.com/workpool/workpool/internal/task"
 )
 
 const (
@@ -23,31 +21,35 @@ type sliceMap[T, R any] struct {
 	indexes indexes
 
 	mu         sync.Mutex
-	supplier   waitList
+	progressed sync.Cond
 	allClaimed chan struct{} // ends the supplier's wait for room
 }
 
 // MapSlice runs fn on p for each of items, many to a job.
-func MapSlice[T, R any](ctx context.Context, p *pool, items []T, fn func(context.Context, T) (R, error)) ([]R, error) {
+func MapSlice[T, R any](ctx context.Context, p Pool, items []T, fn func(context.Context, T) (R, error)) ([]R, error) {
 	m := &sliceMap[T, R]{in: items, out: make([]R, len(items)), fn: fn, allClaimed: make(chan struct{})}
 	m.indexes.end = len(items)
-	m.batch.Begin(ctx, p, engine.Options{OneCall: true})
+	m.progressed.L = &m.mu
+	m.batch.Begin(ctx, p.Home(), task.Options{OneCall: true, Paced: true})
+	loans := m.batch.Lend()
+	defer loans.End()
 	refusal := m.supply(ctx)
-	if m.batch.Wait(m.batch.Owner()); m.indexes.left() {
-		m.record(engine.Outcome{Err: refusal, Echo: true})
+	m.batch.Wait(false)
+	if m.indexes.left() {
+		m.record(task.Outcome{Err: refusal, Echo: true}, false)
 	}
-	if err := m.conclude(nil); err != nil {
+	if err := m.conclude(false); err != nil {
 		return nil, err
 	}
 	return m.out, nil
 }
 
 // supply keeps one shift queued for as long as there are items to claim. So the map spreads to
-// every free permit in the pool, and takes hardly any of its room.
+// every free place in the pool, and takes hardly any of its room.
 func (m *sliceMap[T, R]) supply(ctx context.Context) (refusal error) {
 	for m.indexes.left() {
 		s := &shift[T, R]{m: m, failed: -1}
-		err := m.batch.Add(&engine.Request{Ctx: ctx, Until: m.allClaimed}, func(bool) (*job, work) { return &s.job, s })
+		err := m.batch.Add(&task.Request{Ctx: ctx, Until: m.allClaimed}, func(bool) (*task.Job, task.Work) { return &s.job, s })
 		if err != nil {
 			m.batch.Leave()
 			return err
@@ -66,14 +68,14 @@ func (m *sliceMap[T, R]) awaitBegun(s *shift[T, R]) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for !s.begun && m.indexes.left() {
-		m.batch.Sleep(&m.supplier, &m.mu, m.batch.Owner(), nil)
+		m.progressed.Wait()
 	}
 	return s.begun
 }
 
 // A shift is a job that runs items until its time is up.
 type shift[T, R any] struct {
-	job     job
+	job     task.Job
 	m       *sliceMap[T, R]
 	begun   bool  // under the map's mutex
 	dropped error // why it never began, set before begun
@@ -86,9 +88,9 @@ func (s *shift[T, R]) Run() (extra int, err error) {
 		m.out[s.failed], err = m.fn(&s.job, m.in[s.failed])
 		return 0, err
 	}
-	m.batch.Wake(s.progress()) // for the next shift
+	s.progress() // for the next shift
 	view := m.batch.View()
-	single := view.Restrained || m.batch.Retries()
+	single := view.Restrained || m.retries()
 
 	stop, done := view.Interrupt, view.Interrupt.Done()
 	began, count := time.Now(), 0
@@ -99,7 +101,7 @@ func (s *shift[T, R]) Run() (extra int, err error) {
 			break
 		}
 		for range size {
-			if stop.Changed() && count > 0 || stop.Fired() || done != nil && cancel.IsClosed(done) {
+			if stop.Changed() && count > 0 || stop.Fired() || done != nil && task.IsClosed(done) {
 				c.abandoned.Store(true)
 				return max(count-1, 0), nil
 			}
@@ -107,7 +109,8 @@ func (s *shift[T, R]) Run() (extra int, err error) {
 			if !ok {
 				break
 			}
-			if m.out[i], err = m.fn(&s.job, m.in[i]); err != nil {
+			m.out[i], err = m.fn(&s.job, m.in[i])
+			if err != nil {
 				s.failed = i
 				return count, err
 			}
@@ -118,24 +121,25 @@ func (s *shift[T, R]) Run() (extra int, err error) {
 }
 
 // progress tells the supplier that s is no longer queued, and that there may be no items left.
-func (s *shift[T, R]) progress() (wake wakeups) {
+func (s *shift[T, R]) progress() {
 	m := s.m
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if s.begun = true; !m.indexes.left() && !cancel.IsClosed(m.allClaimed) {
+	s.begun = true
+	if !m.indexes.left() && !task.IsClosed(m.allClaimed) {
 		close(m.allClaimed)
 	}
-	m.supplier.Take(&wake)
-	return wake
+	m.progressed.Signal()
 }
 
-func (s *shift[T, R]) Failed(o engine.Outcome) { s.m.fail(o) }
+func (s *shift[T, R]) Failed(o task.Outcome) { s.m.fail(o) }
 
-func (s *shift[T, R]) Finish(o engine.Outcome) wakeups {
+func (s *shift[T, R]) Finish(o task.Outcome) bool {
 	if s.failed >= 0 {
 		s.m.finish(o)
-	} else if o.Result == quota.Skipped { // it had no item, and supply reports any that are left
+	} else if o.Skipped() { // it had no item, and supply reports any that are left
 		s.dropped = o.Err
 	}
-	return s.progress()
+	s.progress()
+	return false
 }

@@ -6,9 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/workpool/workpool/internal/cancel"
-	"github.com/workpool/workpool/internal/engine"
-	"github.com/workpool/workpool/internal/quota"
+	"github.com/workpool/workpool/internal/task"
 )
 
 // A Delivery is what a stream does with its results.
@@ -27,7 +25,7 @@ type stream[T, R any] struct {
 	ctx      context.Context
 	fn       func(context.Context, T) (R, error)
 	delivery Delivery
-	lender   *job // the task whose loop this is, or nil
+	last     bool // its loop is the user's, and not the feeder of a later stage
 	inlet    inlet
 	trial
 
@@ -41,7 +39,7 @@ type stream[T, R any] struct {
 	window    int             // the bound on that
 	failed    int             // of those, the ones that may be waiting for a retry
 	slack     int             // see resize
-	resized   time.Duration   // when it was last called,
+	resized   time.Time       // when it was last called,
 	taken     int             // and the results taken since
 	fed       bool            // the feeder will add no more,
 	feedErr   error           // for this reason
@@ -49,11 +47,22 @@ type stream[T, R any] struct {
 	alerts    int             // times that the batch has ended or the pool begun to close
 	ended     bool
 
-	feeder, looper waitList
+	feeder, looper sleeper
+}
+
+// A sleeper is one goroutine that may wait for a change under a stream's mutex.
+type sleeper struct {
+	cond   sync.Cond
+	asleep bool
+}
+
+func (s *sleeper) sleepLocked() {
+	s.asleep = true
+	s.cond.Wait()
 }
 
 type item[T, R any] struct {
-	job      job
+	job      task.Job
 	stream   *stream[T, R]
 	next     *item[T, R] // in its stream's items
 	in       T
@@ -78,7 +87,8 @@ func (q *itemQueue[T, R]) push(it *item[T, R]) {
 
 func (q *itemQueue[T, R]) pop() *item[T, R] {
 	it := q.front
-	if q.front, it.next = it.next, nil; q.front == nil {
+	q.front, it.next = it.next, nil
+	if q.front == nil {
 		q.back = nil
 	}
 	return it
@@ -95,7 +105,8 @@ func (q *itemQueue[T, R]) dropBack() {
 
 func (it *item[T, R]) Run() (extra int, err error) {
 	s := it.stream
-	if it.out, err = s.fn(&it.job, it.in); err != nil && !it.failed && s.batch.Retries() {
+	it.out, err = s.fn(&it.job, it.in)
+	if err != nil && !it.failed && s.retries() {
 		s.mu.Lock()
 		it.failed = true
 		s.failed++
@@ -104,23 +115,26 @@ func (it *item[T, R]) Run() (extra int, err error) {
 	return 0, err
 }
 
-func (it *item[T, R]) Failed(o engine.Outcome) {
+func (it *item[T, R]) Failed(o task.Outcome) {
 	if it.stream.delivery == VerdictOnly {
 		it.stream.fail(o)
 	}
 }
 
-func (it *item[T, R]) Finish(o engine.Outcome) wakeups {
+func (it *item[T, R]) Finish(o task.Outcome) (endLoans bool) {
 	s := it.stream
 	var none T
-	if it.in = none; o.Err != nil {
-		if it.err, it.panicked = o.Err, o.Panicked(); s.delivery == VerdictOnly || !o.Echo {
+	it.in = none
+	if o.Err != nil {
+		it.err, it.panicked = o.Err, o.Panicked()
+		if s.delivery == VerdictOnly || !o.Echo {
 			s.finish(o)
 		}
 	}
-	ready := !s.batch.Over() && o.Result != quota.Skipped
+	ready := !s.batch.Over() && !o.Skipped()
 	s.mu.Lock()
-	if it.ready = ready; it.failed {
+	it.ready = ready
+	if it.failed {
 		s.failed--
 	}
 	switch s.delivery {
@@ -130,9 +144,9 @@ func (it *item[T, R]) Finish(o engine.Outcome) wakeups {
 	case FinishOrder:
 		s.items.push(it)
 	}
-	wake := s.dueLocked()
-	s.mu.Unlock()
-	return wake
+	endLoans = s.last && s.batch.Owner() != nil && s.resultReadyLocked()
+	s.unlock()
+	return endLoans
 }
 
 // result returns the item's result and lets go of it: its slab may live on.
@@ -156,57 +170,57 @@ func (s *stream[T, R]) fullLocked() bool {
 	return s.inFlight >= min(s.window+s.failed, maxWindow)
 }
 
-// dueLocked returns the feeder and the loop, if they are asleep and can go on.
-func (s *stream[T, R]) dueLocked() (wake wakeups) {
-	if !s.feeder.Empty() && !s.fullLocked() {
-		s.feeder.Take(&wake)
-	}
-	if !s.looper.Empty() && (s.resultReadyLocked() || s.inFlight == 0 && (s.fed || s.alerts > 0)) {
-		s.looper.Take(&wake)
-	}
-	return wake
-}
-
 // unlock gives up s.mu, and wakes whoever the holder has let go on.
 func (s *stream[T, R]) unlock() {
-	if s.feeder.Empty() && s.looper.Empty() {
-		s.mu.Unlock()
-		return
-	}
-	wake := s.dueLocked()
+	feed := s.feeder.asleep && !s.fullLocked()
+	loop := s.looper.asleep && (s.resultReadyLocked() || s.inFlight == 0 && (s.fed || s.alerts > 0))
+	s.unlockAndWake(feed, loop)
+}
+
+func (s *stream[T, R]) unlockAndWake(feed, loop bool) {
+	s.feeder.asleep = s.feeder.asleep && !feed
+	s.looper.asleep = s.looper.asleep && !loop
 	s.mu.Unlock()
-	s.batch.Wake(wake)
+	if feed {
+		s.feeder.cond.Signal()
+	}
+	if loop {
+		s.looper.cond.Signal()
+	}
 }
 
 // alert wakes the feeder and the loop, to see that the batch has ended or the pool is closing.
 func (s *stream[T, R]) alert() {
-	var wake wakeups
 	s.mu.Lock()
 	s.alerts++
-	s.feeder.Take(&wake)
-	s.looper.Take(&wake)
-	s.mu.Unlock()
-	s.batch.Wake(wake)
+	s.unlockAndWake(true, true)
+}
+
+// wakeLoop has the loop look again, since there is another stage to lend to.
+func (s *stream[T, R]) wakeLoop() {
+	s.mu.Lock()
+	s.unlockAndWake(false, true)
 }
 
 // Stream runs fn on p for each value of in, and yields the results. It returns the error that cut
 // the stream short.
-func Stream[T, R any](ctx context.Context, p *pool, in iter.Seq2[T, error], fn func(context.Context, T) (R, error), d Delivery, yield func(R, error) bool) (err error) {
-	s := &stream[T, R]{ctx: ctx, fn: fn, delivery: d}
-	s.batch.Begin(ctx, p, engine.Options{OneCall: true, Notify: s.alert})
-	s.lender = s.batch.Owner()
-	s.inlet.owner, s.inlet.count = s.lender, &s.batch
+func Stream[T, R any](ctx context.Context, p Pool, in iter.Seq2[T, error], fn func(context.Context, T) (R, error), d Delivery, yield func(R, error) bool) (err error) {
+	next := inletOf(yield)
+	s := &stream[T, R]{ctx: ctx, fn: fn, delivery: d, last: next == nil}
+	s.feeder.cond.L, s.looper.cond.L = &s.mu, &s.mu
+	s.batch.Begin(ctx, p.Home(), task.Options{OneCall: true, Paced: true, Notify: s.alert})
+	s.inlet.count, s.inlet.chain = &s.batch, &chain{grown: s.wakeLoop}
 	s.resize()
 
-	if next := inletOf(yield); next != nil {
+	if next != nil {
 		if !next.attach(func() { s.batch.Cancel(nil) }) {
 			return s.end(nil)
 		}
 		defer next.detach()
-		if s.lender == next.owner { // this loop runs on a feeder, and only the last is the task's
-			s.lender = nil
-		}
+		s.inlet.chain = next.chain
 	}
+	s.inlet.add(&s.batch)
+	defer s.inlet.remove(&s.batch)
 	var taken results[T, R]
 	defer func() { // on a panic in the loop's body too
 		if failure := s.end(taken.items[taken.yielded:]); failure != nil && d == VerdictOnly {
@@ -224,18 +238,20 @@ type results[T, R any] struct {
 }
 
 func (s *stream[T, R]) loop(taken *results[T, R], yield func(R, error) bool) error {
-	for done := s.batch.BaseDone(); ; {
+	for done := s.batch.Base().Done(); ; {
 		clear(taken.items)
-		if taken.items, taken.yielded = s.take(taken.items[:0]), 0; len(taken.items) == 0 {
+		taken.items, taken.yielded = s.take(taken.items[:0]), 0
+		if len(taken.items) == 0 {
 			if over, err := s.awaitResult(); over {
 				return err
 			}
 		}
 		for _, it := range taken.items {
-			if done != nil && cancel.IsClosed(done) {
+			if done != nil && task.IsClosed(done) {
 				return s.batch.Err()
 			}
-			if taken.yielded++; !yield(it.result()) {
+			taken.yielded++
+			if !yield(it.result()) {
 				return nil
 			}
 		}
@@ -266,17 +282,42 @@ func (s *stream[T, R]) awaitResult() (over bool, err error) {
 			s.mu.Unlock()
 			return true, s.batch.Err()
 		case s.inFlight == 0 && refused:
-			over, err = true, engine.ErrClosed // without waiting for input that could only be refused
+			over, err = true, task.ErrClosed // without waiting for input that could only be refused
 		case s.inFlight == 0 && checked != s.alerts:
 			checked = s.alerts
 			s.mu.Unlock()
 			continue
 		default:
-			s.batch.Sleep(&s.looper, &s.mu, s.lender, nil)
+			s.sleepLocked()
 		}
 		s.mu.Unlock()
 		return over, err
 	}
+}
+
+// sleepLocked is the loop's wait. If the loop is a task's, that lends its places to every stage meanwhile.
+func (s *stream[T, R]) sleepLocked() {
+	if !s.last || !s.inlet.nested() {
+		s.looper.sleepLocked()
+		return
+	}
+	s.looper.asleep = true
+	s.mu.Unlock()
+	endLoans := s.lend()
+	s.mu.Lock()
+	if s.looper.asleep {
+		s.looper.sleepLocked()
+	}
+	s.mu.Unlock()
+	endLoans()
+	s.mu.Lock()
+}
+
+func (s *stream[T, R]) lend() (end func()) {
+	if !s.last {
+		return func() {}
+	}
+	return s.inlet.lend()
 }
 
 // end cancels what is left and waits for it. Panics that the loop has not seen, among them those
@@ -284,7 +325,9 @@ func (s *stream[T, R]) awaitResult() (over bool, err error) {
 func (s *stream[T, R]) end(rest []*item[T, R]) error {
 	s.batch.Cancel(nil)
 	s.inlet.close()
-	err := s.conclude(s.lender)
+	endLoans := s.lend()
+	err := s.conclude(false)
+	endLoans()
 
 	s.mu.Lock()
 	for it := s.items.front; it != nil; it = it.next {
@@ -294,11 +337,11 @@ func (s *stream[T, R]) end(rest []*item[T, R]) error {
 	s.ended = true
 	s.mu.Unlock()
 	if feedPanic != nil {
-		s.batch.Report(feedPanic)
+		s.batch.Home().Report(feedPanic)
 	}
 	for _, it := range rest {
 		if it.panicked {
-			s.batch.Report(it.err)
+			s.batch.Home().Report(it.err)
 		}
 	}
 	return err

@@ -91,3 +91,11 @@ func (l *List[V]) All() iter.Seq[*V] {
 		}
 	}
 }
+
+// Next returns the value after that of n, or nil.
+func (n *Node[V]) Next() *V {
+	if n.next == nil {
+		return nil
+	}
+	return n.next.owner
+}

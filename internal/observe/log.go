@@ -1,5 +1,5 @@
-// Package observe watches pools: it logs, times, reports and drives the tuner. The engine calls
-// it through a few small interfaces, and it never sees the engine's lock.
+// Package observe watches pools: it logs, times, samples, finds slow tasks, reports and drives the tuner.
+// The engine calls it, and it never takes the engine's lock.
 package observe
 
 import (

@@ -2,28 +2,26 @@ package observe
 
 import (
 	"time"
-
-	"github.com/workpool/workpool/internal/engine"
 )
 
-// Progress is an [engine.Sampler] that reports at an interval while its pool has tasks, and once
+// Progress is a [Sampler] that reports at an interval while its pool has tasks, and once
 // more after the last has ended.
 type Progress struct {
 	Interval time.Duration
-	Report   func(s engine.Snapshot, rate float64) // of completions per second since the last
+	Report   func(s Snapshot, rate float64) // of completions per second since the last
 
-	last  engine.Snapshot
+	last  Snapshot
 	since time.Duration
 }
 
-// Resume implements [engine.Sampler].
-func (p *Progress) Resume(s engine.Snapshot) time.Duration {
+// Resume implements [Sampler].
+func (p *Progress) Resume(s Snapshot) time.Duration {
 	p.since = s.Now
 	return p.Interval
 }
 
-// Sample implements [engine.Sampler].
-func (p *Progress) Sample(s engine.Snapshot) func() {
+// Sample implements [Sampler].
+func (p *Progress) Sample(s Snapshot) func() {
 	rate := 0.0
 	if s.Now > p.since {
 		rate = float64(s.Completed-p.last.Completed) / (s.Now - p.since).Seconds()
@@ -32,8 +30,8 @@ func (p *Progress) Sample(s engine.Snapshot) func() {
 	return func() { p.Report(s, rate) }
 }
 
-// Next implements [engine.Sampler].
-func (p *Progress) Next(s engine.Snapshot) (time.Duration, bool) {
+// Next implements [Sampler].
+func (p *Progress) Next(s Snapshot) (time.Duration, bool) {
 	news := s.Completed != p.last.Completed || s.Dropped != p.last.Dropped
 	return p.since + p.Interval - s.Now, s.Unfinished() > 0 || news
 }

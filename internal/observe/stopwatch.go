@@ -17,7 +17,7 @@ const (
 	maxStride  = 256
 )
 
-// A Stopwatch is an [engine.Stopwatch] that keeps histograms. It times every task, unless nearly
+// A Stopwatch keeps histograms of the times of tasks. It times every task, unless nearly
 // all are so quick that reading the clock would multiply their cost.
 type Stopwatch struct {
 	// Under the engine's lock.
@@ -31,28 +31,26 @@ type Stopwatch struct {
 	firstDone time.Duration
 }
 
-// Accepted implements [engine.Stopwatch].
-func (w *Stopwatch) Accepted(at time.Duration) {
+// accepted is told when a task that will be timed was accepted.
+func (w *Stopwatch) accepted(at time.Duration) {
 	if !w.begun {
 		w.begun, w.firstAccepted = true, at
 	}
 }
 
-// Stride implements [engine.Stopwatch].
-func (w *Stopwatch) Stride() int {
+// stride returns n if one task in n is to be timed.
+func (w *Stopwatch) stride() int {
 	if w.timed < timedInFull {
 		return 1
 	}
 	return 1 + w.streak/strideStep
 }
 
-// Rest implements [engine.Stopwatch].
-func (w *Stopwatch) Rest() { w.streak = 0 }
-
-// Record implements [engine.Stopwatch].
-func (w *Stopwatch) Record(accepted, started, ended time.Duration, weight, items uint64) {
-	run := (ended - started) / time.Duration(items)
-	switch w.timed++; {
+// record takes the times of a task that stands for s.weight tasks, each of so many items.
+func (w *Stopwatch) record(s *Sample, items uint64) {
+	run := (s.ended - s.started) / time.Duration(items)
+	w.timed++
+	switch {
 	case run < quickTask:
 		w.streak = min(w.streak+1, (maxStride-1)*strideStep)
 	case run < plainlySlow:
@@ -64,10 +62,10 @@ func (w *Stopwatch) Record(accepted, started, ended time.Duration, weight, items
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.run.Count() == 0 {
-		w.firstDone = ended - w.firstAccepted
+		w.firstDone = s.ended - w.firstAccepted
 	}
-	w.wait.Add(started-accepted, weight)
-	w.run.Add(run, weight*items)
+	w.wait.Add(s.started-s.accepted, s.weight)
+	w.run.Add(run, s.weight*items)
 }
 
 // Read calls f with the times so far, which it must not keep.

@@ -3,11 +3,10 @@ package observe
 import (
 	"time"
 
-	"github.com/workpool/workpool/internal/engine"
 	"github.com/workpool/workpool/internal/tune"
 )
 
-// Tuning is an [engine.Tuner]. It measures, and package tune decides.
+// Tuning is a [Sampler] that sets its pool's limit and pace. It measures, and package tune decides.
 type Tuning struct {
 	tuner      *tune.Tuner
 	floor      int
@@ -16,7 +15,7 @@ type Tuning struct {
 	told       tune.Decision
 
 	// The sample under way.
-	began   engine.Snapshot
+	began   Snapshot
 	due     time.Duration
 	resumed bool
 }
@@ -29,37 +28,37 @@ func NewTuning(floor, ceiling int, log *Log, onDecision func(d tune.Decision, pr
 	return &Tuning{tuner: tune.New(floor, ceiling), floor: floor, log: log, onDecision: onDecision}
 }
 
-// Setting implements [engine.Tuner].
+// Setting is read at first, and after each Sample and SetCeiling. The pace is in starts a second, or 0 for none.
 func (t *Tuning) Setting() (limit int, pace float64) {
 	d := t.tuner.Decision()
 	return d.Limit, d.Pace
 }
 
-// SetCeiling implements [engine.Tuner].
+// SetCeiling follows a Resize.
 func (t *Tuning) SetCeiling(ceiling int) { t.tuner.SetBounds(t.floor, ceiling) }
 
-func (t *Tuning) begin(s engine.Snapshot, resumed bool) {
+func (t *Tuning) begin(s Snapshot, resumed bool) {
 	t.began, t.due, t.resumed = s, s.Now+t.tuner.Decision().Next, resumed
 }
 
-// Resume implements [engine.Sampler].
-func (t *Tuning) Resume(s engine.Snapshot) time.Duration {
+// Resume implements [Sampler].
+func (t *Tuning) Resume(s Snapshot) time.Duration {
 	t.begin(s, true)
 	return t.due - s.Now
 }
 
-// Next implements [engine.Sampler].
-func (t *Tuning) Next(s engine.Snapshot) (time.Duration, bool) {
+// Next implements [Sampler].
+func (t *Tuning) Next(s Snapshot) (time.Duration, bool) {
 	return t.due - s.Now, s.Unfinished() > 0
 }
 
 // attempts returns how many have ended well, and how many in a plain error or a panic.
-func attempts(s engine.Snapshot) (succeeded, failed uint64) {
+func attempts(s Snapshot) (succeeded, failed uint64) {
 	return s.Completed - s.Failed - s.Panicked, s.Failed + s.Panicked + s.Retried - s.Throttled - s.Permanent
 }
 
-// Sample implements [engine.Sampler].
-func (t *Tuning) Sample(s engine.Snapshot) func() {
+// Sample implements [Sampler].
+func (t *Tuning) Sample(s Snapshot) func() {
 	if s.Now < t.due {
 		return nil
 	}

@@ -26,15 +26,17 @@ import (
 
 // The head word:
 //
-//	| position, modulo 2^52 | gate: 1 bit | run: 11 bits |
+//	| position, modulo 2^51 | 0 | gate: 1 bit | run: 11 bits |
 //
 // The run counts the cells from the position on that are known to be written.
 // It lets a batch be published with one store, to its first cell. A cell's
-// ready word has the same layout, and its gate bit marks the value.
+// ready word has the same layout. Its gate bit marks the value, and the bit above
+// that says that the value has been erased.
 const (
 	runMask  = 1<<11 - 1
 	gate     = 1 << 11
-	posShift = 12
+	erased   = 1 << 12
+	posShift = 13
 	popStep  = 1<<posShift - 1 // one position on, one off the run
 )
 
@@ -57,25 +59,22 @@ type Queue[T any] struct {
 	spares []*segment[T]
 }
 
-// Init makes q empty and sealed, with no cells yet. Its first value will have that position.
-func (q *Queue[T]) Init(position uint64) {
-	q.head.Store(position << posShift)
-	q.restart(position)
-}
+// Init makes q empty and sealed, with no cells yet.
+func (q *Queue[T]) Init() { q.restart(0) }
 
-// Push adds v and returns its position, unless the pushes allowed by Open are used up. It is
-// wait-free.
-func (q *Queue[T]) Push(v T) (position uint64, ok bool) {
+// Push adds v, unless the pushes allowed by Open are used up. It sets position before a reader can
+// have v. It is wait-free.
+func (q *Queue[T]) Push(v T, position *uint64) bool {
 	s := q.last.Load()
 	word := s.tail.Add(1) - 1
 	i := word & indexMask
 	if i >= word>>fenceShift {
-		return 0, false
+		return false
 	}
-	c, position := &s.cells[i], s.base.Load()+i
-	c.value = v
-	c.ready.Store(position<<posShift | 1)
-	return position, true
+	c, at := &s.cells[i], s.base.Load()+i
+	c.value, *position = v, at
+	c.ready.Store(at<<posShift | 1)
+	return true
 }
 
 // Put is Push without the position, which leaves it small enough to be inlined.
@@ -147,17 +146,6 @@ func (q *Queue[T]) Open(v T, more int, marked bool) {
 	q.opened = fence > i+1
 }
 
-// Allow is Open without a value.
-func (q *Queue[T]) Allow(pushes int) {
-	s := q.last.Load()
-	i := s.claimed()
-	if i == s.size() {
-		s, i = q.extend(), 0
-	}
-	s.tail.Store((i+min(uint64(pushes), s.size()-i))<<fenceShift | i)
-	q.opened = true
-}
-
 // Opened reports whether pushes may still be allowed.
 func (q *Queue[T]) Opened() bool { return q.opened }
 
@@ -186,7 +174,8 @@ func (q *Queue[T]) SetGate(shut bool) {
 }
 
 func (q *Queue[T]) flipGate() {
-	if q.gated = !q.gated; q.gated {
+	q.gated = !q.gated
+	if q.gated {
 		q.head.Or(gate)
 	} else {
 		q.head.And(^uint64(gate))
@@ -212,20 +201,25 @@ func (q *Queue[T]) Ready() bool {
 	return c != nil
 }
 
-// Take removes the value at the head for r, whatever the gate or a mark says.
-func (q *Queue[T]) Take(r *Reader[T]) (v T, position uint64, ok bool) {
+// Take removes the value at the head for r, whatever the gate or a mark says. [Reader.Position] then says
+// where it was. It also returns how many cells it has emptied, with the erased ones before that value.
+func (q *Queue[T]) Take(r *Reader[T]) (v T, cells int, ok bool) {
 	for {
 		word := q.head.Load()
 		s := q.front(word)
 		c, ready := s.at(word)
 		if c == nil {
-			return v, 0, false
+			return v, cells, false
 		}
-		if q.head.CompareAndSwap(word, word+ready&runMask+popStep) {
-			r.follow(s)
-			position = s.position(word)
-			r.last = position - r.base
-			return r.empty(c), position, true
+		if !q.head.CompareAndSwap(word, word+ready&runMask+popStep) {
+			continue
+		}
+		cells++
+		r.follow(s)
+		r.last = s.position(word) - r.base
+		v = r.empty(c)
+		if ready&erased == 0 {
+			return v, cells, true
 		}
 	}
 }
@@ -253,36 +247,36 @@ func (q *Queue[T]) cellAt(position uint64) *cell[T] {
 	return &s.cells[position-s.base.Load()]
 }
 
-// Replace puts v in place of the value at a position after the head, and marks it. The gate
-// must be shut, and the value must have come from Push or Open.
+// Erase removes the value at a position from the head on, and reports whether it has left an erased cell
+// there. The gate must be shut, and the value must have come from Push or Open.
 //
-// It will not do for the head itself: a reader may have seen that unmarked before the gate
-// shut, and would pop it once the gate has opened.
-func (q *Queue[T]) Replace(position uint64, v T) {
-	c := q.cellAt(position)
-	c.value = v
-	c.ready.Or(gate)
+// The head itself moves on instead: a reader may have seen its cell unmarked before the gate shut, and
+// would pop it once the gate has opened.
+func (q *Queue[T]) Erase(position uint64) (left bool) {
+	var none T
+	c, word := q.cellAt(position), q.head.Load()
+	c.value = none
+	if s := q.front(word); s.position(word) == position {
+		q.head.Store(word + 1 + popStep)
+		s.freed.Add(1)
+		return false
+	}
+	c.ready.Or(gate | erased)
+	return true
 }
 
-// TakeReady passes to f every value up to the first push that is under way, and reports
-// whether there was any. No reader may be able to pop.
-func (q *Queue[T]) TakeReady(f func(position uint64, v T)) (some bool) {
+// takeReady passes to f every value up to the first push that is under way, and reports
+// whether it emptied any cell. No reader may be able to pop.
+func (q *Queue[T]) takeReady(f func(position uint64, v T)) (some bool) {
+	r := q.NewReader()
+	defer r.Release()
 	for {
-		word := q.head.Load()
-		s, taken := q.front(word), uint32(0)
-		for c, ready := s.at(word); c != nil; c, ready = s.at(word) {
-			var v T
-			v, c.value = c.value, v
-			f(s.position(word), v)
-			word += ready&runMask + popStep
-			taken++
-		}
-		if taken == 0 {
+		v, cells, ok := q.Take(&r)
+		some = some || cells > 0
+		if !ok {
 			return some
 		}
-		q.head.Store(word)
-		s.freed.Add(taken)
-		some = true
+		f(r.Position(), v)
 	}
 }
 
@@ -292,7 +286,7 @@ func (q *Queue[T]) Drain(f func(position uint64, v T)) {
 	q.Seal()
 	q.SetGate(true)
 	for head, tail := q.Ends(); head < tail; head, _ = q.Ends() {
-		if !q.TakeReady(f) {
+		if !q.takeReady(f) {
 			runtime.Gosched()
 		}
 	}

@@ -28,7 +28,8 @@ func (q *owned) add(vs ...int) {
 			*run.At(i) = vs[i]
 		}
 		run.Publish()
-		if vs = vs[run.Len():]; !pushed(q.Push(vs[0])) {
+		vs = vs[run.Len():]
+		if !q.Push(vs[0], new(uint64)) {
 			q.mu.Lock()
 			q.Seal()
 			q.Open(vs[0], 700, vs[0]%2 == 0)
@@ -94,9 +95,9 @@ func TestEachValueComesOutOnceInItsProducersOrder(t *testing.T) {
 
 func TestPushesNeedTheOwnersLeave(t *testing.T) {
 	var q Queue[int]
-	q.Init(0)
+	q.Init()
 	pushes := func() (n int) {
-		for pushed(q.Push(0)) {
+		for q.Put(0) {
 			n++
 		}
 		return n
@@ -131,8 +132,8 @@ func TestGateAndMarkStopPopButNotTake(t *testing.T) {
 		if v, ok := r.Pop(); ok {
 			t.Errorf("mark %v: popped %d", mark, v)
 		}
-		if v, position, _ := q.Take(&r); v != 2 || position != 1 {
-			t.Errorf("mark %v: took %d at %d", mark, v, position)
+		if v, _, _ := q.Take(&r); v != 2 || r.Position() != 1 {
+			t.Errorf("mark %v: took %d at %d", mark, v, r.Position())
 		}
 		q.SetGate(false)
 		if v, _ := r.Pop(); v != 3 {
@@ -147,7 +148,7 @@ func TestValuesWaitBehindAPushUnderWay(t *testing.T) {
 	q.Open(1, 9, false)
 	q.Take(&r)
 	slow := q.Claim(1)
-	q.Push(3)
+	q.Put(3)
 	if _, _, ok := q.Take(&r); ok || q.Ready() {
 		t.Fatal("a value got past one that is not published")
 	}
@@ -166,7 +167,7 @@ func TestValuesWaitBehindAPushUnderWay(t *testing.T) {
 func TestReaderHeldWhileItsSegmentIsReusedDoesNotBlockTheQueue(t *testing.T) {
 	type big [maxBytes / minCells]byte // so that every segment has minCells
 	var q Queue[big]
-	q.Init(0)
+	q.Init()
 	held, other := q.NewReader(), q.NewReader()
 	add := func(n int) {
 		for range n {
@@ -212,5 +213,3 @@ func TestSteadyUseReusesItsSegments(t *testing.T) {
 		t.Errorf("%v allocations per cycle", n)
 	}
 }
-
-func pushed(_ uint64, ok bool) bool { return ok }

@@ -17,14 +17,6 @@ type Reader[T any] struct {
 // NewReader returns a Reader of q. It needs no lock.
 func (q *Queue[T]) NewReader() Reader[T] { return Reader[T]{q: q} }
 
-// Read makes r a Reader of q.
-func (r *Reader[T]) Read(q *Queue[T]) {
-	if r.q != q {
-		r.Release()
-		r.q = q
-	}
-}
-
 // Position returns that of the value that r removed last.
 func (r *Reader[T]) Position() uint64 { return r.base + r.last }
 
@@ -54,7 +46,8 @@ func (r *Reader[T]) Pop() (v T, ok bool) {
 		c, run := &r.cells[i], word
 		if word&runMask == 0 {
 			// An unmarked cell of this position differs from the head by its run alone.
-			if run = c.ready.Load(); run-word-1 >= runMask {
+			run = c.ready.Load()
+			if run-word-1 >= runMask {
 				r.ranDry = !published(word, run)
 				return v, false
 			}

@@ -63,10 +63,12 @@ func (s *segment[T]) at(word uint64) (c *cell[T], ready uint64) {
 	if i >= s.size() {
 		return nil, 0
 	}
-	if c = &s.cells[i]; word&runMask != 0 {
+	c = &s.cells[i]
+	if word&runMask != 0 {
 		return c, 0
 	}
-	if ready = c.ready.Load(); !published(word, ready) {
+	ready = c.ready.Load()
+	if !published(word, ready) {
 		return nil, 0
 	}
 	return c, ready

@@ -21,3 +21,8 @@ func (p *Policy) Delay(attempt int) time.Duration {
 	}
 	return d - rand.N(d/2+1)
 }
+
+// NextBackOff returns the pause after a failure of a factory or a limiter, given the last, which may be 0.
+func NextBackOff(last time.Duration) time.Duration {
+	return min(max(2*last, 10*time.Millisecond), time.Second)
+}

@@ -84,7 +84,7 @@ func permitsAtRest(w *world) {
 }
 
 func nestedPermit(w *world) {
-	w.open(1, w.queue, workpool.WithStrictLimit())
+	w.open(1, w.queue)
 	parent := func() {
 		w.check(workpool.Do(bg, w.pool, func(ctx context.Context) error {
 			defer w.busy(nil)
@@ -165,7 +165,7 @@ func closeChild(w *world) {
 
 // seats has each task hold something while it waits for subtasks, which do the same.
 func seats(w *world) {
-	w.open(2, w.queue, workpool.WithStrictLimit())
+	w.open(2, w.queue)
 	var holding [2]int
 	var level func(depth int) func(context.Context) error
 	level = func(depth int) func(context.Context) error {
@@ -191,7 +191,7 @@ func seats(w *world) {
 // may go to one subtask at a time, and not to a task that was only submitted.
 func oneSeat(w *world) {
 	w.open(3, 4)
-	strict, err := w.pool.Child(1, workpool.WithStrictLimit())
+	strict, err := w.pool.Child(1)
 	w.check(err)
 	var holding [2]int
 	hold := func(depth int) (leave func()) {

@@ -37,7 +37,7 @@ func newService(m *mix) (*service, error) {
 	for i := range s.hosts {
 		s.hosts[i], errs[i] = m.pool.Child(2, workpool.WithPriority(i%5))
 	}
-	s.strict, errs[hostCount] = m.pool.Child(strictLimit, workpool.WithStrictLimit())
+	s.strict, errs[hostCount] = m.pool.Child(strictLimit)
 	s.tenants, errs[hostCount+1] = workpool.NewKeyed[uint32](m.pool, workpool.WithKeyLimit(keyLimit), workpool.WithQueue(4))
 	s.evicted, errs[hostCount+2] = workpool.NewKeyed[uint32](m.pool)
 	return s, errors.Join(errs...)

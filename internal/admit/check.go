@@ -1,0 +1,131 @@
+package admit
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Check returns the invariants of t that do not hold. It is for tests, and takes time in step with the
+// size of t.
+func (t *Tree) Check() error {
+	var c checker
+	for _, n := range t.root.Subtree() {
+		c.node = n
+		c.counts()
+		c.offers()
+		if n.rare != nil {
+			c.room()
+			c.holds()
+			c.claims()
+		}
+	}
+	c.node = t.root
+	for e := range t.due.all() {
+		c.expect(e.value.at == nil, "a claim is both due and blocked")
+	}
+	c.expect(len(t.stack) == 0, "a walk has left tasks on its stack")
+	return errors.Join(c.errs...)
+}
+
+type checker struct {
+	node *Node
+	errs []error
+}
+
+func (c *checker) expect(ok bool, format string, args ...any) {
+	if !ok {
+		c.errs = append(c.errs, fmt.Errorf("node at depth %d: %s", c.node.depth, fmt.Sprintf(format, args...)))
+	}
+}
+
+func (c *checker) counts() {
+	n := c.node
+	counts, queued, begun := &n.counts, n.plain+len(n.Unstarted()), 0
+	for child := range n.below.All() {
+		queued += child.counts.Queued
+		begun += child.counts.Begun
+	}
+	c.expect(counts.Queued == queued, "it counts %d queued, and has %d", counts.Queued, queued)
+	c.expect(counts.Begun >= begun, "it counts %d begun, and its children %d", counts.Begun, begun)
+	c.expect(min(n.used, n.plain, counts.Waiting, counts.Delayed, counts.calls, int(n.reserved)) >= 0, "a count is negative")
+	c.expect(n.used <= counts.Unfinished(), "%d places are in use, by %d tasks", n.used, counts.Unfinished())
+	c.expect(counts.Submitted == counts.Completed+counts.Dropped+uint64(counts.Unfinished()), "its totals do not add up: %+v", *counts)
+}
+
+func (c *checker) offers() {
+	n := c.node
+	demand, offers := n.plain, 0
+	for e := range n.line.all() {
+		c.expect(!e.age.Before(n.line.first().age), "its line is out of order")
+		if t := e.value.Task; t != nil && e == &t.entry {
+			c.expect(t.wantsPlaces() || t.state == Applying, "a task in state %d is in its line", t.state)
+			demand++
+		} else {
+			offers++
+		}
+	}
+	if n.ranking != nil {
+		offers += len(n.ranking.byRank)
+		for _, child := range n.ranking.byRank {
+			c.expect(!child.outranks(n.ranking.byRank[0]), "its ranking is out of order")
+		}
+	}
+	for child := range n.below.All() {
+		demand += child.supply
+		if child.supply > 0 {
+			offers--
+			c.expect(child.offer.linked() && child.offer.value == child.best().value, "a child's offer is not its best")
+		}
+	}
+	c.expect(offers == 0, "it has %d offers too many", offers)
+	c.expect(n.demand == demand, "it counts a demand of %d, and has %d", n.demand, demand)
+	c.expect(n.supply == n.startable() || n.supply == 1 && n.best().value.keeps(n), "its supply of %d is stale", n.supply)
+}
+
+func (c *checker) room() {
+	n, r := c.node, c.node.rare
+	c.expect(int(n.owed) == r.applicants.Len(), "it owes %d, and has %d applicants", n.owed, r.applicants.Len())
+	for t := range r.applicants.All() {
+		c.expect(t.state == Applying && t.at == n, "an applicant is in the wrong wait queue")
+	}
+}
+
+func (c *checker) holds() {
+	n, r := c.node, c.node.rare
+	kept := 0
+	for h := range r.waiting.All() {
+		c.expect(h.task.isWaiting(), "a task is listed as waiting, and is not")
+		if h.placed && h.task.wantsPlaces() {
+			kept++
+		}
+		c.expect(h.placed || h.above == nil && h.below == nil, "a task is in a stack, and has no place")
+		c.expect(h.above == nil || h.above.below == h && h.above.node == n && h.above.placed, "a stack is broken")
+		for below := h.below; below != nil; below = below.below {
+			c.expect(below.isPermit() || below.task.listed, "a task has lent its place, and does not wait")
+		}
+		for w := range h.task.overWaits.All() {
+			c.expect(!h.task.mayGoOn(w), "a wait has not been released")
+		}
+	}
+	c.expect(r.kept == kept, "it counts %d kept places, and has %d", r.kept, kept)
+	c.expect(r.stacked >= 0, "it counts %d stacked holds", r.stacked)
+	c.expect(r.reclaiming.Len() == 0 || n.used >= n.limit || n.paused, "a task waits for its borrower beside a free place")
+}
+
+// claims checks that no blocked claim could be met, unless Next is about to come to it.
+func (c *checker) claims() {
+	n, r := c.node, c.node.rare
+	blocked := 0
+	for o := range obstacles {
+		for e := range r.blocked[o].all() {
+			blocked++
+			claim := e.value
+			c.expect(claim.at == n && claim.obstacle == o, "a claim lies in the wrong line")
+			c.expect(n.poses(o) || r.delegate != nil, "a claim lies at an obstacle that has gone")
+			if claim.task != nil && !n.tree.HasClaims() {
+				c.expect(claim.plan().blockedAt != nil, "a blocked claim could be met")
+			}
+		}
+	}
+	c.expect(r.claimsBlocked == blocked, "it counts %d blocked claims, and has %d", r.claimsBlocked, blocked)
+}

@@ -1,0 +1,89 @@
+package admit
+
+// Counts describes the tasks of a node and of those below it.
+type Counts struct {
+	Queued  int // accepted and not started, or waiting for a retry
+	Begun   int // started, and not ended
+	Waiting int // applicants
+
+	PeakRunning, PeakQueued int
+
+	Submitted, Completed, Dropped, Rejected uint64
+	Failed, Panicked                        uint64 // of the completed
+
+	Retried   uint64 // failed attempts that were not the task's last
+	Throttled uint64 // attempts that a backend refused, last or not
+	Permanent uint64 // of the failed, those that say nothing of the backend's load
+
+	Delayed int // of the queued, those that wait for a retry
+	calls   int // of the queued, those that are not plain
+}
+
+// Unfinished returns the number of tasks that take up room.
+func (c *Counts) Unfinished() int { return c.Queued + c.Begun }
+
+// A Result is how an attempt ended.
+type Result uint8
+
+// The results of an attempt.
+const (
+	Succeeded Result = iota
+	Failed
+	Throttled
+	Permanent
+	Panicked
+	Skipped // it never ran
+)
+
+// Counts returns the counts of n, which the caller must not change.
+func (n *Node) Counts() *Counts { return &n.counts }
+
+// Running returns the number of places that begun tasks have. One that is lent counts once.
+func (n *Node) Running() int { return min(n.used, n.counts.Begun) }
+
+func (c *Counts) accept() {
+	c.Submitted++
+	c.Queued++
+	c.PeakQueued = max(c.PeakQueued, c.Queued)
+}
+
+// take uses a free place of n.
+func (n *Node) take() {
+	n.used++
+	n.counts.PeakRunning = max(n.counts.PeakRunning, n.used)
+}
+
+// end counts the end of a task. Extra is the number of further tasks that it stood for, all of which
+// succeeded.
+func (c *Counts) end(r Result, extra int) {
+	c.Submitted += uint64(extra)
+	c.Completed += uint64(extra) + 1
+	if r != Succeeded {
+		c.fail(r)
+	}
+}
+
+func (c *Counts) fail(r Result) {
+	switch r {
+	case Skipped:
+		c.Completed--
+		c.Dropped++
+	case Panicked:
+		c.Panicked++
+	case Throttled:
+		c.Throttled++
+		c.Failed++
+	case Permanent:
+		c.Permanent++
+		c.Failed++
+	default:
+		c.Failed++
+	}
+}
+
+// Reject counts a task that was refused as the pool was full.
+func (n *Node) Reject() {
+	for ; n != nil; n = n.parent {
+		n.counts.Rejected++
+	}
+}

@@ -1,0 +1,290 @@
+package admit
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Deadlocks.
+//
+// A search draws what depends on what: a task on the targets of its waits and on its borrowers, a queued
+// task on each node that has no place for it, and a node on the tasks that have its places. Whatever is
+// executing, or waits for a retry, a rate or the end of a pause, depends on nothing. A deadlock is a
+// strongly connected component that no edge leaves, found by Tarjan's algorithm. Tasks that merely wait
+// behind one are in no deadlock themselves.
+
+// A Deadlock is tasks that wait for each other, and what to fail so that they can go on.
+type Deadlock struct {
+	// Task is the youngest call among them that has not started. If there is none, Wait is the youngest
+	// that may be aborted, and if there is none of those, Task is the youngest that is Returning.
+	Task *Task
+	Wait *Wait
+
+	Nodes []*Node // whose places or tasks they wait for
+}
+
+// Victim returns the task that fails, or whose wait does.
+func (d Deadlock) Victim() *Task {
+	if d.Wait != nil {
+		return d.Wait.waiter
+	}
+	return d.Task
+}
+
+// A vertex is a task, a set, or some tasks of a node.
+type vertex struct {
+	Target
+	holders *Node // for the tasks that have its places
+}
+
+type visit struct {
+	index, low int
+	onStack    bool
+	escapes    bool // an edge leaves its component
+}
+
+type deadlockSearch struct {
+	before time.Duration // waits that began after this are too young to count
+	young  time.Duration // the start of the oldest of those, or 0
+	visits map[vertex]*visit
+	stack  []vertex
+	found  [][]vertex
+}
+
+// Deadlocks returns the deadlocks whose waits all began by the time before. It also returns when the oldest
+// of the later waits that it met began, or 0, and how many steps it took.
+//
+// One kind it ends by itself, with no failure: a task that wants its place back from a borrower that
+// waits for it may borrow the place in turn.
+func (t *Tree) Deadlocks(before time.Duration) (found []Deadlock, young time.Duration, steps int) {
+	if t.waits == 0 {
+		return nil, 0, 0
+	}
+	s := deadlockSearch{before: before, visits: make(map[vertex]*visit)}
+	for h := range t.root.rare.waiting.All() {
+		if v := taskVertex(h.task); s.isOld(h.task) && s.visits[v] == nil {
+			s.connect(v)
+		}
+	}
+	for _, component := range s.found {
+		if d, ok := resolve(component); ok {
+			found = append(found, d)
+		}
+	}
+	return found, s.young, len(s.visits)
+}
+
+func taskVertex(t *Task) vertex { return vertex{Target: Target{Task: t}} }
+
+// isOld reports whether each wait of t is old enough to count.
+func (s *deadlockSearch) isOld(t *Task) bool {
+	var since time.Duration
+	for _, w := range [...]*Wait{t.waits.Back(), t.overWaits.Back()} {
+		if w != nil {
+			since = max(since, w.Since)
+		}
+	}
+	if since > s.before && (s.young == 0 || since < s.young) {
+		s.young = since
+	}
+	return since <= s.before
+}
+
+func (s *deadlockSearch) connect(v vertex) *visit {
+	at := &visit{index: len(s.visits), low: len(s.visits), onStack: true}
+	s.visits[v] = at
+	first := len(s.stack)
+	s.stack = append(s.stack, v)
+	causes := s.causes(v)
+	at.escapes = len(causes) == 0
+	for _, cause := range causes {
+		next := s.visits[cause]
+		if next == nil {
+			next = s.connect(cause)
+		}
+		if next.onStack {
+			at.low = min(at.low, next.low)
+		} else {
+			at.escapes = true
+		}
+	}
+	if at.low == at.index {
+		s.closeComponent(first)
+	}
+	return at
+}
+
+func (s *deadlockSearch) closeComponent(first int) {
+	component, escapes := s.stack[first:], false
+	for _, v := range component {
+		s.visits[v].onStack = false
+		escapes = escapes || s.visits[v].escapes
+	}
+	if !escapes {
+		s.found = append(s.found, slices.Clone(component))
+	}
+	s.stack = s.stack[:first]
+}
+
+// causes returns what v depends on, or nothing if it depends on anything that can go on by itself.
+func (s *deadlockSearch) causes(v vertex) []vertex {
+	switch {
+	case v.Task != nil:
+		return s.causesOfTask(v.Task)
+	case v.Set != nil:
+		return v.Set.causes()
+	case v.holders != nil:
+		n := v.holders
+		return n.waitingTasks(n.used+n.more().stacked, func(h *hold) bool { return h.placed })
+	case v.Begun != nil:
+		return v.Begun.waitingTasks(v.Begun.counts.Begun, hasBegun)
+	case v.All != nil:
+		return v.All.causes()
+	}
+	return nil
+}
+
+func (s *deadlockSearch) causesOfTask(t *Task) (causes []vertex) {
+	if !s.isOld(t) {
+		return nil
+	}
+	for w := range t.waits.All() {
+		causes = append(causes, vertex{Target: w.target})
+	}
+	for i := range t.holds {
+		if above := t.holds[i].above; above != nil && t.Kind != Permit {
+			causes = append(causes, taskVertex(above.task))
+		}
+	}
+	if t.wantsPlaces() {
+		causes = append(causes, lacks(&t.entry)...)
+	}
+	return causes
+}
+
+// lacks returns the nodes that have no place for the task of e. A pause that has yet to take hold
+// depends on the tasks that it waits for.
+func lacks(e *entry[Pick]) (causes []vertex) {
+	for n := e.value.Node; n != nil; n = n.parent {
+		switch o, _ := n.obstacleTo(e); o {
+		case noPlace:
+			causes = append(causes, vertex{holders: n})
+		case pause:
+			causes = append(causes, vertex{Target: Target{Begun: n}})
+		case outOfTurn:
+			causes = append(causes, lacks(n.best())...)
+		}
+	}
+	return causes
+}
+
+func (s *Set) causes() (causes []vertex) {
+	if s.members > s.queued.Len()+s.waiting.Len() {
+		return nil
+	}
+	for t := range s.waiting.All() {
+		causes = append(causes, taskVertex(t))
+	}
+	for t := range s.queued.All() {
+		causes = append(causes, taskVertex(t))
+		if !s.mixed {
+			break
+		}
+	}
+	// The last of a group is the one to fail, and the first speaks for those between.
+	if last := s.queued.Back(); last != nil && len(lacks(&last.entry)) > 0 {
+		causes = append(causes, taskVertex(last))
+	}
+	return causes
+}
+
+func hasBegun(h *hold) bool { return h.task.state.Begun() }
+
+// waitingTasks returns the waiting tasks of n that match, if there are as many as all.
+func (n *Node) waitingTasks(all int, match func(*hold) bool) (tasks []vertex) {
+	for h := range n.more().waiting.All() {
+		if match(h) {
+			tasks = append(tasks, taskVertex(h.task))
+		}
+	}
+	if len(tasks) < all {
+		return nil
+	}
+	return tasks
+}
+
+// causes returns what a wait for all the tasks of n depends on.
+func (n *Node) causes() (causes []vertex) {
+	if n.counts.Delayed > 0 {
+		return nil
+	}
+	if n.counts.Begun > 0 {
+		causes = append(causes, vertex{Target: Target{Begun: n}})
+	}
+	if n.supply == 0 {
+		return causes
+	}
+	lacking := lacks(n.best())
+	if len(lacking) == 0 {
+		return nil
+	}
+	return append(causes, lacking...)
+}
+
+// resolve returns the way out of a deadlock, unless it needs no failure or there is none.
+func resolve(component []vertex) (d Deadlock, ok bool) {
+	var tasks []*Task
+	for _, v := range component {
+		if v.Task != nil {
+			tasks = append(tasks, v.Task)
+		} else if n := cmp.Or(v.holders, v.node()); n != nil {
+			d.Nodes = append(d.Nodes, n)
+		}
+	}
+	d.Task = youngest(tasks, func(t *Task) bool { return t.state == Queued && t.Kind != Plain })
+	if d.Task != nil {
+		return d, true
+	}
+	// With no node among them, tasks wait for each other's results, as they could on channels.
+	if slices.ContainsFunc(tasks, (*Task).borrowBack) || d.Nodes == nil {
+		return d, false
+	}
+	for _, t := range tasks {
+		for w := range t.waits.All() {
+			if w.Abortable && (d.Wait == nil || w.Since > d.Wait.Since) {
+				d.Wait = w
+			}
+		}
+	}
+	if d.Wait == nil {
+		d.Task = youngest(tasks, func(t *Task) bool { return t.state == Returning })
+	}
+	return d, d.Task != nil || d.Wait != nil
+}
+
+func youngest(tasks []*Task, match func(*Task) bool) (found *Task) {
+	for _, t := range tasks {
+		if match(t) && (found == nil || found.entry.age.Before(t.entry.age)) {
+			found = t
+		}
+	}
+	return found
+}
+
+// borrowBack puts t, which is in a deadlock, on top of the places that it wants back. It reports whether
+// there was any.
+func (t *Task) borrowBack() (some bool) {
+	for i := range t.holds {
+		h := &t.holds[i]
+		if !h.inReclaiming.Linked() {
+			continue
+		}
+		if top := h.top(); !h.node.Exclusive() || top.task.atRest() {
+			h.leave()
+			h.regain(top)
+			some = true
+		}
+	}
+	return some
+}

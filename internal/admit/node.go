@@ -1,0 +1,287 @@
+package admit
+
+import (
+	"math"
+	"slices"
+
+	"github.com/workpool/workpool/internal/list"
+)
+
+// A Config describes a node.
+type Config struct {
+	Limit    int
+	Queue    int  // the room beyond the limit
+	Priority int  // among its siblings, and its parent's own tasks, which have 0
+	Key      bool // its tasks keep their order, and keep its place through a Yield or a retry
+	Fair     bool // it is a tenant; see fair.go
+}
+
+// A Node is a limit and a bound on room. Its counts cover the nodes below it. Call Init before use.
+type Node struct {
+	// Owner leads back to what the node is part of, whose type depends on the type of the tasks.
+	Owner any
+
+	parent *Node
+	tree   *Tree
+	rare   *nodeRare
+
+	limit int // the one in force
+	used  int // places
+
+	// How many tasks could start here if the limit were no object, and how many can. The first is its
+	// own queued tasks and applicants, and the supply of each child.
+	demand, supply int
+
+	room           int
+	owed, reserved int32 // see room.go
+	counts         Counts
+
+	plain   int         // its own plain tasks that are queued,
+	front   entry[Pick] // and the first of them
+	line    line[Pick]  // its own other tasks, and the offers of the children that have no rank
+	ranking *ranking    // the offers of the other children, or nil
+	offer   entry[Pick] // its best, in the parent
+
+	key          bool
+	paused, held bool
+	changed      bool
+	observers    int32
+	pins         int32
+	depth        int32
+	priority     int
+	rankIndex    int
+	tenant       *tenant // nil unless it is one
+	nextChanged  *Node
+
+	below    list.List[Node] // those that are in use; it does not keep the others alive
+	inParent list.Node[Node]
+
+	ceiling   int // the limit that the user set
+	queueSize int
+}
+
+// nodeRare is what a node needs only once tasks wait there, for room or for each other.
+type nodeRare struct {
+	applicants list.List[Task] // that wait for its room
+	crowded    list.List[Task] // applicants that could start, but for its bound on extra room
+	ends       uint64          // of its tasks, when one of those last had a try
+	delayed    list.List[Task] // of its own
+
+	waiting    list.List[hold] // of its tasks that wait, or that are queued and have some place
+	reclaiming list.List[hold] // of its tasks that want a place back
+	stacked    int             // holds that are not the first of their place
+	kept       int             // places that queued tasks have
+
+	blocked       [obstacles]line[*claim]
+	claimsBlocked int              // in all of those
+	delegate      *claim           // the one of those that is due, since its obstacle has gone
+	claims        list.List[claim] // of the tasks under it, if it is a key
+
+	waits list.List[Wait] // for it
+	claim claim           // on behalf of those
+	walk  uint64
+}
+
+func (n *Node) more() *nodeRare {
+	if n.rare == nil {
+		n.rare = new(nodeRare)
+	}
+	return n.rare
+}
+
+// Init makes n an empty node below parent. It reads only what never changes in parent, and n may be
+// one that has gone out of use.
+func (n *Node) Init(parent *Node, c Config) {
+	n.init(parent.tree, c)
+	n.parent, n.depth = parent, parent.depth+1
+}
+
+func (n *Node) init(t *Tree, c Config) {
+	n.tree, n.key, n.priority = t, c.Key, c.Priority
+	n.limit, n.ceiling, n.queueSize = c.Limit, c.Limit, c.Queue
+	n.room = addCapped(c.Limit, c.Queue)
+	n.counts = Counts{}
+	n.front.value.Node = n
+	if c.Fair && n.tenant == nil {
+		n.tenant = new(tenant)
+	}
+}
+
+func addCapped(a, b int) int { return a + min(b, math.MaxInt-a) }
+
+// Limit returns the number of places.
+func (n *Node) Limit() int { return n.limit }
+
+// Ceiling returns the limit that the user set. A tuner may keep Limit below it.
+func (n *Node) Ceiling() int { return n.ceiling }
+
+// QueueSize returns the room beyond the ceiling.
+func (n *Node) QueueSize() int { return n.queueSize }
+
+// FreePlaces returns how many places of n are free. After a lower limit it may be negative.
+func (n *Node) FreePlaces() int { return n.limit - n.used }
+
+// Startable returns how many queued tasks could start on free places, if those above n had them too.
+func (n *Node) Startable() int { return n.supply }
+
+// Demand returns how many queued tasks could start if n were no obstacle.
+func (n *Node) Demand() int { return n.demand }
+
+// Open reports whether n would let a new task have a free place.
+func (n *Node) Open() bool { return n.used < n.limit && !n.paused && !n.held }
+
+// Paused reports what SetPaused has set.
+func (n *Node) Paused() bool { return n.paused }
+
+// Exclusive reports whether n is a key with one place.
+func (n *Node) Exclusive() bool { return n.key && n.limit == 1 }
+
+// SetLimit changes the limit, and leaves the room as it is.
+func (n *Node) SetLimit(limit int) {
+	n.limit = limit
+	n.refresh()
+}
+
+// Resize changes the limit, the ceiling and the room.
+func (n *Node) Resize(limit, queueSize int) {
+	n.limit, n.ceiling, n.queueSize = limit, limit, queueSize
+	n.room = addCapped(limit, queueSize)
+	n.refresh()
+	n.tree.wakeProducers()
+}
+
+// SetPaused makes n hand out no free place, except to a task that returns from a Yield.
+func (n *Node) SetPaused(paused bool) {
+	n.paused = paused
+	n.refresh()
+}
+
+// SetHeld makes n start no task, on a free place or a lent one, for want of a rate's leave. A task that
+// returns from a Yield has had that.
+func (n *Node) SetHeld(held bool) {
+	if n.held != held {
+		n.held = held
+		n.refresh()
+	}
+}
+
+// Observe adds delta to the number of reasons for [Tree.Changed] to return n after each change.
+func (n *Node) Observe(delta int32) { n.observers += delta }
+
+// Pin keeps n in use until Unpin.
+func (n *Node) Pin() {
+	n.pins++
+	for ; n.parent != nil && !n.inParent.Linked(); n = n.parent {
+		n.track()
+	}
+}
+
+// Unpin undoes Pin.
+func (n *Node) Unpin() {
+	n.pins--
+	for ; n.parent != nil; n = n.parent {
+		n.track()
+	}
+}
+
+// InUse reports whether n has a task or an applicant, or is pinned.
+func (n *Node) InUse() bool { return n.inParent.Linked() }
+
+// track keeps n listed in its parent while it is in use.
+func (n *Node) track() {
+	c := &n.counts
+	inUse := c.Queued|c.Begun|c.Waiting|int(n.pins)|n.below.Len() != 0
+	if inUse != n.inParent.Linked() {
+		n.relist()
+	}
+}
+
+func (n *Node) relist() {
+	if !n.inParent.Linked() {
+		n.parent.below.PushBack(&n.inParent, n)
+		return
+	}
+	n.parent.below.Remove(&n.inParent)
+	if n.key {
+		n.Touch()
+	}
+}
+
+// Subtree returns n, and the nodes below it that are in use.
+func (n *Node) Subtree() []*Node {
+	nodes := []*Node{n}
+	for i := 0; i < len(nodes); i++ {
+		nodes = slices.AppendSeq(nodes, nodes[i].below.All())
+	}
+	return nodes
+}
+
+// Within reports whether n is outer or lies below it.
+func (n *Node) Within(outer *Node) bool {
+	for n != nil && n != outer {
+		n = n.parent
+	}
+	return n != nil
+}
+
+// Key returns the key that n is or lies below, or nil.
+func (n *Node) Key() *Node {
+	for n != nil && !n.key {
+		n = n.parent
+	}
+	return n
+}
+
+// refresh follows every change to n. It brings n and the nodes above it up to date.
+func (n *Node) refresh() {
+	for {
+		last := n.supply
+		if n.rare == nil {
+			n.supply = n.startable()
+		} else {
+			n.refreshRare()
+		}
+		if n.observers > 0 {
+			n.Touch()
+		}
+		if n.parent == nil {
+			return
+		}
+		n.parent.demand += n.supply - last
+		if n.tenant != nil {
+			n.countShare()
+		}
+		if n.supply|last != 0 {
+			n.renewOffer()
+		}
+		n.track()
+		n = n.parent
+	}
+}
+
+func (n *Node) startable() int {
+	if n.paused || n.held {
+		return 0
+	}
+	return max(min(n.demand, n.limit-n.used), 0)
+}
+
+func (n *Node) refreshRare() {
+	r := n.rare
+	for r.reclaiming.Len() > 0 && n.used < n.limit && !n.paused {
+		r.reclaiming.Front().moveToFreePlace()
+	}
+	n.supply = n.startable()
+	if r.kept > 0 && n.supply == 0 && n.demand > 0 && !n.paused && !n.held && n.best().value.keeps(n) {
+		n.supply = 1
+	}
+	if n.owed > 0 && n.FreeRoom() > 0 || r.crowded.Len() > 0 {
+		n.Touch()
+	}
+	if r.claimsBlocked > 0 {
+		n.passBaton()
+	}
+	if r.waits.Len() > 0 && !r.claim.live() && n.supply > 0 {
+		n.claimOffer()
+	}
+}

@@ -1,0 +1,210 @@
+package admit
+
+import (
+	"slices"
+
+	"github.com/workpool/workpool/internal/list"
+)
+
+// A place that is lent is held by a stack of tasks. Each has lent it to the one above, so only the top
+// may execute. The place is free when the last has left, in whichever order they do.
+//
+// A permit that shares a task's place goes below that task. So the task stays on top, waits for nothing,
+// and can still lend; and if it ends first, the place stays in use.
+
+// A hold is a task's part in one node.
+type hold struct {
+	task         *Task
+	node         *Node
+	placed       bool
+	below, above *hold
+
+	inWaiting, inReclaiming list.Node[hold]
+}
+
+// ensureHolds gives t its holds, if it has had no need of them so far.
+func (t *Task) ensureHolds() {
+	if len(t.holds) > 0 {
+		return
+	}
+	t.holds = slices.Grow(t.holds, int(t.node.depth)+1)[:t.node.depth+1]
+	for n := t.node; n != nil; n = n.parent {
+		h := &t.holds[n.depth]
+		h.task, h.node, h.placed = t, n, t.state == Running
+		n.more()
+	}
+}
+
+// holdIn returns the hold of t in n if it has a place there, or nil. The task may be nil.
+func (t *Task) holdIn(n *Node) *hold {
+	if t == nil || int(n.depth) >= len(t.holds) {
+		return nil
+	}
+	if h := &t.holds[n.depth]; h.node == n && h.placed {
+		return h
+	}
+	return nil
+}
+
+// keeps reports whether p has a place in n from before it was queued.
+func (p Pick) keeps(n *Node) bool { return p.Task.holdIn(n) != nil }
+
+func (h *hold) setPlaced(placed bool) {
+	h.placed = placed
+	if h.task.wantsPlaces() {
+		h.node.rare.kept += count(placed) - count(!placed)
+	}
+}
+
+func (h *hold) isPermit() bool { return h != nil && h.task.Kind == Permit }
+
+// shared reports whether a permit shares the place of h.
+func (h *hold) shared() bool { return h.below.isPermit() }
+
+// keptAway reports whether h keeps its place while its task has yielded or is delayed.
+func (h *hold) keptAway() bool { return h.node.key && h.above == nil }
+
+// takePlaces gives t each place that it lacks. A lent one comes first, which leaves the free ones to others.
+func (t *Task) takePlaces() {
+	tree, p := t.node.tree, t.pick()
+	for n := t.node; n != nil; n = n.parent {
+		if p.keeps(n) {
+			continue
+		}
+		lender := tree.lenderFor(p, n)
+		if lender == nil {
+			if n.ranking != nil {
+				n.countOvertake(p)
+			}
+			n.take()
+		} else if len(t.holds) == 0 {
+			t.ensureHolds()
+			for below := t.node; below != n; below = below.parent {
+				t.holds[below.depth].setPlaced(true)
+			}
+		}
+		if len(t.holds) > 0 {
+			t.holds[n.depth].takeFrom(lender)
+		}
+	}
+}
+
+// takeFrom gives h the place of lender, or if that is nil, a free one that has been counted.
+func (h *hold) takeFrom(lender *hold) {
+	h.setPlaced(true)
+	if lender == nil {
+		return
+	}
+	h.node.rare.stacked++
+	if h.isPermit() {
+		stack(lender.below, h)
+		stack(h, lender)
+		return
+	}
+	stack(lender, h)
+	lender.task.releaseWaits() // which may want the place back already
+}
+
+// stack makes two holds neighbours. Either may be nil.
+func stack(below, above *hold) {
+	if below != nil {
+		below.above = above
+	}
+	if above != nil {
+		above.below = below
+	}
+}
+
+// leavePlaces frees or gives back the places of t.
+func (t *Task) leavePlaces(keepKey bool) {
+	if keepKey && t.node.Key() != nil {
+		t.ensureHolds()
+	}
+	if len(t.holds) == 0 && t.state == Running {
+		for n := t.node; n != nil; n = n.parent {
+			n.used--
+		}
+	}
+	for i := range t.holds {
+		if h := &t.holds[i]; h.placed && (!keepKey || !h.keptAway()) {
+			h.leave()
+		}
+	}
+}
+
+// leave takes h out of its place. The caller refreshes its node.
+func (h *hold) leave() {
+	below, above, r := h.below, h.above, h.node.rare
+	h.below, h.above = nil, nil
+	h.setPlaced(false)
+	h.reclaim(false)
+	if below == nil && above == nil {
+		h.node.used--
+		return
+	}
+	r.stacked--
+	stack(below, above)
+	if above == nil && below.isPermit() {
+		below = below.handDown()
+	}
+	below.neighbourLeft()
+	above.neighbourLeft()
+}
+
+// handDown follows the end of the task whose place the permit h shared. That task's lender shares it from
+// now on, if it can: it may well be the one to end the permit. It returns the top of the stack.
+func (h *hold) handDown() *hold {
+	lender := h.below
+	if lender == nil || lender.isPermit() || lender.shared() {
+		return h
+	}
+	stack(lender.below, h)
+	stack(h, lender)
+	lender.above = nil
+	return lender
+}
+
+// neighbourLeft follows a change in the stack of h, which may be nil.
+func (h *hold) neighbourLeft() {
+	switch {
+	case h == nil || h.above != nil:
+	case h.task.state == Yielded && !h.keptAway() && !h.shared():
+		h.leave() // it kept the place only for the permit's sake
+	default:
+		h.task.releaseWaits()
+		h.task.noteLender()
+	}
+}
+
+// reclaim sets whether h takes the next free place of its node, ahead of all queued tasks.
+func (h *hold) reclaim(wanted bool) {
+	switch r := h.node.rare; {
+	case wanted == h.inReclaiming.Linked():
+	case wanted:
+		r.reclaiming.PushBack(&h.inReclaiming, h)
+	default:
+		r.reclaiming.Remove(&h.inReclaiming)
+	}
+}
+
+// moveToFreePlace spares the task of h from waiting for its borrower.
+func (h *hold) moveToFreePlace() {
+	h.leave()
+	h.node.take()
+	h.regain(nil)
+}
+
+// regain gives h, which has just left a place, another: that of lender, or a free one if that is nil.
+func (h *hold) regain(lender *hold) {
+	h.takeFrom(lender)
+	h.task.releaseWaits()
+	h.task.noteLender()
+}
+
+// top returns the hold that may use the place of h.
+func (h *hold) top() *hold {
+	for h.above != nil {
+		h = h.above
+	}
+	return h
+}

@@ -1,0 +1,154 @@
+package admit
+
+import (
+	"slices"
+
+	"github.com/workpool/workpool/internal/list"
+)
+
+// A Set is unfinished tasks that can be waited for together: those of a group, which are all in one node,
+// or the subtasks of a task. The zero Set is empty.
+type Set struct {
+	members int
+	mixed   bool // they may be in different nodes
+
+	// Those that are executing are in no list.
+	queued  list.List[Task] // the oldest first
+	dormant list.List[Task] // delayed, or applying
+	waiting list.List[Task]
+
+	waits list.List[Wait] // for it
+	walk  uint64          // that last claimed for it
+}
+
+// A membership is a task's part in a set.
+type membership struct {
+	set  *Set
+	list *list.List[Task] // of that set, or nil
+	link list.Node[Task]
+}
+
+// The memberships of a task.
+const (
+	inSet = iota
+	inParent
+)
+
+// Len returns the number of tasks in s.
+func (s *Set) Len() int { return s.members }
+
+// Unstarted returns the members that are queued, delayed or applying.
+func (s *Set) Unstarted() []*Task {
+	return slices.AppendSeq(slices.Collect(s.queued.All()), s.dormant.All())
+}
+
+// Subtasks returns the unfinished subtasks of t.
+func (t *Task) Subtasks() *Set {
+	if t.subtasks == nil {
+		t.subtasks = &Set{mixed: true}
+	}
+	return t.subtasks
+}
+
+// MaySubmit reports whether t has fewer unfinished subtasks than the root has room. Otherwise it is to
+// wait for [Task.Subtasks] before it submits another.
+func (t *Task) MaySubmit() bool {
+	return t.subtasks == nil || t.subtasks.members < t.node.tree.root.room
+}
+
+// WakeProducer ends the first wait for the subtasks of t, if t may submit. A goroutine whose wait that was
+// calls it in turn, once it has submitted or given up.
+func (t *Task) WakeProducer() {
+	if t.subtasks != nil && t.subtasks.waits.Len() > 0 && t.MaySubmit() {
+		t.subtasks.waits.Front().End()
+	}
+}
+
+func (t *Tree) wakeProducers() {
+	if t.root.rare == nil {
+		return
+	}
+	for _, h := range slices.Collect(t.root.rare.waiting.All()) {
+		h.task.WakeProducer()
+	}
+}
+
+// join makes t a member of s, unless that is nil. Its next change of state files it there.
+func (t *Task) join(which int, s *Set) {
+	if s != nil {
+		t.sets[which].set = s
+		s.members++
+	}
+}
+
+// file moves t to the list of its set that its state calls for.
+func (m *membership) file(t *Task) {
+	s, from := m.set, m.list
+	switch {
+	case t.state == Queued:
+		m.list = &s.queued
+	case t.state == Delayed || t.state == Applying:
+		m.list = &s.dormant
+	case t.listed:
+		m.list = &s.waiting
+	default:
+		m.list = nil
+	}
+	if from != m.list {
+		m.move(t, from)
+	}
+	if t.state == Ended {
+		m.set = nil
+		s.members--
+	}
+}
+
+func (m *membership) move(t *Task, from *list.List[Task]) {
+	s := m.set
+	if from != nil {
+		from.Remove(&m.link)
+	}
+	switch {
+	case m.list == nil:
+	case from == &s.dormant: // a retry, which is older than most
+		m.list.PushFront(&m.link, t)
+	default:
+		m.list.PushBack(&m.link, t)
+	}
+	switch {
+	case s.waits.Len() == 0:
+	case from == &s.queued:
+		s.claimFirst()
+	case m.list == &s.queued && (s.mixed || s.queued.Front() == t):
+		t.claimPlaces()
+	}
+}
+
+// claimFirst claims places for the first queued member. The others of its node cannot go before it.
+func (s *Set) claimFirst() {
+	t := s.queued.Front()
+	if t == nil {
+		return
+	}
+	if s.mixed {
+		t.node.tree.walks++
+		s.walk = t.node.tree.walks
+	}
+	t.claimPlaces()
+}
+
+// claimNextSubtask follows the failure of t's claim, below the root. If its parent waits for any of its
+// subtasks, the next one in another node may fare better.
+func (t *Task) claimNextSubtask() {
+	s := t.sets[inParent].set
+	if s == nil || s.waits.Len() == 0 {
+		return
+	}
+	t.node.more().walk = s.walk
+	for t != nil && t.node.rare != nil && t.node.rare.walk == s.walk {
+		t = t.sets[inParent].link.Next()
+	}
+	if t != nil {
+		t.claimPlaces()
+	}
+}

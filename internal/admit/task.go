@@ -1,0 +1,335 @@
+package admit
+
+import "github.com/workpool/workpool/internal/list"
+
+// A Task is the record of a task that something needs a hold on. This is its life:
+//
+//	Apply -> Applying -> Withdraw
+//
+//	                    Start              Yield             Return
+//	Accept -> Queued ---------> Running ---------> Yielded ---------> Returning
+//	           ^  |              | | ^                                    |
+//	    Resume |  |        Delay | | +-------------- Start ---------------+
+//	           |  |              | |
+//	        Delayed <------------+ +-- Finish --> Ended
+//	              |                                 ^
+//	              +------------- Drop --------------+
+//
+// Finish and Delay also apply to a task that has yielded, since its function may return while another
+// goroutine is in the Yield.
+type Task struct {
+	// Owner leads back to what the task is part of, whose type depends on the type of the tasks.
+	Owner any
+
+	// Set before use.
+	Kind Kind
+
+	state  State
+	listed bool // its holds are in the waiting lists of their nodes
+	node   *Node
+	entry  entry[Pick] // has its age
+	claim  claim
+	walk   uint64
+
+	holds []hold // by depth; empty while it simply has a place in each node, or none
+
+	parent   *Task // the nearest unfinished task that it descends from, when last looked at
+	ancestor bool  // it is or was the parent of a task that has ended before its own subtasks
+	subtasks *Set
+	sets     [2]membership
+
+	waits, overWaits list.List[Wait] // its own
+	awaitedBy        list.List[Wait]
+
+	inNode list.Node[Task] // in its applicants, or its delayed
+
+	// Of an applicant.
+	at        *Node // in whose wait queue it is; it has reserved room in those below
+	crowdedAt *Node
+	inCrowd   list.Node[Task]
+}
+
+// A Kind is what a task is to its submitter.
+type Kind uint8
+
+// The kinds.
+const (
+	Call   Kind = iota // someone will hear how it ends
+	Plain              // nobody will, so it must not be failed
+	Permit             // a Call that shares a place rather than borrow it, and never waits
+)
+
+// A State is a stage in the life of a [Task].
+type State uint8
+
+// The states.
+const (
+	Ended State = iota // or not yet in use
+	Applying
+	Queued
+	Delayed
+	Running
+	Yielded
+	Returning
+)
+
+// Begun reports whether a task in state s is in the middle of an attempt.
+func (s State) Begun() bool { return s >= Running }
+
+// State returns the state of t.
+func (t *Task) State() State { return t.state }
+
+// Node returns the node of t.
+func (t *Task) Node() *Node { return t.node }
+
+// Age returns the age of t.
+func (t *Task) Age() Age { return t.entry.age }
+
+func (t *Task) pick() Pick { return t.entry.value }
+
+func (t *Task) wantsPlaces() bool { return t.state == Queued || t.state == Returning }
+
+func (t *Task) init(n *Node, age Age) {
+	t.node = n
+	t.entry.age, t.entry.value = age, Pick{n, t}
+}
+
+// become is the one way for the state of t to change.
+func (t *Task) become(s State) {
+	wanted := t.wantsPlaces()
+	t.state = s
+	for i := range t.holds {
+		if h := &t.holds[i]; h.placed {
+			h.node.rare.kept += count(t.wantsPlaces()) - count(wanted)
+		}
+	}
+	t.file()
+}
+
+func count(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func (t *Task) enterLine() {
+	t.node.line.push(&t.entry)
+	t.node.demand++
+}
+
+func (t *Task) leaveLine() {
+	t.node.line.remove(&t.entry)
+	t.node.demand--
+}
+
+// Accept queues t in n. It is a subtask of parent and a member of set, either of which may be nil.
+func (t *Task) Accept(n *Node, parent *Task, set *Set) {
+	t.init(n, n.tree.NewAge())
+	for at := n; at != nil; at = at.parent {
+		at.counts.accept()
+	}
+	if parent != nil {
+		t.parent = parent
+		t.join(inParent, parent.Subtasks())
+	}
+	t.join(inSet, set)
+	t.enqueue()
+}
+
+// Promote makes t the record of a plain task of n that has that age and is queued. First is the age of
+// the first that is left, if any is. Set may be nil.
+func (t *Task) Promote(n *Node, age, first Age, set *Set) {
+	t.init(n, age)
+	t.join(inSet, set)
+	n.removePlain(1, first)
+	t.enqueue()
+}
+
+// Adopt makes t the record of a task that runs in n, and has had none. Set may be nil.
+func (t *Task) Adopt(n *Node, age Age, set *Set) {
+	t.init(n, age)
+	t.join(inSet, set)
+	t.become(Running)
+}
+
+func (t *Task) enqueue() {
+	t.countCall(1)
+	t.enterLine()
+	t.become(Queued)
+	t.node.refresh()
+}
+
+func (t *Task) countCall(delta int) {
+	for n := t.node; n != nil && t.Kind != Plain; n = n.parent {
+		n.counts.calls += delta
+	}
+}
+
+// Start gives t its places. [Tree.Next] has picked it.
+func (t *Task) Start() {
+	first := t.state == Queued
+	t.takePlaces()
+	if first {
+		t.countCall(-1)
+	}
+	for n := t.node; n != nil && first; n = n.parent {
+		n.counts.Queued--
+		n.counts.Begun++
+	}
+	t.leaveLine()
+	t.dropClaim()
+	t.become(Running)
+	if t.waits.Len() > 0 {
+		t.noteLender()
+	}
+	t.node.refresh()
+}
+
+// Finish ends a task that has begun. Extra is the number of further tasks that it stood for, all of
+// which succeeded.
+func (t *Task) Finish(r Result, extra int) {
+	t.endAttempt(false)
+	for n := t.node; n != nil; n = n.parent {
+		n.counts.Begun--
+		n.counts.end(r, extra)
+	}
+	t.end()
+}
+
+// Drop ends a task that is queued or delayed. One that had nothing left to do has Succeeded.
+func (t *Task) Drop(r Result) {
+	if t.state == Delayed {
+		t.endDelay()
+	} else {
+		t.leaveLine()
+		t.countCall(-1)
+	}
+	t.dropClaim()
+	t.become(Delayed)
+	t.leavePlaces(false)
+	for n := t.node; n != nil; n = n.parent {
+		n.counts.Queued--
+		n.counts.end(r, 0)
+	}
+	t.end()
+}
+
+func (t *Task) end() {
+	producer := t.parent
+	t.become(Ended)
+	if producer != nil {
+		producer.WakeProducer()
+	}
+	for t.parent != nil && t.parent.state == Ended { // or tasks that each submit the next would form a chain
+		t.parent = t.parent.parent
+	}
+	t.ancestor = t.ancestor || t.subtasks != nil && t.subtasks.members > 0
+	if t.ancestor && t.parent != nil {
+		t.parent.ancestor = true
+	}
+	t.node.refresh()
+}
+
+// Reset readies a task that has ended for another use, unless others may still refer to it.
+func (t *Task) Reset() (ok bool) {
+	if t.ancestor || t.awaitedBy.Len() > 0 {
+		return false
+	}
+	clear(t.holds)
+	t.holds, t.node, t.parent, t.entry.value = t.holds[:0], nil, nil, Pick{}
+	return true
+}
+
+// Delay ends an attempt of t, which ended in r. It counts as queued, and keeps its room and its key.
+func (t *Task) Delay(r Result) {
+	t.endAttempt(true)
+	for n := t.node; n != nil; n = n.parent {
+		c := &n.counts
+		c.Begun--
+		c.Queued++
+		c.PeakQueued = max(c.PeakQueued, c.Queued)
+		c.Delayed++
+		c.Retried++
+		if r == Throttled {
+			c.Throttled++
+		}
+	}
+	t.node.more().delayed.PushBack(&t.inNode, t)
+	t.become(Delayed)
+	t.node.refresh()
+}
+
+// endAttempt takes the places of t. Goroutines that it has left waiting go on without it.
+func (t *Task) endAttempt(keepKey bool) {
+	if t.state == Returning {
+		t.GiveUp()
+	}
+	t.abandonWaits()
+	t.leavePlaces(keepKey)
+}
+
+func (t *Task) endDelay() {
+	t.node.rare.delayed.Remove(&t.inNode)
+	for n := t.node; n != nil; n = n.parent {
+		n.counts.Delayed--
+	}
+}
+
+// Resume queues a delayed task again, at the age that it had.
+func (t *Task) Resume() {
+	t.endDelay()
+	t.enqueue()
+	t.claimPlaces()
+}
+
+// Yield gives up the places of a running task, but for its key.
+func (t *Task) Yield() {
+	t.ensureHolds()
+	for i := range t.holds {
+		if h := &t.holds[i]; h.placed && !h.keptAway() && !h.shared() {
+			h.leave()
+		}
+	}
+	t.become(Yielded)
+	t.releaseWaits()
+	t.node.refresh()
+}
+
+// Return queues a task that has yielded for its places, at the age that it had.
+func (t *Task) Return() {
+	t.enterLine()
+	t.become(Returning)
+	t.claimPlaces()
+	t.node.refresh()
+}
+
+// GiveUp undoes Return.
+func (t *Task) GiveUp() {
+	t.leaveLine()
+	t.dropClaim()
+	t.become(Yielded)
+	t.node.refresh()
+}
+
+// Unstarted returns the tasks of n itself that are queued or delayed.
+func (n *Node) Unstarted() (tasks []*Task) {
+	for e := range n.line.all() {
+		if t := e.value.Task; t != nil && e == &t.entry && t.state == Queued {
+			tasks = append(tasks, t)
+		}
+	}
+	if n.rare != nil {
+		for t := range n.rare.delayed.All() {
+			tasks = append(tasks, t)
+		}
+	}
+	return tasks
+}
+
+func (t *Task) descendsFrom(ancestor *Task) bool {
+	for t != nil && t.parent != ancestor {
+		t = t.parent
+	}
+	return t != nil
+}

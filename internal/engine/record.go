@@ -1,0 +1,209 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/observe"
+	"github.com/workpool/workpool/internal/task"
+)
+
+// A record is a task that is in neither the queue nor a ring: an applicant, a subtask, a job of a child pool,
+// a call that has to wait, or a retry. A running task gets one when something needs a hold on it.
+// [admit.Task] draws its life.
+type record[T any] struct {
+	admit.Task
+	recordState[T]
+}
+
+type recordState[T any] struct {
+	slot[T]
+	node   *node[T]
+	call   bool      // it runs on the goroutine of its waiter
+	waiter *waiter   // that sleeps until it is accepted, or if it is a call, until it starts
+	until  task.Base // ends the wait of an applicant
+
+	attempts int // that have failed
+	lastErr  error
+	deadline deadline
+	timer    *time.Timer // of that, or of its retry
+	sample   observe.Sample
+
+	yields   int     // goroutines that are in Yield
+	returner *waiter // the last of them, once it wants the places back
+}
+
+func recordOf[T any](t *admit.Task) *record[T] { return t.Owner.(*record[T]) }
+
+func (e *engine[T]) recordFor(n *node[T], s slot[T], kind admit.Kind) *record[T] {
+	rec, _ := e.records.Get().(*record[T])
+	if rec == nil {
+		rec = new(record[T])
+		rec.Owner = rec
+	}
+	rec.node, rec.slot, rec.Kind = n, s, kind
+	return rec
+}
+
+func (e *engine[T]) newRecord(n *node[T], r *request[T]) *record[T] {
+	return e.recordFor(n, r.slot, r.kind)
+}
+
+// kind returns what the task in s is to its submitter, given that it needs a worker.
+func (s *slot[T]) kind() admit.Kind {
+	if s.job == nil {
+		return admit.Plain
+	}
+	return admit.Call
+}
+
+func (e *engine[T]) freeRecordLocked(rec *record[T]) {
+	rec.recordState = recordState[T]{}
+	if rec.Reset() {
+		e.records.Put(rec)
+	}
+}
+
+// set returns the set of the batch that the task in s is in, or nil.
+func (s *slot[T]) set() *admit.Set {
+	if s.job == nil {
+		return nil
+	}
+	return s.job.Batch().Members()
+}
+
+// begunLocked returns the record of j, which has left the queue, and gives it one if it has none. It returns
+// nil if j is nil, has ended or is between attempts.
+func (e *engine[T]) begunLocked(j *task.Job) *record[T] {
+	if j == nil || j.Ended() {
+		return nil
+	}
+	if t := j.Record(); t != nil {
+		if t.State().Begun() {
+			return recordOf[T](t)
+		}
+		return nil
+	}
+	rec := e.recordFor(nodeOf[T](j.Scope().Home().Node), slot[T]{job: j}, admit.Call)
+	if !j.SetRecord(&rec.Task) { // it has just ended, without the lock
+		e.freeRecordLocked(rec)
+		return nil
+	}
+	rec.Adopt(&rec.node.Node, queueAge(j.Position), rec.set())
+	return rec
+}
+
+// acceptLocked queues rec, for which there is room. Its parent may be nil.
+func (e *engine[T]) acceptLocked(rec, parent *record[T]) {
+	var above *admit.Task
+	if parent != nil {
+		above = &parent.Task
+	}
+	if rec.job != nil {
+		rec.job.SetRecord(&rec.Task)
+	}
+	rec.Accept(&rec.node.Node, above, rec.set())
+	if e.sampling.On() {
+		rec.sample = e.sampling.New(e.root.Counts().Submitted)
+	}
+}
+
+// serveLocked deals with rec, which goes next, and reports whether it has. Otherwise that takes a worker.
+func (e *engine[T]) serveLocked(rec *record[T]) bool {
+	switch state := rec.State(); {
+	case state == admit.Returning:
+		rec.Start()
+		e.endYieldLocked(rec, nil)
+	case rec.deadline.at > 0 && e.now() > rec.deadline.at: // its timer is late
+		e.expireLocked(rec)
+	case state == admit.Applying && rec.call:
+		e.letInLocked(rec)
+	case state == admit.Applying || !rec.call && e.factory == nil:
+		return false
+	case e.askAsideLocked(rec.node):
+	case rec.call:
+		e.startCallLocked(rec)
+	default:
+		return false
+	}
+	return true
+}
+
+// startLocked gives a queued record its places.
+func (e *engine[T]) startLocked(rec *record[T]) {
+	if rec.deadline.at > 0 {
+		e.meetDeadlineLocked(rec)
+	}
+	rec.Start()
+	e.useTokensLocked(rec.node)
+}
+
+// finishLocked ends a record that has begun.
+func (e *engine[T]) finishLocked(rec *record[T], o task.Outcome) {
+	rec.Finish(o.Result, o.Extra)
+	e.endYieldLocked(rec, nil)
+	if rec.job != nil {
+		e.concludeLocked(rec.job, o)
+	}
+	e.freeRecordLocked(rec)
+}
+
+// dropLocked ends a record that has not started, or refuses an applicant.
+func (e *engine[T]) dropLocked(rec *record[T], o task.Outcome) {
+	e.clearDeadlineLocked(rec)
+	stopTimer(&rec.timer)
+	if o.Err != nil && !rec.call { // a call has that at hand
+		o.Err = task.WithCause(o.Err, rec.lastErr)
+	}
+	if rec.State() == admit.Applying {
+		rec.Withdraw()
+	} else {
+		rec.Drop(o.Result)
+		if rec.job != nil {
+			e.concludeLocked(rec.job, o)
+		}
+	}
+	if w := rec.waiter; w != nil {
+		w.err = o.Err
+		e.signalLocked(w)
+	}
+	e.freeRecordLocked(rec)
+}
+
+// concludeLocked ends a job, whose room is free.
+func (e *engine[T]) concludeLocked(j *task.Job, o task.Outcome) {
+	if t := j.Record(); t != nil {
+		t.EndWaits()
+	}
+	j.End()
+	b := j.Batch()
+	if j.Work().Finish(o) {
+		b.Members().EndWaits()
+	}
+	if b != nil && !j.IsCall() && b.CountEnds(1) {
+		e.after = append(e.after, b.Unwatch)
+	}
+}
+
+// delayLocked takes the places of rec, whose attempt has failed, and queues it again after a while.
+func (e *engine[T]) delayLocked(rec *record[T], f task.Failure) {
+	rec.Delay(f.Result)
+	e.endYieldLocked(rec, nil)
+	rec.attempts++
+	rec.lastErr = f.Err
+	if rec.job != nil {
+		rec.job.Retry()
+		rec.job.Batch().WatchSoon()
+	}
+	e.callAtLocked(&rec.timer, e.in(f.Delay), func() {
+		if e.sampling.On() {
+			rec.sample = e.sampling.Again(rec.sample)
+		}
+		rec.Resume()
+	})
+}
+
+// mayRetryLocked reports whether a task of n, whose job may be nil, has been neither stopped nor cancelled.
+func (*engine[T]) mayRetryLocked(n *node[T], j *task.Job) bool {
+	return !n.reached(stopped) && (j == nil || !j.Scope().Over())
+}

@@ -1,0 +1,91 @@
+package observe
+
+import (
+	"time"
+
+	"github.com/workpool/workpool/internal/admit"
+)
+
+// A Snapshot describes a pool at one moment.
+type Snapshot struct {
+	admit.Counts
+	Running int
+	Limit   int
+	Workers int
+	Oldest  time.Duration // the age of the oldest task, if the pool watches for slow ones
+
+	// Only a Sampler gets these.
+	Now time.Duration // since the root was made
+	Sums
+}
+
+// A Sampler looks at a pool from time to time, while it has tasks. Its methods are called under the
+// engine's lock.
+type Sampler interface {
+	// Resume is called when an idle pool gets a task, and returns the time until the first sample.
+	Resume(Snapshot) time.Duration
+
+	// Sample returns a call to make without the lock, or nil. It may come early for a pool that has
+	// gone idle.
+	Sample(Snapshot) (hook func())
+
+	// Next returns the time until the next sample, or false to wait for Resume.
+	Next(Snapshot) (time.Duration, bool)
+}
+
+// Sums are over a pool's life.
+type Sums struct {
+	RunningTime float64       // the integral of running tasks, in nanoseconds
+	BoundTime   time.Duration // for which work waited, and the limit was reached
+	PacedTime   time.Duration // for which work waited only for the pace
+}
+
+// A Load is what of a pool's state goes into the sums.
+type Load struct {
+	running              int
+	full, paced, backlog bool
+}
+
+// LoadOf returns the load of n, which paced says is waiting for its pace.
+func LoadOf(n *admit.Node, paced bool) Load {
+	l := Load{running: n.Running(), backlog: HasBacklog(n)}
+	if !n.Paused() {
+		l.full = n.FreePlaces() <= 0
+		l.paced = paced && !l.full
+	}
+	return l
+}
+
+// HasBacklog reports whether any work of n waits to start.
+func HasBacklog(n *admit.Node) bool {
+	c := n.Counts()
+	return c.Queued-c.Delayed+c.Waiting > 0
+}
+
+// A Meter keeps the sums. The engine's lock guards it.
+type Meter struct {
+	Sums
+	Load Load          // since the last Advance
+	at   time.Duration // of that
+}
+
+// Advance brings the sums up to now. The number running has not changed since the last call, but a backlog
+// in the root's queue may have come or gone unseen: then half of the time counts. Backlog says whether there
+// is one now, and popped whether that queue has moved.
+func (m *Meter) Advance(now time.Duration, backlog, popped bool) {
+	passed, l := now-m.at, m.Load
+	m.at = now
+	m.RunningTime += float64(l.running) * float64(passed)
+	switch {
+	case l.paced && l.backlog:
+		m.PacedTime += passed
+	case !l.full:
+	case l.backlog && backlog:
+		m.BoundTime += passed
+	case l.backlog || backlog || popped:
+		m.BoundTime += passed / 2
+	}
+}
+
+// Continue is Advance for a pool whose every change has been seen.
+func (m *Meter) Continue(now time.Duration) { m.Advance(now, m.Load.backlog, false) }

@@ -1,0 +1,100 @@
+package rate
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/workpool/workpool/internal/fault"
+	"github.com/workpool/workpool/internal/retry"
+	"github.com/workpool/workpool/internal/task"
+)
+
+// tryTime is how long a caller who must not wait gives a limiter.
+const tryTime = time.Millisecond
+
+// An Ask is one call of a limiter.
+type Ask struct {
+	throttle *Throttle
+	ctx      context.Context
+	report   func(error)
+	backOff  time.Duration // should it fail
+	granted  bool
+	failed   bool
+}
+
+// Begin returns an Ask, whose errors go to report. The caller calls its Wait without the lock, and then End.
+func (t *Throttle) Begin(report func(error)) Ask {
+	t.asks++
+	if t.cancel == nil {
+		t.ctx, t.cancel = context.WithCancel(context.Background())
+		// A limiter that is set to a rate of 0 refuses a wait with a deadline, and is asked again.
+		// With none it would sleep for ever, whatever its rate became.
+		t.ctx = task.WithDeadline(t.ctx, time.Now().AddDate(100, 0, 0))
+	}
+	return Ask{throttle: t, ctx: t.ctx, report: report, backOff: retry.NextBackOff(t.backOff)}
+}
+
+// Wait calls the limiter.
+func (a *Ask) Wait() {
+	if err := a.throttle.limiter.Wait(a.ctx); err != nil {
+		a.Fail(err)
+	} else {
+		a.granted = true
+	}
+}
+
+// Fail reports an error or a panic of the limiter, and holds up the next ask for a while.
+func (a *Ask) Fail(err error) {
+	if a.ctx.Err() != nil {
+		return
+	}
+	a.failed = true
+	a.report(limiterError(err))
+	select {
+	case <-time.After(a.backOff):
+	case <-a.ctx.Done():
+	}
+}
+
+func limiterError(err error) error { return fmt.Errorf("workpool: rate limiter: %w", err) }
+
+// End follows Wait, under the lock.
+func (a *Ask) End(now func() time.Duration) {
+	t := a.throttle
+	t.asks--
+	switch {
+	case a.failed:
+		t.window, t.backOff = 1, a.backOff
+	case a.granted:
+		t.tokens++
+		t.granted++
+		t.backOff = 0
+		if t.granted >= t.window {
+			t.reviewWindow(now())
+		}
+	}
+	*a = Ask{}
+}
+
+func (t *Throttle) reviewWindow(now time.Duration) {
+	if now-t.since < quickGrant {
+		t.window = min(2*t.window, maxAsks)
+	} else {
+		t.window = max(t.window/2, 1)
+	}
+	t.granted, t.since = 0, now
+}
+
+// Try reports whether the limiter has a token at hand. It is called without the lock, and the caller then
+// adds the token.
+func (t *Throttle) Try(catch fault.Catcher, report func(error)) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), tryTime)
+	defer cancel()
+	var err error
+	if fault := catch.Isolate(func() { err = t.limiter.Wait(ctx) }); fault != nil {
+		report(limiterError(fault))
+		return false
+	}
+	return err == nil
+}
