@@ -1,11 +1,8 @@
 package main
 
-import (
-	"strings"
-	"testing"
-)
+import "testing"
 
-func TestEveryEditStillFitsTheSource(t *testing.T) {
+func TestEveryBugStillFitsTheSource(t *testing.T) {
 	t.Chdir("..")
 	for _, b := range bugs {
 		o := overlay{}
@@ -13,14 +10,7 @@ func TestEveryEditStillFitsTheSource(t *testing.T) {
 			t.Errorf("%s: %v", b.name, err)
 		}
 	}
-	o := overlay{}
-	if err := o.step(); err != nil {
-		t.Error(err)
-	}
-	if !strings.Contains(o[inEngine+"engine.go"], "stepper/atomic") {
-		t.Error("the engine is not under the stepper")
-	}
-	if (overlay{}).edit("engine.go", "no such text", "") == nil {
+	if (overlay{}).edit(inEngine+"engine.go", "no such text", "") == nil {
 		t.Error("a stale edit was accepted")
 	}
 }

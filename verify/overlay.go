@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -32,44 +31,6 @@ func (o overlay) read(path string) (string, error) {
 	}
 	source, err := os.ReadFile(path)
 	return strings.ReplaceAll(string(source), "\r\n", "\n"), err
-}
-
-// steppedFiles are all those that take a lock or use an atomic on a task's way through the pool.
-// Package cancel is not among them: the runtime calls its cleanups, outside the stepper's bubble.
-var steppedFiles = []string{
-	"*.go", "internal/engine/*.go", "internal/flow/*.go", "internal/observe/*.go",
-	"internal/queue/*.go", "internal/quota/*.go",
-}
-
-// step puts the pool under the stepper, and makes its segments so short that a few tasks
-// link, unlink and reuse them. A few tasks earn the inbox or the queue, and a few tombstones a compaction.
-func (o overlay) step() error {
-	const stepper = "github.com/workpool/workpool/verify/stepper"
-	standIns := strings.NewReplacer(`"sync"`, `"`+stepper+`/sync"`, `"sync/atomic"`, `"`+stepper+`/atomic"`)
-	for _, pattern := range steppedFiles {
-		paths, err := filepath.Glob(pattern)
-		if err != nil {
-			return err
-		}
-		for _, path := range paths {
-			path = filepath.ToSlash(path)
-			source, err := o.read(path)
-			if err != nil {
-				return err
-			}
-			if !strings.HasSuffix(path, "_test.go") {
-				o[path] = standIns.Replace(source)
-			}
-		}
-	}
-	return errors.Join(
-		o.edit("internal/queue/segment.go", "minCells = 16", "minCells = 3"),
-		o.edit("internal/queue/segment.go", "maxCells = 1024", "maxCells = 3"),
-		o.edit("internal/engine/inbox.go", "inboxStreak = 8", "inboxStreak = 1"),
-		o.edit("internal/engine/inbox.go", "maxFruitless = 64", "maxFruitless = 2"),
-		o.edit("internal/engine/owner.go", "ownerStreak = 32", "ownerStreak = 2"),
-		o.edit("internal/engine/erase.go", "minCompaction = 64", "minCompaction = 1"),
-	)
 }
 
 // write saves o in dir, and returns the go command's flag for it.

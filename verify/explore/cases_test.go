@@ -9,18 +9,29 @@ import (
 	"sync"
 
 	"github.com/workpool/workpool"
-	"github.com/workpool/workpool/verify/stepper"
 )
 
 var cases = map[string]func(*world){
-	"flow": flow, "meeting": meeting, "freed room": freedRoom, "exact room": exactRoom, "crowd": crowd,
-	"resize": resize, "pause": pause, "stop": stop, "shutdown": shutdown,
-	"futures": futures, "cancel": cancel, "group": group, "nested": nested, "stream": stream,
-	"mixed line": mixedLine, "laps": laps, "erase": erase, "retry": retry, "seats": seats,
-	"permits": permits, "permits at rest": permitsAtRest, "nested permit": nestedPermit,
-	"keys": keys, "inbox room": inboxRoom, "close child": closeChild, "child crowd": childCrowd,
-	"new owner": newOwner, "broken streak": brokenStreak, "late hand-off": lateHandOff, "owed room": owedRoom,
-	"one seat": oneSeat, "last permit": lastPermit, "late cancel": lateCancel, "broken promise": brokenPromise,
+	"flow": flow, "meeting": meeting, "laps": laps, "resize": resize, "pause": pause, "stop": stop, "shutdown": shutdown,
+	"futures": futures, "group": group, "stream": stream, "retry": retry,
+
+	"freed room": freedRoom, "exact room": exactRoom, "owed room": owedRoom, "extra room": extraRoom, "passed on": passedOn,
+	"crowd": crowd, "mixed line": mixedLine, "hand-off": handOff, "late hand-off": lateHandOff,
+
+	"keys": keys, "child room": childRoom, "close child": closeChild, "child crowd": childCrowd,
+
+	"permits": permits, "permits at rest": permitsAtRest, "last permit": lastPermit, "late cancel": lateCancel,
+	"spares and nesting": sparesAndNesting, "spares and closing": sparesAndClosing, "spares and pause": sparesAndPause,
+
+	"nested calls": nestedCalls, "nested futures": nestedFutures, "nested groups": nestedGroups, "nested permit": nestedPermit,
+	"one place": onePlace, "outside future": outsideFuture, "timed wait": timedWait, "free place": freePlace,
+	"late lender": lateLender, "shared permit": sharedPermit, "producer": producer, "yield": yield,
+	"lent key": lentKey, "awaited key": awaitedKey,
+
+	"deadlock": deadlock, "cancelled deadlock": cancelledDeadlock, "long wait": longWait,
+
+	"cancel": cancel, "erase": erase, "broken promise": brokenPromise, "backlog": backlog, "cancelled nest": cancelledNest,
+	"done": done, "after func": afterFunc, "derived": derived, "outliving": outliving, "first wins": firstWins,
 }
 
 func flow(w *world) {
@@ -33,7 +44,10 @@ func meeting(w *world) {
 	w.open(2, w.queue)
 	var both sync.WaitGroup
 	both.Add(2)
-	meet := func() { both.Done(); both.Wait() }
+	meet := func() {
+		both.Done()
+		both.Wait()
+	}
 	w.check(w.submit(nil))
 	w.together(func() { w.check(w.submit(meet)) }, func() { w.check(w.submitAll(meet)) })
 }
@@ -185,7 +199,8 @@ func futures(w *world) {
 	f := workpool.Go(bg, w.pool, w.call)
 	for i := range 4 {
 		next, err := workpool.TryGo(bg, w.pool, w.call)
-		if w.check(err); err != nil {
+		w.check(err)
+		if err != nil {
 			return
 		}
 		if i%2 == 0 {
@@ -197,54 +212,21 @@ func futures(w *world) {
 	}
 }
 
-// cancel has a group cancelled behind a task that ends only when the group has.
-func cancel(w *world) {
-	w.open(1, 8)
-	release := make(chan struct{})
-	w.check(w.submit(func() { <-release }))
-	ctx, cancel := context.WithCancel(bg)
-	g := workpool.NewGroup(ctx, w.pool)
-	w.together(func() { g.Go(bg, w.job); g.Go(bg, w.job) }, w.submitter(2, w.submit), func() {
-		stepper.Point(nil)
-		cancel()
-		w.check(w.submit(nil))
-	})
-	err := g.Wait()
-	w.expect(errors.Is(err, context.Canceled), "Wait returned %v", err)
-	close(release)
-}
-
 func group(w *world) {
 	w.open(2, w.queue*2)
 	g := workpool.NewGroup(bg, w.pool)
 	round := func() {
 		for range 2 {
 			ran := false
-			g.Go(bg, func(ctx context.Context) error { ran = true; return w.job(ctx) })
+			g.Go(bg, func(ctx context.Context) error {
+				ran = true
+				return w.job(ctx)
+			})
 			w.check(g.Wait())
 			w.expect(ran, "Wait returned before the task ran")
 		}
 	}
 	w.together(round, round)
-}
-
-func nested(w *world) {
-	w.open(1, w.queue)
-	parent := func() {
-		w.check(workpool.Do(bg, w.pool, func(ctx context.Context) error {
-			defer w.busy(nil)
-			a, b := workpool.Go(ctx, w.pool, w.call), workpool.Go(ctx, w.pool, w.call)
-			_, errA := a.Wait(ctx)
-			w.busy(nil)
-			_, errB := b.Wait(ctx)
-			return errors.Join(errA, errB)
-		}))
-	}
-	w.together(parent, parent, func() {
-		resume, err := w.pool.Pause(bg)
-		w.check(err)
-		resume()
-	})
 }
 
 func stream(w *world) {
@@ -253,7 +235,8 @@ func stream(w *world) {
 	next, last := 0, int(w.seed%5)
 	for v, err := range workpool.Then(bg, w.pool, workpool.Map(bg, w.pool, slices.Values([]int{0, 1, 2, 3}), echo), echo) {
 		w.expect(v == next && err == nil, "got %v, %v in place %d", v, err, next)
-		if next++; v == last {
+		next++
+		if v == last {
 			break
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"flag"
 	"maps"
+	"math/rand/v2"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -22,7 +23,7 @@ import (
 
 var (
 	first = flag.Uint64("seed", 0, "the first seed")
-	seeds = flag.Uint64("seeds", 300, "how many seeds to try for each case")
+	seeds = flag.Uint64("seeds", 250, "how many seeds to try for each case")
 )
 
 const idleTimeout = time.Second
@@ -67,7 +68,7 @@ func play(t *testing.T, seed uint64, scenario func(*world)) (trace stepper.Trace
 		if seed/4%2 == 1 {
 			tick = idleTimeout // so workers retire at any moment
 		}
-		w := &world{t: t, seed: seed, queue: int(seed / 8 % 4)}
+		w := &world{t: t, seed: seed, queue: int(seed / 8 % 4), rng: rand.New(rand.NewPCG(seed, 1))}
 		var err error
 		trace, err = stepper.Run(seed, tick, func() {
 			defer w.failOnPanic()
@@ -85,14 +86,17 @@ type world struct {
 	seed  uint64
 	queue int // a queue size for cases that can use any
 	pool  *workpool.Pool
+	rng   *rand.Rand
 
 	limit, running int
 	owed           []int // by task: 1 once accepted, less 1 when run or handed back
 	unfinished     sync.WaitGroup
+	reported       []error // to the error handler
 }
 
 func (w *world) expect(ok bool, format string, args ...any) {
-	if w.t.Helper(); !ok {
+	if !ok {
+		w.t.Helper()
 		w.t.Errorf("seed %d: "+format, append([]any{w.seed}, args...)...)
 	}
 }
@@ -110,6 +114,11 @@ func (w *world) check(err error) {
 	w.expect(err == nil, "%v", err)
 }
 
+func (w *world) expectError(err, want error) {
+	w.t.Helper()
+	w.expect(errors.Is(err, want), "got the error %v, want %v", err, want)
+}
+
 func (w *world) checkOrCancelled(err error) {
 	w.t.Helper()
 	w.expect(err == nil || errors.Is(err, context.Canceled), "%v", err)
@@ -118,15 +127,51 @@ func (w *world) checkOrCancelled(err error) {
 func (w *world) open(limit, queue int, opts ...workpool.Option) {
 	var err error
 	w.limit = limit
+	opts = append(opts, workpool.WithErrorHandler(func(err error) { w.reported = append(w.reported, err) }))
 	w.pool, err = workpool.New(limit, append(opts, workpool.WithQueue(queue), workpool.WithIdleTimeout(idleTimeout))...)
 	w.check(err)
+}
+
+func (w *world) child(limit int) *workpool.Pool {
+	child, err := w.pool.Child(limit)
+	w.check(err)
+	return child
+}
+
+func (w *world) keyed() *workpool.Keyed[int, func()] {
+	keyed, err := workpool.NewKeyed[int](w.pool)
+	w.check(err)
+	return keyed
+}
+
+func (w *world) pauseBriefly(p *workpool.Pool) {
+	resume, err := p.Pause(bg)
+	w.check(err)
+	w.expect(w.running == 0, "%d run during a pause", w.running)
+	resume()
+}
+
+// choose returns a number below n, which follows from the seed.
+func (w *world) choose(n int) int { return w.rng.IntN(n) }
+
+// dawdle takes up to that many steps, so that what follows meets the others at any of theirs.
+func (w *world) dawdle(most int) {
+	for range w.choose(most + 1) {
+		stepper.Point(nil)
+	}
+}
+
+func (w *world) soon(f func()) {
+	w.dawdle(40)
+	f()
 }
 
 // busy counts as a running task while it calls body, which may be nil.
 func (w *world) busy(body func()) {
 	w.running++
 	w.expect(w.running <= w.limit, "%d are running, over the limit of %d", w.running, w.limit)
-	if stepper.Point(nil); body != nil {
+	stepper.Point(nil)
+	if body != nil {
 		body()
 	}
 	w.running--
@@ -179,6 +224,7 @@ func (w *world) finish() {
 	for id, n := range w.owed {
 		w.expect(n == 0, "task %d was accepted %d more times than it ran", id, n)
 	}
+	w.expect(w.reported == nil, "the error handler got %v", w.reported)
 	s := w.pool.Stats()
 	w.expect(s.Running+s.Queued+s.Workers == 0 && s.Submitted == s.Completed+s.Dropped, "at the end: %v", s)
 }

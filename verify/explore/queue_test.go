@@ -17,7 +17,7 @@ func laps(w *world) {
 		q           queue.Queue[int]
 		added, took []int
 	)
-	q.Init(0)
+	q.Init()
 	add := func() {
 		v := len(added)
 		added = append(added, v)
@@ -28,7 +28,7 @@ func laps(w *world) {
 				return
 			}
 		}
-		if _, ok := q.Push(v); !ok {
+		if !q.Put(v) {
 			owner.Lock()
 			defer owner.Unlock()
 			q.Seal()

@@ -7,8 +7,10 @@ package stepper
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -29,25 +31,66 @@ type stop struct {
 	resume   chan struct{}
 	enabled  func() bool
 	priority float64
+	last     bool          // it is picked only when no other can be
+	elapse   time.Duration // passes when it is picked
 }
 
 var (
 	stepping atomic.Bool
+
 	mu       sync.Mutex
 	arrived  []*stop
+	failure  error
+	cleanups []func()
 )
 
 // Point waits until the stepper picks this goroutine. If enabled is not nil, it is picked
 // only while that returns true.
-func Point(enabled func() bool) {
+func Point(enabled func() bool) { wait(&stop{enabled: enabled}) }
+
+// Settle waits until every other goroutine is asleep or has ended.
+func Settle() { wait(&stop{last: true}) }
+
+// Elapse has d pass. The timers that are due fire, and then take their steps like any goroutine.
+func Elapse(d time.Duration) { wait(&stop{elapse: d}) }
+
+func wait(s *stop) {
 	if !stepping.Load() {
 		return
 	}
-	s := &stop{resume: make(chan struct{}), enabled: enabled}
+	s.resume = make(chan struct{})
 	mu.Lock()
 	arrived = append(arrived, s)
 	mu.Unlock()
 	<-s.resume
+}
+
+// Fail ends the run with err after this step. A panic would not do, since the pool recovers from those.
+func Fail(err error) {
+	mu.Lock()
+	defer mu.Unlock()
+	if failure == nil {
+		failure = fmt.Errorf("%w\n%s", err, debug.Stack())
+	}
+}
+
+// AddCleanup stands in for runtime.AddCleanup, whose cleanups would run outside the bubble, and at
+// moments that no seed repeats. Here ptr stays alive until the run has ended, and then cleanup is called.
+func AddCleanup[T, S any](ptr *T, cleanup func(S), arg S) {
+	mu.Lock()
+	defer mu.Unlock()
+	cleanups = append(cleanups, func() {
+		cleanup(arg)
+		runtime.KeepAlive(ptr)
+	})
+}
+
+func runCleanups() {
+	stepping.Store(false)
+	for _, cleanup := range cleanups {
+		cleanup()
+	}
+	cleanups = nil
 }
 
 // A Trace identifies a schedule.
@@ -85,11 +128,13 @@ func Run(seed uint64, tick time.Duration, main func()) (trace Trace, err error) 
 		mu.Lock()
 		// The first to arrive is the one that was resumed, unless it went to sleep.
 		for i, s := range arrived {
-			if s.priority = priority; i > 0 || rng.IntN(switchOdds) == 0 {
+			s.priority = priority
+			if i > 0 || rng.IntN(switchOdds) == 0 {
 				s.priority = rng.Float64()
 			}
 		}
 		stops, arrived = append(stops, arrived...), nil
+		err, failure = failure, nil
 		mu.Unlock()
 		if trace.Steps%fairSteps == fairSteps-1 {
 			for _, s := range stops {
@@ -99,7 +144,10 @@ func Run(seed uint64, tick time.Duration, main func()) (trace Trace, err error) 
 
 		i := pick(stops)
 		switch {
+		case err != nil:
+			return trace, err
 		case len(stops) == 0 && ended.Load():
+			runCleanups()
 			return trace, nil
 		case i < 0:
 			return trace, errors.New("every goroutine is asleep: a wake-up was missed")
@@ -107,6 +155,7 @@ func Run(seed uint64, tick time.Duration, main func()) (trace Trace, err error) 
 			time.Sleep(tick)
 			i = len(stops)
 		default:
+			time.Sleep(stops[i].elapse)
 			priority = stops[i].priority
 			close(stops[i].resume)
 			stops = slices.Delete(stops, i, i+1)
@@ -119,9 +168,16 @@ func Run(seed uint64, tick time.Duration, main func()) (trace Trace, err error) 
 func pick(stops []*stop) int {
 	best := -1
 	for i, s := range stops {
-		if (s.enabled == nil || s.enabled()) && (best < 0 || s.priority > stops[best].priority) {
+		if (s.enabled == nil || s.enabled()) && (best < 0 || s.outranks(stops[best])) {
 			best = i
 		}
 	}
 	return best
+}
+
+func (s *stop) outranks(other *stop) bool {
+	if s.last != other.last {
+		return other.last
+	}
+	return s.priority > other.priority
 }

@@ -8,50 +8,97 @@ import (
 	"github.com/workpool/workpool/verify/stepper"
 )
 
-// Map is the standard Map.
-type Map = sync.Map
+// Locker is the standard Locker.
+type Locker = sync.Locker
 
 // WaitGroup is the standard WaitGroup.
 type WaitGroup = sync.WaitGroup
 
-// OnceFunc is the standard OnceFunc.
-func OnceFunc(f func()) func() { return sync.OnceFunc(f) }
-
-// A Mutex is a lock whose waiters the stepper can see.
-type Mutex struct{ held bool }
-
-// Lock takes m when the stepper allows.
-func (m *Mutex) Lock() {
-	stepper.Point(func() bool { return !m.held })
-	m.held = true
-}
-
-// TryLock takes m if it is free.
-func (m *Mutex) TryLock() (ok bool) {
-	stepper.Point(nil)
-	ok, m.held = !m.held, true
-	return ok
-}
-
-// Unlock releases m.
-func (m *Mutex) Unlock() {
-	if !m.held {
-		panic("unlock of an unlocked Mutex")
+// OnceFunc returns a function that calls f the first time. Other callers wait for that.
+func OnceFunc(f func()) func() {
+	var mu Mutex
+	called := false
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if !called {
+			called = true
+			f()
+		}
 	}
-	m.held = false
+}
+
+// A Cond stands in for sync.Cond.
+type Cond struct {
+	L        Locker
+	sleepers []chan struct{}
+}
+
+// Wait releases c.L until c is signalled.
+func (c *Cond) Wait() {
+	wake := make(chan struct{})
+	c.sleepers = append(c.sleepers, wake)
+	c.L.Unlock()
+	<-wake
+	c.L.Lock()
+}
+
+// Signal wakes the goroutine that has waited longest, if there is one.
+func (c *Cond) Signal() {
 	stepper.Point(nil)
+	c.wake(min(len(c.sleepers), 1))
+}
+
+// Broadcast wakes all that wait.
+func (c *Cond) Broadcast() {
+	stepper.Point(nil)
+	c.wake(len(c.sleepers))
+}
+
+func (c *Cond) wake(n int) {
+	for _, wake := range c.sleepers[:n] {
+		close(wake)
+	}
+	c.sleepers = c.sleepers[n:]
+}
+
+// A Map is the standard one, with a point before each of its commonest operations.
+type Map struct{ sync.Map }
+
+// Load returns the value under key.
+func (m *Map) Load(key any) (value any, ok bool) {
+	stepper.Point(nil)
+	return m.Map.Load(key)
+}
+
+// Store sets the value under key.
+func (m *Map) Store(key, value any) {
+	stepper.Point(nil)
+	m.Map.Store(key, value)
+}
+
+// Delete removes key.
+func (m *Map) Delete(key any) {
+	stepper.Point(nil)
+	m.Map.Delete(key)
 }
 
 // A Pool always reuses the last value, which is the hardest on stale pointers.
-type Pool struct{ values []any }
+type Pool struct {
+	New    func() any
+	values []any
+}
 
 // Put adds v.
 func (p *Pool) Put(v any) { p.values = append(p.values, v) }
 
-// Get removes the value that was put last, or returns nil.
+// Get removes the value that was put last. If there is none, it returns a new one or nil.
 func (p *Pool) Get() (v any) {
-	if n := len(p.values) - 1; n >= 0 {
+	switch n := len(p.values) - 1; {
+	case n >= 0:
 		v, p.values = p.values[n], p.values[:n]
+	case p.New != nil:
+		v = p.New()
 	}
 	return v
 }
