@@ -6,6 +6,7 @@ import (
 
 	"github.com/workpool/workpool/internal/engine"
 	"github.com/workpool/workpool/internal/observe"
+	"github.com/workpool/workpool/internal/runner"
 )
 
 var (
@@ -26,7 +27,7 @@ var (
 	// ErrRetire is for a [Worker] that can do no more, as when its connection has broken. If the
 	// error that it returns wraps ErrRetire, it is closed, and replaced when a task needs it. The task
 	// has failed as with any other error, and under [WithRetry] goes to another Worker.
-	ErrRetire = engine.ErrRetire
+	ErrRetire = runner.ErrRetire
 
 	errNotPlain = errors.New("workpool: pool has a handler or workers of its own; results need a pool made by New")
 )

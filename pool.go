@@ -6,6 +6,7 @@ import (
 
 	"github.com/workpool/workpool/internal/engine"
 	"github.com/workpool/workpool/internal/observe"
+	"github.com/workpool/workpool/internal/runner"
 )
 
 // Of is a pool of tasks of type T. Make one with [New], [NewFunc] or
@@ -50,7 +51,7 @@ func NewFunc[T any](limit int, handler func(T), opts ...Option) (*Of[T], error) 
 	if handler == nil {
 		return nil, errNil("handler")
 	}
-	return newPool(limit, opts, &engine.RootConfig[T]{Handle: handler})
+	return newPool(limit, opts, &engine.RootConfig[T]{Tasks: runner.Tasks[T]{Handle: handler}})
 }
 
 // NewWorkers returns a pool of up to limit workers, each made by factory when a
@@ -67,7 +68,8 @@ func NewWorkers[T any](limit int, factory func(id int) (Worker[T], error), opts 
 	if factory == nil {
 		return nil, errNil("factory")
 	}
-	return newPool(limit, opts, &engine.RootConfig[T]{Factory: func(id int) (engine.Worker[T], error) { return factory(id) }})
+	tasks := runner.Tasks[T]{Factory: func(id int) (runner.Handler[T], error) { return factory(id) }}
+	return newPool(limit, opts, &engine.RootConfig[T]{Tasks: tasks})
 }
 
 func newPool[T any](limit int, opts []Option, root *engine.RootConfig[T]) (*Of[T], error) {

@@ -16,7 +16,7 @@ type Counts struct {
 	Permanent uint64 // of the failed, those that say nothing of the backend's load
 
 	Delayed int // of the queued, those that wait for a retry
-	calls   int // of the queued, those that are not plain
+	calls   int // of the queued and the applicants, those that are not plain
 }
 
 // Unfinished returns the number of tasks that take up room.

@@ -21,6 +21,9 @@ type Node struct {
 	// Owner leads back to what the node is part of, whose type depends on the type of the tasks.
 	Owner any
 
+	// Waking is set by the owner while it has no use for news of free room here.
+	Waking bool
+
 	parent *Node
 	tree   *Tree
 	rare   *nodeRare
@@ -233,29 +236,38 @@ func (n *Node) Key() *Node {
 }
 
 // refresh follows every change to n. It brings n and the nodes above it up to date.
-func (n *Node) refresh() {
+func (n *Node) refresh() { n.recount(true) }
+
+// recount is refresh. Reordered is false if n still has the same best task, given that it can start any.
+func (n *Node) recount(reordered bool) {
 	for {
 		last := n.supply
-		if n.rare == nil {
+		if n.rare == nil || n.isPlain() {
 			n.supply = n.startable()
 		} else {
 			n.refreshRare()
+			reordered = true
 		}
-		if n.observers > 0 {
+		if n.observers > 0 || n.owed > 0 && !n.Waking && n.FreeRoom() > 0 {
 			n.Touch()
 		}
-		if n.parent == nil {
+		parent := n.parent
+		if parent == nil {
 			return
 		}
-		n.parent.demand += n.supply - last
+		parent.demand += n.supply - last
 		if n.tenant != nil {
 			n.countShare()
+			reordered = true
 		}
-		if n.supply|last != 0 {
+		if (last == 0) != (n.supply == 0) || reordered && last != 0 {
 			n.renewOffer()
+			reordered = true
 		}
-		n.track()
-		n = n.parent
+		if n.counts.Queued == 0 || !n.inParent.Linked() {
+			n.track()
+		}
+		n = parent
 	}
 }
 
@@ -264,6 +276,11 @@ func (n *Node) startable() int {
 		return 0
 	}
 	return max(min(n.demand, n.limit-n.used), 0)
+}
+
+// isPlain reports whether nothing in the rare part of n needs to follow its counts.
+func (n *Node) isPlain() bool {
+	return n.tree.waits|n.rare.kept|n.rare.claimsBlocked|n.rare.crowded.Len() == 0
 }
 
 func (n *Node) refreshRare() {
@@ -275,7 +292,7 @@ func (n *Node) refreshRare() {
 	if r.kept > 0 && n.supply == 0 && n.demand > 0 && !n.paused && !n.held && n.best().value.keeps(n) {
 		n.supply = 1
 	}
-	if n.owed > 0 && n.FreeRoom() > 0 || r.crowded.Len() > 0 {
+	if r.crowded.Len() > 0 {
 		n.Touch()
 	}
 	if r.claimsBlocked > 0 {

@@ -8,12 +8,13 @@ func (n *Node) Push(age Age) {
 	for at := n; at != nil; at = at.parent {
 		at.counts.accept()
 	}
-	if n.plain == 0 {
+	first := n.plain == 0
+	if first {
 		n.front.age = age
 	}
 	n.plain++
 	n.demand++
-	n.refresh()
+	n.recount(first)
 }
 
 // StartPlain starts the first plain task of n, which [Tree.Next] has picked, on free places. Next is the
@@ -111,7 +112,7 @@ func (n *Node) Settle(begun uint64, rise int) {
 		at.used += rise
 		c.PeakRunning = max(c.PeakRunning, at.used)
 	}
-	n.refresh()
+	n.recount(false)
 }
 
 // Finish ends a running task that has no Task. Extra is the number of further tasks that it stood for,
@@ -122,5 +123,5 @@ func (n *Node) Finish(r Result, extra int) {
 		at.counts.Begun--
 		at.counts.end(r, extra)
 	}
-	n.refresh()
+	n.recount(false)
 }

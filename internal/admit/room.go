@@ -53,6 +53,7 @@ func (t *Task) Apply(n *Node, set *Set) {
 	t.at = n
 	t.reserve()
 	t.join(inSet, set)
+	t.countCall(1)
 	t.enterLine()
 	t.become(Applying)
 	n.refresh()
@@ -107,6 +108,7 @@ func (t *Task) Withdraw() {
 	for at := n; at != nil; at = at.parent {
 		at.counts.Waiting--
 	}
+	t.countCall(-1)
 	t.become(Ended)
 	t.at, t.crowdedAt = nil, nil
 	n.refresh()

@@ -127,14 +127,20 @@ func (t *Tree) Released() *Wait {
 // Waits returns how many waits are under way.
 func (t *Tree) Waits() int { return t.waits }
 
-// Contested reports whether anything but the root's plain tasks wants the next free place there.
-// Applicants do not count: they come after every accepted task, unless they have a rank.
+// OnlyPlain reports whether there is no news, and all that [Tree.Next] could pick is plain tasks.
+func (t *Tree) OnlyPlain() bool { return t.root.counts.calls == 0 && !t.HasNews() && !t.HasClaims() }
+
+// Contested reports whether the place and the room of a task of the root that ends must not simply go to the
+// root's next plain task. An applicant comes after that, unless it has a rank.
 func (t *Tree) Contested() bool {
 	root := t.root
 	if first := root.line.first(); first != nil && !first.age.isApplicants() {
 		return true
 	}
 	if root.ranking != nil && len(root.ranking.byRank) > 0 {
+		return true
+	}
+	if root.used > root.limit || root.paused || root.owed > 0 && !root.Waking {
 		return true
 	}
 	r := root.rare

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/bypass"
 	"github.com/workpool/workpool/internal/task"
 )
 
@@ -18,7 +19,7 @@ func (p *Pool[T]) Shutdown(ctx context.Context) error {
 	}
 	e.lock()
 	defer e.unlock()
-	if e.workers.size == 0 && e.factory.closeErrs != nil {
+	if e.crew.Size() == 0 && e.factory.closeErrs != nil {
 		return errors.Join(err, errors.Join(e.factory.closeErrs...))
 	}
 	return err
@@ -48,12 +49,12 @@ func (p *Pool[T]) Stop() (tasks []T) {
 func (e *engine[T]) dropAllLocked(top *node[T]) (left []cell[T]) {
 	o := task.Skipped(ErrClosed)
 	if top == e.root {
-		e.drainQueueLocked(func(position uint64, s slot[T]) {
+		e.queue.Drain(func(position uint64, s bypass.Slot[T]) {
 			top.DropPlain(o.Result, admit.Age{})
-			if s.job != nil {
-				e.concludeLocked(s.job, o)
+			if s.Job != nil {
+				e.concludeLocked(s.Job, o)
 			} else {
-				left = append(left, cell[T]{age: queueAge(position), task: s.task})
+				left = append(left, cell[T]{age: bypass.Age(position), task: s.Task})
 			}
 		})
 	}
@@ -66,7 +67,7 @@ func (e *engine[T]) dropAllLocked(top *node[T]) (left []cell[T]) {
 		for _, t := range at.Unstarted() {
 			rec := recordOf[T](t)
 			if t.Kind == admit.Plain {
-				left = append(left, cell[T]{age: t.Age(), task: rec.task})
+				left = append(left, cell[T]{age: t.Age(), task: rec.Slot.Task})
 			}
 			e.dropLocked(rec, o)
 		}
@@ -79,7 +80,7 @@ func (e *engine[T]) closeLocked(top *node[T], p phase) {
 	if top.phase >= p {
 		return
 	}
-	e.sealLocked()
+	e.queue.Seal()
 	top.phase = p
 	for _, t := range top.Applicants() {
 		e.dropLocked(recordOf[T](t), task.Skipped(ErrClosed))

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"errors"
 	"sync"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/workpool/workpool/internal/observe"
 	"github.com/workpool/workpool/internal/rate"
 	"github.com/workpool/workpool/internal/retry"
+	"github.com/workpool/workpool/internal/runner"
 	"github.com/workpool/workpool/internal/task"
 )
 
@@ -18,7 +18,6 @@ var (
 	ErrFull     = errors.New("workpool: pool is full")
 	ErrClosed   = task.ErrClosed
 	ErrDeadlock = errors.New("workpool: deadlock")
-	ErrRetire   = errors.New("workpool: worker retires")
 )
 
 var (
@@ -48,39 +47,26 @@ type Config struct {
 
 // A RootConfig describes what a pool shares with its children.
 type RootConfig[T any] struct {
-	// If neither is set, T is func() and a task is called.
-	Handle  func(T)
-	Factory func(id int) (Worker[T], error)
-
+	runner.Tasks[T]
 	IdleTimeout time.Duration
 	MinWorkers  int
 	Stopwatch   *observe.Stopwatch // or nil
 	Catch       fault.Catcher
 }
 
-// A Worker handles tasks on one goroutine. It is closed if it is an io.Closer.
-type Worker[T any] interface {
-	Do(ctx context.Context, task T) error
-}
-
 // New returns a pool with no parent.
 func New[T any](c *Config, rc *RootConfig[T]) Pool[T] {
-	e := &engine[T]{handle: rc.Handle, epoch: time.Now(), waiters: new(sync.Pool), records: new(sync.Pool)}
+	e := &engine[T]{tasks: rc.Tasks, epoch: time.Now(), waiters: new(sync.Pool), records: new(sync.Pool)}
 	e.Engine, e.Catch, e.Links = e, rc.Catch, new(task.Links)
 	if rc.Factory != nil {
-		e.factory = &factory[T]{create: rc.Factory, backOff: make(map[int]time.Duration)}
-	} else if rc.Handle == nil {
-		e.handle, e.callsTasks = any(func(task func()) { task() }).(func(T)), true
+		e.factory = &factory{backOff: make(map[int]time.Duration)}
 	}
-	e.workers.keep, e.workers.timeout = rc.MinWorkers, rc.IdleTimeout
+	e.crew.Keep, e.crew.Timeout = rc.MinWorkers, rc.IdleTimeout
 	e.sampling.Stopwatch, e.sampling.Epoch, e.slow.Epoch = rc.Stopwatch, e.epoch, e.epoch
 	e.sampling.Debug.Store(c.Log.WantsDebug())
 	e.needsWake.Store(true)
-	e.queue.Init()
 	e.timed = c.Tuner != nil || c.Fair
-
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.root = e.newPoolNodeLocked(nil, c)
-	return Pool[T]{engine: e, node: e.root, state: e.root.pool, queue: &e.queue}
+	e.root = e.newPoolNode(nil, c)
+	e.queue.Init(&e.tree, &e.root.Node, &e.sampling)
+	return Pool[T]{engine: e, target: target[T]{node: e.root}, state: e.root.pool, queue: &e.queue}
 }

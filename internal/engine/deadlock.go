@@ -75,8 +75,8 @@ func describe[T any](nodes []*admit.Node) string {
 	for _, at := range nodes {
 		n := nodeOf[T](at)
 		name := "an unnamed pool"
-		if n.pool.log.Name != "" {
-			name = fmt.Sprintf("pool %q", n.pool.log.Name)
+		if n.pool.Log.Name != "" {
+			name = fmt.Sprintf("pool %q", n.pool.Log.Name)
 		}
 		switch {
 		case n.key != nil:

@@ -2,19 +2,20 @@
 // who goes next, and wakes whom it is told to. That package defines places, room and lending, and package
 // task defines jobs and batches. To those it adds:
 //
-//   - A worker is a goroutine of the pool's. A call, of Do or Acquire, brings its own.
+//   - A worker is a goroutine of the pool's. A call, of Do or Acquire, brings its own. Package runner is
+//     what they do without the lock.
 //   - The queue is the root's lock-free one, for its plain tasks and its jobs from outside.
 //   - A ring holds the plain tasks of any other node, under the lock.
 //   - A record is any other task, or one that something needs a hold on.
 //
 // Every decision is made under one lock, and a busy root hardly takes it, because the lock's holder hands out
-// standing permissions:
+// standing permissions (package bypass):
 //
 //   - Submitters may push as many tasks into the queue as there was room for.
 //   - A worker that has finished a task may pop the next from the queue, while the gate is open. One task ends
 //     and one starts, so the limit cannot be passed.
-//   - Calls may take and return the places that were spare (spares.go).
-//   - A job may be pushed with nobody watching its context, while starts are prompt (queue.go).
+//   - Calls may take and return the places that were spare.
+//   - A job may be pushed with nobody watching its context, while starts are prompt.
 //
 // Whatever needs more care takes a permission back. The fast paths then fail, and their callers come to the
 // lock. What they did meanwhile is read from a few words, so they keep no counters. No method needs to know
@@ -48,9 +49,10 @@ import (
 	"time"
 
 	"github.com/workpool/workpool/internal/admit"
-	"github.com/workpool/workpool/internal/list"
+	"github.com/workpool/workpool/internal/bypass"
 	"github.com/workpool/workpool/internal/observe"
 	"github.com/workpool/workpool/internal/queue"
+	"github.com/workpool/workpool/internal/runner"
 	"github.com/workpool/workpool/internal/task"
 )
 
@@ -61,61 +63,53 @@ type linePad [64]byte
 type engine[T any] struct {
 	// Read for every task, and seldom written.
 	task.Common
-	handle     func(T) // set, or else factory is
-	callsTasks bool    // handle only calls its task, so a flood may go round it; only then are there jobs
-	factory    *factory[T]
-	root       *node[T]
-	epoch      time.Time
-	waiters    *sync.Pool // apart, since the runtime lists them
-	records    *sync.Pool
-	needsWake  atomic.Bool   // a push must call for a worker
-	promise    atomic.Uint32 // see queue.go
+	tasks     runner.Tasks[T]
+	factory   *factory // or nil
+	root      *node[T]
+	epoch     time.Time
+	waiters   *sync.Pool // apart, since the runtime lists them
+	records   *sync.Pool
+	needsWake atomic.Bool // a push must call for a worker
 
-	queue queue.Queue[slot[T]]
+	queue bypass.Queue[T]
 
-	mu         sync.Mutex
-	woken      *waiter  // to be woken by unlock
-	after      []func() // to be called by unlock
-	head, tail uint64   // the queue's ends, as of syncQueueLocked
-	erased     int      // cells between them that hold no task
-	offered    *node[T] // whose spare places are on offer
-	offering   *node[T] // whose unlock should offer
-	timed      bool     // it has tenants, or a tuner at the root, so each turn reads the clock
-	tree       admit.Tree
-	workers    workers[T]
-	buffers    queue.Buffers[cell[T]]
+	mu       sync.Mutex
+	woken    *waiter     // to be woken by unlock
+	after    []func()    // to be called by unlock
+	offered  *node[T]    // whose spare places are on offer
+	offering *node[T]    // whose unlock should offer
+	timed    bool        // it has tenants, or a tuner at the root, so each turn reads the clock
+	reviewed bool        // this turn is a review that found nothing
+	review   *time.Timer // see deadlock.go
+	tree     admit.Tree
+	crew     runner.Crew[worker[T]]
+	idle     *time.Timer // pending while an idle worker may time out, or nil
+	buffers  queue.Buffers[cell[T]]
 
 	// Each is idle unless a feature needs it.
-	review   *time.Timer // see deadlock.go
-	reviewed bool        // this turn is a review that found nothing
-	ticking  list.List[ticker[T]]
+	tickers  observe.Tickers
 	sampling observe.Sampling
 	slow     observe.Watcher
 }
 
-// A slot is a task as it is queued: a plain one with its labels, which may be nil, or else a job.
-type slot[T any] struct {
-	task   T
-	labels *task.Labels
-	job    *task.Job
-}
-
 func (e *engine[T]) lock() {
 	e.mu.Lock()
-	e.beginTurnLocked()
+	if !e.still() {
+		e.catchUpLocked()
+	}
 }
 
-// beginTurnLocked counts what the fast paths have done since the last turn of the lock.
-func (e *engine[T]) beginTurnLocked() {
-	if e.offered != nil {
-		e.closeOfferLocked()
+func (e *engine[T]) still() bool { return e.offered == nil && e.queue.Still() && !e.timed }
+
+// catchUpLocked counts what the fast paths have done since the last turn of the lock.
+func (e *engine[T]) catchUpLocked() {
+	if n := e.offered; n != nil {
+		e.offered = nil
+		n.pool.spares.Close(&n.Node)
 	}
-	head := e.head
-	if head != e.tail || e.queue.Opened() {
-		e.syncQueueLocked()
-	}
+	popped := !e.queue.Still() && e.queue.Sync()
 	if e.timed {
-		e.readClockLocked(head != e.head)
+		e.readClockLocked(popped)
 	}
 }
 
@@ -144,27 +138,28 @@ func (e *engine[T]) unlock() {
 // permissions.
 func (e *engine[T]) dispatchLocked() {
 	r := e.root
-	if e.head != e.tail {
+	if !e.queue.Empty() {
 		e.tidyQueueLocked()
 	}
-	e.findWorkerLocked()
-	if e.promise.Load() != unpromised {
-		e.reviewPromiseLocked()
+	if e.crew.In(runner.Searching) == 0 || !e.tree.OnlyPlain() { // or else that worker will see to it all
+		e.findWorkerLocked()
+	} else if e.needsWake.Load() {
+		e.needsWake.Store(false)
 	}
-	if r.phase != open || e.workers.size > r.Ceiling() {
+	if e.queue.Promising() {
+		e.queue.ReviewPromise(r.Open() && r.throttle == nil)
+	}
+	if r.phase != open || e.crew.Size() > r.Ceiling() {
 		e.retireSurplusLocked()
-	}
-	if r.phase != open && r.Counts().Unfinished() == 0 {
-		e.hurryTickersLocked()
 	}
 	if e.tree.Waits() > 0 || e.review != nil {
 		e.planReviewLocked()
 	}
 	if r.Counts().Begun > 0 { // or else nobody pops
-		e.queue.SetGate(!e.mayPopLocked())
+		e.queue.Cells.SetGate(e.tree.Contested() || !r.throttle.LetsPop())
 	}
 	if e.offering != nil {
-		e.openOfferLocked()
+		e.offerLocked()
 	}
 }
 
@@ -175,7 +170,7 @@ func (e *engine[T]) findWorkerLocked() {
 		if p.Node != nil && e.canWakeLocked(lent) {
 			e.wakeForLocked(p)
 		}
-		needsWake := e.canWakeLocked(false) && e.root.Open()
+		needsWake := e.root.Open() && e.canWakeLocked(false)
 		if needsWake == e.needsWake.Load() {
 			return
 		}
@@ -183,7 +178,7 @@ func (e *engine[T]) findWorkerLocked() {
 		if !needsWake {
 			return
 		}
-		e.syncQueueLocked() // a push just before the store did not see it
+		e.queue.Sync() // a push just before the store did not see it
 	}
 }
 
@@ -201,9 +196,18 @@ func (e *engine[T]) nextLocked() (p admit.Pick, lent bool) {
 			if !e.serveLocked(recordOf[T](p.Task)) {
 				return p, lent
 			}
-		case p.Node == nil || e.factory == nil || !e.askAsideLocked(nodeOf[T](p.Node)):
+		case p.Node == nil || !e.askLocked(nodeOf[T](p.Node)):
 			return p, lent
 		}
+	}
+}
+
+// offerLocked offers the spare places of e.offering, unless something needs to see them come and go.
+func (e *engine[T]) offerLocked() {
+	n := e.offering
+	e.offering = nil
+	if n.key == nil && e.queue.Still() && !e.sampling.On() && n.pool.Watched == nil && !n.closed() && n.pool.spares.Open(&n.Node) {
+		e.offered = n
 	}
 }
 
@@ -221,26 +225,21 @@ func (e *engine[T]) attendLocked() {
 }
 
 func (e *engine[T]) attendToLocked(n *node[T]) {
-	if n.rare != nil {
-		e.attendToRareLocked(n)
+	if r := n.rare; r != nil {
+		if r.watching > 0 {
+			e.notifyLocked(n)
+		}
+		if n.throttle != nil {
+			e.reviewThrottleLocked(n)
+		}
+		if r.observer != nil {
+			e.observeLocked(n)
+		}
 	}
-	if n.Owes() {
+	if n.Counts().Waiting > 0 {
 		e.admitLocked(n)
-	}
-	n.Uncrowd()
-	if n.key != nil && !n.InUse() && !n.Changed() {
+		n.Uncrowd()
+	} else if n.key != nil && !n.InUse() && !n.Changed() {
 		n.key.forgetLocked()
-	}
-}
-
-func (e *engine[T]) attendToRareLocked(n *node[T]) {
-	if n.rare.watching > 0 {
-		e.notifyLocked(n)
-	}
-	if n.throttle != nil {
-		e.reviewThrottleLocked(n)
-	}
-	if n.rare.observer != nil {
-		e.observeLocked(n)
 	}
 }

@@ -2,20 +2,16 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/workpool/workpool/internal/list"
 	"github.com/workpool/workpool/internal/retry"
+	"github.com/workpool/workpool/internal/runner"
 )
 
-// A factory makes users' Workers.
-type factory[T any] struct {
-	create func(id int) (Worker[T], error)
-
-	// Under the lock.
+// A factory is what the lock guards of the making of users' Workers.
+type factory struct {
 	backOff   map[int]time.Duration // of the ids whose last call failed
 	resting   list.List[waiter]
 	alive     int     // Workers made and not yet closed
@@ -23,46 +19,35 @@ type factory[T any] struct {
 	closeErrs []error // for Shutdown
 }
 
-// open calls the factory. After a failure it rests and returns false; the next try is a new worker's, and is
-// made only if a task still needs it.
-func (w *worker[T]) open() bool {
-	e, f := w.engine, w.engine.factory
-	e.lock()
-	e.workers.move(w, opening)
-	e.unlock()
-
-	e.Catch.Guard(func() {
-		switch user, err := f.create(w.id); {
-		case err != nil:
-			w.rest(err)
-		case user == nil:
-			w.rest(errors.New("it returned a nil Worker and no error"))
-		default:
-			w.user = user
-		}
-	}, w.rest)
-	if w.user == nil {
-		return false
-	}
-
-	e.lock()
-	defer e.unlock()
-	f.alive++
-	f.broken = nil
-	delete(f.backOff, w.id)
-	return true
+// Opening implements [runner.Engine].
+func (w *worker[T]) Opening() {
+	w.engine.lock()
+	defer w.engine.unlock()
+	w.engine.crew.Move(&w.member, runner.Opening)
 }
 
-// rest reports a factory's failure and waits out the back-off. It is cut short by closing, for a prompt last
-// try, and when a closed pool has no task left.
-func (w *worker[T]) rest(err error) {
+// Opened implements [runner.Engine]. After a failure it rests; the next try is a new worker's, and is made only
+// if a task still needs it.
+func (w *worker[T]) Opened(err error) {
 	e, f := w.engine, w.engine.factory
-	err = fmt.Errorf("workpool: factory of worker %d: %w", w.id, err)
 	e.lock()
 	last := e.root.closed()
+	if err == nil {
+		f.alive++
+		f.broken = nil
+		delete(f.backOff, w.ID)
+	}
 	e.unlock()
-	e.root.pool.Report(err)
+	if err != nil {
+		w.rest(fmt.Errorf("workpool: factory of worker %d: %w", w.ID, err), last)
+	}
+}
 
+// rest reports a factory's failure and waits out the back-off, unless that try was the last. It is cut short by
+// closing, for a prompt last try, and when a closed pool has no task left.
+func (w *worker[T]) rest(err error, last bool) {
+	e, f := w.engine, w.engine.factory
+	e.root.pool.Report(err)
 	var backOff time.Duration
 	e.lock()
 	switch {
@@ -71,20 +56,16 @@ func (w *worker[T]) rest(err error) {
 		f.broken = err
 		e.wakeRestingLocked()
 	case last == e.root.closed():
-		backOff = retry.NextBackOff(f.backOff[w.id])
-		f.backOff[w.id] = backOff
+		backOff = retry.NextBackOff(f.backOff[w.ID])
+		f.backOff[w.ID] = backOff
 		f.resting.PushBack(&w.parked.inList, &w.parked)
 	}
 	e.unlock()
-	if backOff == 0 {
-		return
+	if backOff > 0 {
+		ctx, cancel := context.WithTimeout(context.Background(), backOff)
+		defer cancel()
+		w.parked.receive(ctx.Done())
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), backOff)
-	defer cancel()
-	w.parked.receive(ctx.Done())
-	e.lock()
-	defer e.unlock()
-	f.resting.Remove(&w.parked.inList)
 }
 
 func (e *engine[T]) wakeRestingLocked() {
@@ -93,20 +74,14 @@ func (e *engine[T]) wakeRestingLocked() {
 	}
 }
 
-// close closes the worker's Worker, if it has one that can be closed.
-func (w *worker[T]) close() {
-	if closer, ok := w.user.(io.Closer); ok {
-		w.engine.Catch.Guard(func() { w.closed(closer.Close()) }, w.closed)
-	}
-}
-
-// closed keeps an error from Close for Shutdown if the pool is closed, and reports it if no Shutdown is waiting.
-func (w *worker[T]) closed(err error) {
+// Closed implements [runner.Engine]. It keeps the error for Shutdown if the pool is closed, and reports it if no
+// Shutdown is waiting.
+func (w *worker[T]) Closed(err error) {
 	if err == nil {
 		return
 	}
 	e, f := w.engine, w.engine.factory
-	err = fmt.Errorf("workpool: closing worker %d: %w", w.id, err)
+	err = fmt.Errorf("workpool: closing worker %d: %w", w.ID, err)
 	e.lock()
 	if e.root.closed() {
 		f.closeErrs = append(f.closeErrs, err)
@@ -119,7 +94,10 @@ func (w *worker[T]) closed(err error) {
 }
 
 func (e *engine[T]) dismissUserLocked(w *worker[T]) {
-	if w.user != nil {
+	if w.parked.inList.Linked() {
+		e.factory.resting.Remove(&w.parked.inList)
+	}
+	if w.HasHandler() {
 		e.factory.alive--
 	}
 	if e.failureLocked() != nil {
@@ -131,7 +109,7 @@ func (e *engine[T]) dismissUserLocked(w *worker[T]) {
 
 // failureLocked returns the error with which a factory has ended the draining, or nil.
 func (e *engine[T]) failureLocked() error {
-	if e.factory == nil || e.workers.size > 0 {
+	if e.factory == nil || e.crew.Size() > 0 {
 		return nil
 	}
 	return e.factory.broken

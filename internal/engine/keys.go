@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/bypass"
 	"github.com/workpool/workpool/internal/fault"
 	"github.com/workpool/workpool/internal/table"
 )
@@ -53,16 +54,25 @@ func checkKey[K comparable](key K) error {
 }
 
 // Submit is [Pool.Submit] under a key. With no ctx it never waits.
-func (k *Keys[K, T]) Submit(ctx context.Context, key K, task T) error {
-	var r request[T]
-	if err := k.pool.prepare(ctx, &r, task); err != nil {
-		return err
+func (k *Keys[K, T]) Submit(ctx context.Context, key K, t T) error {
+	e, s := k.pool.engine, bypass.Slot[T]{Task: t}
+	subtask, err := k.pool.prepare(ctx, &s)
+	if err == nil {
+		err = checkKey(key)
 	}
-	if err := checkKey(key); err != nil {
+	if err != nil {
 		return err
 	}
 	hash := k.hasher.Hash(key)
-	return k.pool.engine.submit(&r, func() *node[T] { return k.nodeLocked(key, hash) })
+	if !subtask {
+		e.lock()
+		pushed := e.tryPushLocked(k.nodeLocked(key, hash), &s)
+		e.unlock()
+		if pushed {
+			return nil
+		}
+	}
+	return e.submitPlain(ctx, target[T]{key: &boundKey[K, T]{k, key, hash}}, s)
 }
 
 func (k *Keys[K, T]) nodeLocked(key K, hash uint64) *node[T] {
@@ -121,7 +131,7 @@ func (k *Keys[K, T]) For(key K) Pool[T] {
 		return p
 	}
 	k.pool.with(func(parent *node[T]) {
-		p.node = p.engine.newPoolNodeLocked(parent, &Config{Limit: k.limits.Limit, Log: p.state.log})
+		p.node = p.engine.newPoolNode(parent, &Config{Limit: k.limits.Limit, Log: p.state.Log})
 	})
 	p.state, p.node.phase, p.node.more().refusal = p.node.pool, stopped, err
 	return p

@@ -2,13 +2,17 @@ package engine
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/bypass"
 	"github.com/workpool/workpool/internal/list"
 	"github.com/workpool/workpool/internal/observe"
 	"github.com/workpool/workpool/internal/queue"
 	"github.com/workpool/workpool/internal/rate"
+	"github.com/workpool/workpool/internal/runner"
+	"github.com/workpool/workpool/internal/shed"
 	"github.com/workpool/workpool/internal/task"
 )
 
@@ -19,11 +23,10 @@ type node[T any] struct {
 	pool     *poolState // its own, or that of the nearest node above that has one
 	ring     queue.Ring[cell[T]]
 	phase    phase
-	waking   bool           // a submitter has been woken for its room, and has yet to pass that on
 	throttle *rate.Throttle // or nil
 	key      keyEntry       // nil unless it is a key
 	home     *task.Home     // of a pool, or of a key that has needed one
-	rare     *nodeRare[T]
+	rare     *nodeRare
 }
 
 // A cell is a plain task in a ring.
@@ -34,14 +37,14 @@ type cell[T any] struct {
 }
 
 // nodeRare is what few nodes need, kept apart so that keys stay small.
-type nodeRare[T any] struct {
+type nodeRare struct {
 	pauses   int
 	watchers [goals]list.List[waiter]
 	watching int   // in all of those
 	refusal  error // if not ErrClosed
-	backlog  backlog
+	backlog  shed.Backlog
 	pace     *time.Timer
-	observer *observer[T] // nil unless it is tuned or reports
+	observer *observer // nil unless it is tuned or reports
 }
 
 type phase uint8
@@ -54,21 +57,20 @@ const (
 
 // poolState is what a pool shares with its keys and its groups. It needs no lock.
 type poolState struct {
-	task.Settings
-	log      *observe.Log
-	fair     bool             // its children are tenants
-	patience *patience        // or nil
-	watched  *observe.Watched // or nil
+	runner.Pool
+	fair    bool          // its children are tenants
+	maxWait time.Duration // or 0
+	errLate error
 
 	_      linePad
-	spares spares
+	spares bypass.Spares
 }
 
 func nodeOf[T any](n *admit.Node) *node[T] { return n.Owner.(*node[T]) }
 
-func (n *node[T]) more() *nodeRare[T] {
+func (n *node[T]) more() *nodeRare {
 	if n.rare == nil {
-		n.rare = new(nodeRare[T])
+		n.rare = new(nodeRare)
 	}
 	return n.rare
 }
@@ -78,28 +80,32 @@ func (n *node[T]) init(parent *node[T], c admit.Config) {
 	n.Owner, n.parent, n.pool = n, parent, parent.pool
 }
 
-func (e *engine[T]) newPoolNodeLocked(parent *node[T], c *Config) *node[T] {
+// newPoolNode needs the lock, unless it makes the root.
+func (e *engine[T]) newPoolNode(parent *node[T], c *Config) *node[T] {
 	n, limits := new(node[T]), admit.Config{Limit: c.Limit, Queue: c.Queue, Priority: c.Priority}
 	above, aboveHome := new(poolState), (*task.Home)(nil)
 	if parent == nil {
 		e.tree.Init(&n.Node, limits)
-		n.Owner = n
 	} else {
 		above, aboveHome, limits.Fair = parent.pool, parent.home, parent.pool.fair
 		n.init(parent, limits)
 	}
-	p := &poolState{log: c.Log, fair: c.Fair, patience: cmp.Or(newPatience(c.MaxWait), above.patience)}
-	p.Settings = task.Settings{Common: &e.Common, Labeller: task.NewLabeller(c.Log.Name), Retry: cmp.Or(c.Retry, above.Retry), Report: c.Log.Report}
-	if slow := cmp.Or(c.Slow, above.watched.Watch()); slow != nil {
-		p.watched = &observe.Watched{SlowWatch: slow, Name: c.Log.Name, Labeller: p.Labeller}
+	p := &poolState{fair: c.Fair, maxWait: cmp.Or(c.MaxWait, above.maxWait)}
+	p.Common, p.Labeller, p.Retry = &e.Common, task.NewLabeller(c.Log.Name), cmp.Or(c.Retry, above.Retry)
+	p.Log, p.Report, p.Sampling = c.Log, c.Log.Report, &e.sampling
+	if p.maxWait > 0 {
+		p.errLate = fmt.Errorf("%w: it could not start this within %v", ErrFull, p.maxWait)
 	}
-	n.pool, n.home = p, task.NewHome(p.Settings, &n.Node, aboveHome)
-	n.home.Direct = parent == nil && p.patience == nil
+	if slow := cmp.Or(c.Slow, above.Watched.Watch()); slow != nil {
+		p.Watched = &observe.Watched{SlowWatch: slow, Watcher: &e.slow, Name: c.Log.Name, Labeller: p.Labeller}
+	}
+	n.Owner, n.pool, n.home = n, p, task.NewHome(p.Settings, &n.Node, aboveHome)
+	n.home.Direct = parent == nil && p.maxWait == 0
 	if c.Limiter != nil {
 		n.setThrottle(rate.New(c.Limiter))
 	}
 	if c.Tuner != nil || c.Reporter != nil {
-		n.addObserver(c)
+		e.addObserver(n, c)
 	}
 	return n
 }

@@ -1,38 +1,30 @@
 package engine
 
 import (
-	"time"
-
-	"github.com/workpool/workpool/internal/list"
 	"github.com/workpool/workpool/internal/observe"
 	"github.com/workpool/workpool/internal/task"
 )
 
 // An observer runs the samplers of a node, and keeps the sums over time that they need.
-type observer[T any] struct {
+type observer struct {
 	tuner   *observe.Tuning // or nil
 	meter   observe.Meter
-	tickers []*ticker[T]
+	tickers []*observe.Ticker
 }
 
-// A ticker runs one sampler. An idle pool has no timer.
-type ticker[T any] struct {
-	node      *node[T]
-	sampler   observe.Sampler
-	timer     *time.Timer // nil unless it is pending or firing
-	inTicking list.Node[ticker[T]]
-}
-
-func (n *node[T]) addObserver(c *Config) {
-	o := &observer[T]{tuner: c.Tuner}
+func (e *engine[T]) addObserver(n *node[T], c *Config) {
+	o := &observer{tuner: c.Tuner}
 	n.more().observer = o
 	n.Observe(1)
 	if c.Tuner != nil {
-		o.tickers = append(o.tickers, &ticker[T]{node: n, sampler: c.Tuner})
+		o.tickers = append(o.tickers, &observe.Ticker{Sampler: c.Tuner})
 		n.applyTuning()
 	}
 	if c.Reporter != nil {
-		o.tickers = append(o.tickers, &ticker[T]{node: n, sampler: c.Reporter})
+		o.tickers = append(o.tickers, &observe.Ticker{Sampler: c.Reporter})
+	}
+	for _, t := range o.tickers {
+		t.Tick = func() { e.tick(n, t) }
 	}
 }
 
@@ -69,18 +61,8 @@ func (e *engine[T]) observeLocked(n *node[T]) {
 		o.meter.Load = load
 	}
 	for _, t := range o.tickers {
-		if t.timer == nil && n.Counts().Unfinished() > 0 {
-			e.ticking.PushBack(&t.inTicking, t)
-			t.timer = time.AfterFunc(t.sampler.Resume(e.sampleLocked(n)), func() { e.tick(t) })
-		}
-	}
-}
-
-// hurryTickersLocked brings every last tick forward, since the engine has neither work nor use for more.
-func (e *engine[T]) hurryTickersLocked() {
-	for t := range e.ticking.All() {
-		if t.timer.Stop() {
-			t.timer.Reset(0)
+		if !t.Ticking() && n.Counts().Unfinished() > 0 {
+			e.tickers.Start(t, e.sampleLocked(n))
 		}
 	}
 }
@@ -93,11 +75,9 @@ func (e *engine[T]) sampleLocked(n *node[T]) observe.Snapshot {
 	return s
 }
 
-// tick calls hooks one at a time, since the timer is set again only after each.
-func (e *engine[T]) tick(t *ticker[T]) {
-	n := t.node
+func (e *engine[T]) tick(n *node[T], t *observe.Ticker) {
 	e.lock()
-	hook := t.sampler.Sample(e.sampleLocked(n))
+	hook := t.Sample(e.sampleLocked(n))
 	if limit := n.Limit(); n.tuner() != nil {
 		n.applyTuning()
 		if n.Limit() < limit || n.throttle != nil {
@@ -113,12 +93,7 @@ func (e *engine[T]) tick(t *ticker[T]) {
 
 	e.lock()
 	defer e.unlock()
-	if d, ok := t.sampler.Next(e.sampleLocked(n)); ok {
-		t.timer.Reset(d)
-		return
-	}
-	t.timer = nil
-	e.ticking.Remove(&t.inTicking)
+	e.tickers.Ticked(t, e.sampleLocked(n))
 	e.root.Touch() // for Shutdown
 }
 
@@ -131,7 +106,7 @@ func (e *engine[T]) endRunLocked(sample *observe.Sample, run *observe.Run, o tas
 		return
 	}
 	e.slow.Remove(run)
-	if e.workers.size == 0 {
+	if e.crew.Size() == 0 {
 		e.slow.Rest()
 	}
 }

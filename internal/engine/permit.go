@@ -2,106 +2,82 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 
 	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/runner"
 	"github.com/workpool/workpool/internal/task"
 )
 
 // Acquire waits for a permit, and returns the function that ends it.
 func (p *Pool[T]) Acquire(ctx context.Context) (done func(error), err error) {
 	if err := task.ContextError(ctx); err != nil {
-		return func(error) {}, err
+		return p.permit(nil, err)
 	}
 	via, caller := p.engine.callerOf(ctx)
-	if caller == nil && p.node != nil && p.state.spares.take() {
+	if caller == nil && p.node != nil && p.state.spares.Take() {
 		return p.plainPermit(), nil
 	}
-	c := call[T]{engine: p.engine}
-	c.kind, c.ctx, c.via, c.caller = admit.Permit, ctx, via, caller
+	r := request[T]{engine: p.engine, target: p.target, kind: admit.Permit, call: true, ctx: ctx, via: via, caller: caller}
 	if caller != nil {
-		c.where = caller.Where(via, nil)
+		r.where = caller.Where(via, nil)
 	}
-	if p.state.watched != nil {
-		c.labels = p.state.Labeller.For(ctx)
+	if p.state.Watched != nil {
+		r.Labels = p.state.Labeller.For(ctx)
 	}
-	if err := c.enter(p.nodeLocked); err != nil {
-		return func(error) {}, err
+	err = r.submit()
+	if err == nil && r.asleep && ctx.Err() != nil { // it ended as the places came
+		err = task.ContextError(ctx)
+		r.leave(task.Failure{Outcome: task.Skipped(err)})
 	}
-	if c.waiter != nil {
-		p.engine.freeWaiter(c.waiter)
-		c.waiter = nil
-	}
-	if c.asleep && ctx.Err() != nil { // it ended as the places came
-		c.leave(task.Failure{Outcome: task.Skipped(nil)})
-		return func(error) {}, task.ContextError(ctx)
-	}
-	return p.permit(c), nil
+	return p.permit(&r, err)
 }
 
 // TryAcquire is Acquire that never waits.
 func (p *Pool[T]) TryAcquire() (done func(error), err error) {
-	if p.node != nil && p.state.spares.take() {
+	if p.node != nil && p.state.spares.Take() {
 		return p.plainPermit(), nil
 	}
 	e := p.engine
-	c := call[T]{engine: e}
-	var lacking []*node[T]
-	p.with(func(n *node[T]) { lacking, err = c.tryAcquireLocked(n) })
-	if lacking != nil {
-		got := e.tryTokens(lacking)
-		p.with(func(*node[T]) { err = c.retryAcquireLocked(lacking, got) })
+	r := request[T]{engine: e}
+	for tokens := []*node[T](nil); ; {
+		var lacking *node[T]
+		p.with(func(n *node[T]) { lacking, err = r.tryAcquireLocked(n, tokens) })
+		if lacking == nil {
+			return p.permit(&r, err)
+		}
+		if !lacking.throttle.Try(e.Catch, lacking.pool.Report) {
+			p.with(func(n *node[T]) { n.Reject() })
+			return p.permit(nil, ErrFull)
+		}
+		tokens = append(tokens, lacking)
 	}
-	if err != nil {
-		return func(error) {}, err
-	}
-	return p.permit(c), nil
 }
 
-// tryAcquireLocked starts c or refuses it, unless all that it lacks is tokens. Then it returns whose, and
-// keeps n in use.
-func (c *call[T]) tryAcquireLocked(n *node[T]) (lacking []*node[T], err error) {
-	e := c.engine
-	c.node = n
-	if err := e.checkFreePlaceLocked(n); err != nil {
+// tryAcquireLocked starts r or refuses it, unless all that it lacks is a token. Then it returns whose. It has
+// brought one from each of tokens.
+func (r *request[T]) tryAcquireLocked(n *node[T], tokens []*node[T]) (lacking *node[T], err error) {
+	if err := r.engine.checkFreePlaceLocked(n); err != nil {
 		return nil, err
 	}
 	for at := n.lackingToken(); at != nil; at = at.parent.lackingToken() {
-		at.throttle.AddTries(1)
-		lacking = append(lacking, at)
-	}
-	if lacking == nil {
-		c.beginLocked()
-	} else {
-		n.Pin()
-	}
-	return lacking, nil
-}
-
-// retryAcquireLocked follows the asking of the limiters of lacking, of which the first got have given a token.
-func (c *call[T]) retryAcquireLocked(lacking []*node[T], got int) error {
-	defer c.node.Unpin()
-	for i, at := range lacking {
-		at.throttle.AddTries(-1)
-		if i < got {
-			at.throttle.AddToken()
+		if !slices.Contains(tokens, at) {
+			return at, nil
 		}
 	}
-	if err := c.engine.checkFreePlaceLocked(c.node); err != nil {
-		return err
+	for _, at := range tokens {
+		at.throttle.AddToken()
 	}
-	if c.node.lackingToken() != nil {
-		c.node.Reject()
-		return ErrFull
-	}
-	c.beginLocked()
-	return nil
+	r.node = n
+	r.beginLocked()
+	return nil, nil
 }
 
 // checkFreePlaceLocked returns an error unless a new task of n could start at once, given its tokens. Under a
 // rate, the next token belongs to any task that is queued.
 func (e *engine[T]) checkFreePlaceLocked(n *node[T]) error {
-	e.sealLocked()
+	e.queue.Seal()
 	if err := n.refusal(false); err != nil {
 		return err
 	}
@@ -116,34 +92,37 @@ func (e *engine[T]) checkFreePlaceLocked(n *node[T]) error {
 	return nil
 }
 
-// permit returns the function that ends c.
-func (p *Pool[T]) permit(c call[T]) (done func(error)) {
-	if c.record == nil && p.node != nil && p.state.watched == nil && !c.sample.Taken() {
-		return p.plainPermit()
+// permit returns the function that ends r, unless that has failed with err.
+func (p *Pool[T]) permit(r *request[T], err error) (func(error), error) {
+	if err != nil {
+		return func(error) {}, err
 	}
-	held := &call[T]{engine: c.engine, node: c.node, sample: c.sample}
-	held.record = c.record
-	held.observe(c.labels)
+	if r.record == nil && p.node != nil && p.state.Watched == nil && !r.attempt.Observed() {
+		return p.plainPermit(), nil
+	}
+	n, rec, attempt := r.node, r.record, r.attempt
+	attempt.Begin(&n.pool.Pool, &n.Node, r.Labels, nil)
 	var ended atomic.Bool
 	return func(err error) {
 		if !ended.Swap(true) {
-			held.release(err)
+			attempt.End(&n.pool.Pool, err, nil)
+			p.engine.release(n, rec, attempt, err)
 		}
-	}
+	}, nil
 }
 
 // plainPermit returns the function that ends a permit which is only counted.
 func (p *Pool[T]) plainPermit() (done func(error)) {
 	var ended atomic.Bool
 	return func(err error) {
-		if !ended.Swap(true) && (err != nil || !p.state.spares.giveBack()) {
-			c := call[T]{engine: p.engine, node: p.node}
-			c.release(err)
+		if !ended.Swap(true) && (err != nil || !p.state.spares.Return()) {
+			p.engine.release(p.node, nil, runner.Attempt{}, err)
 		}
 	}
 }
 
-func (c *call[T]) release(err error) {
+func (e *engine[T]) release(n *node[T], rec *record[T], attempt runner.Attempt, err error) {
+	r := request[T]{engine: e, target: target[T]{node: n}, record: rec, attempt: attempt}
 	result, _ := task.Classify(err)
-	c.leave(task.Failure{Outcome: task.Outcome{Result: result}})
+	r.leave(task.Failure{Outcome: task.Outcome{Result: result}})
 }

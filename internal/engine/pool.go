@@ -2,8 +2,9 @@ package engine
 
 import (
 	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/bypass"
 	"github.com/workpool/workpool/internal/observe"
-	"github.com/workpool/workpool/internal/queue"
+	"github.com/workpool/workpool/internal/runner"
 	"github.com/workpool/workpool/internal/task"
 )
 
@@ -11,28 +12,32 @@ import (
 // core's cache.
 type Pool[T any] struct {
 	engine *engine[T]
-	queue  *queue.Queue[slot[T]] // nil unless it is the root
-	state  *poolState            // for a key, that of its pool
-	node   *node[T]              // nil for a key, whose node comes and goes
-	key    keyHandle[T]
+	queue  *bypass.Queue[T] // nil unless it is the root
+	state  *poolState       // for a key, that of its pool
+	target[T]
 }
 
-// nodeLocked returns the node of p. The caller pins that of a key, or gives it a task.
-func (p *Pool[T]) nodeLocked() *node[T] {
-	if p.node != nil {
-		return p.node
+// A target is where a task goes.
+type target[T any] struct {
+	node *node[T] // nil for a key, whose node comes and goes
+	key  keyHandle[T]
+}
+
+// nodeLocked returns the node of t. That of a key stays until unlock, or for as long as it is in use.
+func (t *target[T]) nodeLocked() *node[T] {
+	if t.key != nil {
+		n := t.key.nodeLocked()
+		n.Touch()
+		return n
 	}
-	return p.key.nodeLocked()
+	return t.node
 }
 
 // with calls f with the node of p, under the lock.
 func (p *Pool[T]) with(f func(n *node[T])) {
 	p.engine.lock()
 	defer p.engine.unlock()
-	n := p.nodeLocked()
-	n.Pin()
-	f(n)
-	n.Unpin()
+	f(p.nodeLocked())
 }
 
 // IsKey reports whether p is a key's pool.
@@ -76,9 +81,9 @@ func (p *Pool[T]) Child(c *Config) (Pool[T], error) {
 	if p.node.closed() {
 		return Pool[T]{}, ErrClosed
 	}
-	n := e.newPoolNodeLocked(p.node, c)
+	n := e.newPoolNode(p.node, c)
 	e.timed = e.timed || c.Fair
-	return Pool[T]{engine: e, node: n, state: n.pool}, nil
+	return Pool[T]{engine: e, target: target[T]{node: n}, state: n.pool}, nil
 }
 
 // Resize sets the limit, or a tuned pool's ceiling.
@@ -103,7 +108,7 @@ func (p *Pool[T]) ResizeQueue(size int) {
 
 func (p *Pool[T]) reshape(change func(*node[T])) {
 	p.with(func(n *node[T]) {
-		p.engine.sealLocked()
+		p.engine.queue.Seal()
 		change(n)
 		p.engine.Changes.Add(1)
 	})
@@ -116,9 +121,8 @@ func (p *Pool[T]) Snapshot() (s observe.Snapshot) {
 }
 
 func (e *engine[T]) snapshotLocked(n *node[T]) observe.Snapshot {
-	ws := &e.workers
-	s := observe.Snapshot{Counts: *n.Counts(), Running: n.Running(), Limit: n.Limit(), Workers: ws.size - ws.inState[opening] - ws.inState[asking]}
-	if n.pool.watched != nil {
+	s := observe.Snapshot{Counts: *n.Counts(), Running: n.Running(), Limit: n.Limit(), Workers: e.crew.Size() - e.crew.In(runner.Opening)}
+	if n.pool.Watched != nil {
 		s.Oldest = e.slow.Oldest(&n.Node)
 	}
 	return s

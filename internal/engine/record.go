@@ -4,7 +4,9 @@ import (
 	"time"
 
 	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/bypass"
 	"github.com/workpool/workpool/internal/observe"
+	"github.com/workpool/workpool/internal/shed"
 	"github.com/workpool/workpool/internal/task"
 )
 
@@ -17,7 +19,7 @@ type record[T any] struct {
 }
 
 type recordState[T any] struct {
-	slot[T]
+	bypass.Slot[T]
 	node   *node[T]
 	call   bool      // it runs on the goroutine of its waiter
 	waiter *waiter   // that sleeps until it is accepted, or if it is a call, until it starts
@@ -25,7 +27,8 @@ type recordState[T any] struct {
 
 	attempts int // that have failed
 	lastErr  error
-	deadline deadline
+	ticket   shed.Ticket // if it has a deadline,
+	deadline time.Duration
 	timer    *time.Timer // of that, or of its retry
 	sample   observe.Sample
 
@@ -35,26 +38,14 @@ type recordState[T any] struct {
 
 func recordOf[T any](t *admit.Task) *record[T] { return t.Owner.(*record[T]) }
 
-func (e *engine[T]) recordFor(n *node[T], s slot[T], kind admit.Kind) *record[T] {
+func (e *engine[T]) recordFor(n *node[T], s bypass.Slot[T], kind admit.Kind) *record[T] {
 	rec, _ := e.records.Get().(*record[T])
 	if rec == nil {
 		rec = new(record[T])
 		rec.Owner = rec
 	}
-	rec.node, rec.slot, rec.Kind = n, s, kind
+	rec.node, rec.Slot, rec.Kind = n, s, kind
 	return rec
-}
-
-func (e *engine[T]) newRecord(n *node[T], r *request[T]) *record[T] {
-	return e.recordFor(n, r.slot, r.kind)
-}
-
-// kind returns what the task in s is to its submitter, given that it needs a worker.
-func (s *slot[T]) kind() admit.Kind {
-	if s.job == nil {
-		return admit.Plain
-	}
-	return admit.Call
 }
 
 func (e *engine[T]) freeRecordLocked(rec *record[T]) {
@@ -62,14 +53,6 @@ func (e *engine[T]) freeRecordLocked(rec *record[T]) {
 	if rec.Reset() {
 		e.records.Put(rec)
 	}
-}
-
-// set returns the set of the batch that the task in s is in, or nil.
-func (s *slot[T]) set() *admit.Set {
-	if s.job == nil {
-		return nil
-	}
-	return s.job.Batch().Members()
 }
 
 // begunLocked returns the record of j, which has left the queue, and gives it one if it has none. It returns
@@ -84,12 +67,12 @@ func (e *engine[T]) begunLocked(j *task.Job) *record[T] {
 		}
 		return nil
 	}
-	rec := e.recordFor(nodeOf[T](j.Scope().Home().Node), slot[T]{job: j}, admit.Call)
+	rec := e.recordFor(nodeOf[T](j.Scope().Home().Node), bypass.Slot[T]{Job: j}, admit.Call)
 	if !j.SetRecord(&rec.Task) { // it has just ended, without the lock
 		e.freeRecordLocked(rec)
 		return nil
 	}
-	rec.Adopt(&rec.node.Node, queueAge(j.Position), rec.set())
+	rec.Adopt(&rec.node.Node, bypass.Age(j.Position), rec.Batch().Members())
 	return rec
 }
 
@@ -99,10 +82,10 @@ func (e *engine[T]) acceptLocked(rec, parent *record[T]) {
 	if parent != nil {
 		above = &parent.Task
 	}
-	if rec.job != nil {
-		rec.job.SetRecord(&rec.Task)
+	if rec.Job != nil {
+		rec.Job.SetRecord(&rec.Task)
 	}
-	rec.Accept(&rec.node.Node, above, rec.set())
+	rec.Accept(&rec.node.Node, above, rec.Batch().Members())
 	if e.sampling.On() {
 		rec.sample = e.sampling.New(e.root.Counts().Submitted)
 	}
@@ -114,13 +97,13 @@ func (e *engine[T]) serveLocked(rec *record[T]) bool {
 	case state == admit.Returning:
 		rec.Start()
 		e.endYieldLocked(rec, nil)
-	case rec.deadline.at > 0 && e.now() > rec.deadline.at: // its timer is late
+	case rec.ticket.Valid() && e.now() > rec.deadline: // its timer is late
 		e.expireLocked(rec)
 	case state == admit.Applying && rec.call:
 		e.letInLocked(rec)
-	case state == admit.Applying || !rec.call && e.factory == nil:
+	case state == admit.Applying:
 		return false
-	case e.askAsideLocked(rec.node):
+	case e.askLocked(rec.node):
 	case rec.call:
 		e.startCallLocked(rec)
 	default:
@@ -131,27 +114,40 @@ func (e *engine[T]) serveLocked(rec *record[T]) bool {
 
 // startLocked gives a queued record its places.
 func (e *engine[T]) startLocked(rec *record[T]) {
-	if rec.deadline.at > 0 {
-		e.meetDeadlineLocked(rec)
+	if rec.ticket.Valid() {
+		rec.ticket.Started()
+		rec.clearDeadline()
+		rec.Batch().NoteStart()
 	}
 	rec.Start()
 	e.useTokensLocked(rec.node)
 }
 
-// finishLocked ends a record that has begun.
-func (e *engine[T]) finishLocked(rec *record[T], o task.Outcome) {
-	rec.Finish(o.Result, o.Extra)
-	e.endYieldLocked(rec, nil)
-	if rec.job != nil {
-		e.concludeLocked(rec.job, o)
+// endAttemptLocked ends an attempt of a task of n, or delays the next. Its job may be nil, and so may its record,
+// if it has a job or is not to be tried again.
+func (e *engine[T]) endAttemptLocked(n *node[T], rec *record[T], j *task.Job, f task.Failure) {
+	if rec == nil && j != nil && (f.Retry || j.Record() != nil) {
+		rec = e.begunLocked(j)
 	}
-	e.freeRecordLocked(rec)
+	switch {
+	case f.Retry:
+		e.delayLocked(rec, f)
+		return
+	case rec == nil:
+		n.Finish(f.Result, f.Extra)
+	default:
+		rec.Finish(f.Result, f.Extra)
+		e.endYieldLocked(rec, nil)
+		defer e.freeRecordLocked(rec)
+	}
+	if j != nil {
+		e.concludeLocked(j, f.Outcome)
+	}
 }
 
 // dropLocked ends a record that has not started, or refuses an applicant.
 func (e *engine[T]) dropLocked(rec *record[T], o task.Outcome) {
-	e.clearDeadlineLocked(rec)
-	stopTimer(&rec.timer)
+	rec.clearDeadline()
 	if o.Err != nil && !rec.call { // a call has that at hand
 		o.Err = task.WithCause(o.Err, rec.lastErr)
 	}
@@ -159,8 +155,8 @@ func (e *engine[T]) dropLocked(rec *record[T], o task.Outcome) {
 		rec.Withdraw()
 	} else {
 		rec.Drop(o.Result)
-		if rec.job != nil {
-			e.concludeLocked(rec.job, o)
+		if rec.Job != nil {
+			e.concludeLocked(rec.Job, o)
 		}
 	}
 	if w := rec.waiter; w != nil {
@@ -191,9 +187,9 @@ func (e *engine[T]) delayLocked(rec *record[T], f task.Failure) {
 	e.endYieldLocked(rec, nil)
 	rec.attempts++
 	rec.lastErr = f.Err
-	if rec.job != nil {
-		rec.job.Retry()
-		rec.job.Batch().WatchSoon()
+	if rec.Job != nil {
+		rec.Job.Retry()
+		rec.Job.Batch().WatchSoon()
 	}
 	e.callAtLocked(&rec.timer, e.in(f.Delay), func() {
 		if e.sampling.On() {
@@ -203,7 +199,31 @@ func (e *engine[T]) delayLocked(rec *record[T], f task.Failure) {
 	})
 }
 
-// mayRetryLocked reports whether a task of n, whose job may be nil, has been neither stopped nor cancelled.
-func (*engine[T]) mayRetryLocked(n *node[T], j *task.Job) bool {
+// mayRetry reports whether a task of n, whose job may be nil, has been neither stopped nor cancelled.
+func (n *node[T]) mayRetry(j *task.Job) bool {
 	return !n.reached(stopped) && (j == nil || !j.Scope().Over())
+}
+
+// setDeadlineLocked has a new record from outside shed if it waits too long. That of a plain task bounds only
+// its wait for room.
+func (e *engine[T]) setDeadlineLocked(rec *record[T]) {
+	if !rec.Batch().UnderWay() {
+		rec.ticket, rec.deadline = rec.node.more().backlog.Join(rec.Kind != admit.Plain), e.in(rec.node.pool.maxWait)
+		e.callAtLocked(&rec.timer, rec.deadline, func() { e.expireLocked(rec) })
+	}
+}
+
+func (e *engine[T]) expireLocked(rec *record[T]) {
+	if rec.Batch().UnderWay() {
+		rec.clearDeadline()
+		return
+	}
+	rec.ticket.TimedOut()
+	rec.node.Reject()
+	e.dropLocked(rec, task.Refused(rec.node.pool.errLate))
+}
+
+func (rec *record[T]) clearDeadline() {
+	rec.ticket.Leave()
+	stopTimer(&rec.timer)
 }

@@ -13,94 +13,46 @@ import (
 // find that it must sleep again. So a worker that runs out of tasks takes those of the applicants: a hand-off,
 // which dissolves the wait queue.
 
-// applyLocked makes rec an applicant, for which r is to sleep.
-func (e *engine[T]) applyLocked(rec *record[T], r *request[T]) {
-	r.waiter, r.record = e.newWaiter(), rec
-	rec.waiter, rec.until = r.waiter, r.base
-	rec.Apply(&rec.node.Node, rec.set())
+func (e *engine[T]) applyLocked(rec *record[T]) {
+	rec.Apply(&rec.node.Node, rec.Batch().Members())
 	if e.root.Counts().Waiting > 1 {
 		e.relieveSearcherLocked()
 	}
 }
 
-// follow sleeps for r until it has been accepted, or if it is a call, has started. It calls target and try
-// under the lock, when r is to be tried again.
-func (e *engine[T]) follow(r *request[T], target func() *node[T], try func(*node[T], *request[T]) error) error {
-	for r.waiter != nil && r.record == nil {
-		if err := e.awaitSubtask(r, target, try); err != nil {
-			return err
+// admitLocked hands the free room of n to its applicants, until it has woken one who will pass that on.
+func (e *engine[T]) admitLocked(n *node[T]) {
+	for !n.Waking && n.Owes() && n.FreeRoom() > 0 {
+		if w := e.admitOneLocked(n); w != nil && n.Owes() {
+			n.Waking, w.passOn = true, &n.Node
 		}
 	}
-	w := r.waiter
-	if w == nil {
-		return nil
-	}
-	err := e.awaitRecord(w, r.record, r.done())
-	if w.passOn != nil {
-		e.lock()
-		n := nodeOf[T](w.passOn)
-		n.waking = false
-		e.admitLocked(n)
-		e.unlock()
-	}
-	e.freeWaiter(w)
-	return err
 }
 
-// awaitSubtask lends the places of r's caller to its subtasks until one has ended, and then tries r again.
-func (e *engine[T]) awaitSubtask(r *request[T], target func() *node[T], try func(*node[T], *request[T]) error) error {
-	w, done := r.waiter, r.done()
-	r.waiter = nil
-	w.wait.Where = r.caller.Where(r.via, nil)
-	e.lock()
-	if parent := e.begunLocked(r.caller); parent != nil && !parent.MaySubmit() {
-		e.lendLocked(w, parent, admit.Target{Set: parent.Subtasks()}, true)
-	} else {
-		e.signalLocked(w)
+func (e *engine[T]) admitOneLocked(n *node[T]) (woken *waiter) {
+	e.queue.Seal()
+	if t := n.Admitted(); t != nil {
+		woken = e.letInLocked(recordOf[T](t))
 	}
-	e.unlock()
-	err := w.EndAt(nil, done)
+	return woken
+}
 
+func (e *engine[T]) passOn(n *node[T]) {
 	e.lock()
 	defer e.unlock()
-	switch {
-	case err != nil:
-	case task.IsClosed(done):
-		err = errGaveUp
-	default:
-		err = try(target(), r)
-	}
-	if parent := e.begunLocked(r.caller); parent != nil {
-		parent.WakeProducer()
-	}
-	return err
-}
-
-// admitLocked hands the free room of n to its applicants.
-func (e *engine[T]) admitLocked(n *node[T]) {
-	for !n.waking && n.Owes() && n.FreeRoom() > 0 {
-		e.sealLocked()
-		t := n.Admitted()
-		if t == nil {
-			return
-		}
-		if w := e.letInLocked(recordOf[T](t)); w != nil && n.Owes() {
-			n.waking, w.passOn = true, &n.Node
-		}
-	}
+	n.Waking = false
+	e.admitLocked(n)
 }
 
 // letInLocked accepts the task of an applicant, unless that has given up. It returns the submitter, if it
 // has woken that to go on.
 func (e *engine[T]) letInLocked(rec *record[T]) (woken *waiter) {
 	n, w := rec.node, rec.waiter
-	if rec.until.Over() || rec.job != nil && rec.job.Scope().Over() {
+	if rec.until.Over() || rec.Job != nil && rec.Job.Scope().Over() {
 		e.dropLocked(rec, task.Skipped(errGaveUp))
 		return nil
 	}
-	e.sealLocked()
-	n.Pin()
-	defer n.Unpin()
+	e.queue.Seal()
 	rec.Withdraw()
 	if rec.call {
 		e.acceptLocked(rec, nil)
@@ -108,9 +60,9 @@ func (e *engine[T]) letInLocked(rec *record[T]) (woken *waiter) {
 	}
 	rec.waiter = nil
 	if rec.Kind == admit.Plain {
-		e.clearDeadlineLocked(rec)
+		rec.clearDeadline()
 	}
-	if e.pushLocked(n, &rec.slot) {
+	if e.pushLocked(n, &rec.Slot) {
 		e.freeRecordLocked(rec)
 	} else {
 		e.acceptLocked(rec, nil)
@@ -124,9 +76,6 @@ func (e *engine[T]) letInLocked(rec *record[T]) (woken *waiter) {
 func (e *engine[T]) handOffLocked(rec *record[T]) {
 	e.letInLocked(rec)
 	for r := e.root; r.Owes() && r.FreeRoom() > 0; {
-		e.sealLocked()
-		if t := r.Admitted(); t != nil {
-			e.letInLocked(recordOf[T](t))
-		}
+		e.admitOneLocked(r)
 	}
 }

@@ -2,8 +2,7 @@ package engine
 
 import "github.com/workpool/workpool/internal/rate"
 
-// A node whose tasks wait for a rate is held, and offers none. A limiter is asked by a worker that is between
-// tasks, so one that does not wait costs no switch of goroutines.
+// A node whose tasks wait for a rate is held, and offers none. Its limiter is asked by goroutines of their own.
 
 // setThrottle gives n a throttle, or takes it away.
 func (n *node[T]) setThrottle(t *rate.Throttle) {
@@ -88,46 +87,22 @@ func (e *engine[T]) useTokensLocked(n *node[T]) {
 	}
 }
 
-// An ask is a call of the limiter of a node.
-type ask[T any] struct {
-	rate.Ask
-	node *node[T]
-}
-
-func (e *engine[T]) beginAskLocked(n *node[T]) ask[T] {
-	n.Touch()
-	return ask[T]{n.throttle.Begin(n.pool.Report), n}
-}
-
-func (e *engine[T]) endAskLocked(a *ask[T]) {
-	a.End(e.now)
-	a.node.Touch()
-	a.node = nil
-}
-
-// askAsideLocked has a goroutine of its own ask for a token that a task of n lacks, and reports whether it
-// does. That is for a call, which has no worker, and for a factory's workers, which are dear.
-func (e *engine[T]) askAsideLocked(n *node[T]) bool {
+// askLocked asks for a token that a task of n lacks, and reports whether there is any such.
+func (e *engine[T]) askLocked(n *node[T]) bool {
 	n = n.lackingToken()
-	if n == nil {
-		return false
+	if n != nil {
+		n.Touch()
+		go e.ask(n, n.throttle.Begin(n.pool.Report))
 	}
-	a := e.beginAskLocked(n)
-	go func() {
-		defer func() {
-			e.lock()
-			defer e.unlock()
-			e.endAskLocked(&a)
-		}()
-		e.Catch.Guard(a.Wait, a.Fail)
-	}()
-	return true
+	return n != nil
 }
 
-// tryTokens asks the limiters of nodes in turn for a token that is at hand, and returns how many had one.
-func (e *engine[T]) tryTokens(nodes []*node[T]) (got int) {
-	for got < len(nodes) && nodes[got].throttle.Try(e.Catch, nodes[got].pool.Report) {
-		got++
-	}
-	return got
+func (e *engine[T]) ask(n *node[T], a rate.Ask) {
+	defer func() { // after a Goexit too
+		e.lock()
+		defer e.unlock()
+		a.End(e.now())
+		n.Touch()
+	}()
+	a.Wait(e.Catch)
 }

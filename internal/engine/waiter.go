@@ -78,19 +78,6 @@ func (e *engine[T]) signalLocked(w *waiter) {
 
 func (e *engine[T]) wakeLocked(w *waiter) { w.next, e.woken = e.woken, w }
 
-// awaitRecord sleeps until w, the waiter of rec, is signalled. If done is closed first, it drops rec.
-func (e *engine[T]) awaitRecord(w *waiter, rec *record[T], done <-chan struct{}) error {
-	if !w.receive(done) {
-		e.lock()
-		if !w.signalled {
-			e.dropLocked(rec, task.Skipped(errGaveUp))
-		}
-		e.unlock()
-		<-w.wake
-	}
-	return w.err
-}
-
 // lendLocked has lender wait for target, as w, which is about to sleep.
 func (e *engine[T]) lendLocked(w *waiter, lender *record[T], target admit.Target, abortable bool) {
 	w.wait.Since, w.wait.Abortable = e.now(), abortable

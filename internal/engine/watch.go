@@ -122,8 +122,7 @@ func (e *engine[T]) achievedLocked(n *node[T], g goal) (bool, error) {
 	case g == emptied || n != e.root:
 		return true, nil
 	}
-	// A limiter that ignores its context must not hold up Shutdown.
-	return e.workers.size == e.workers.inState[asking] && e.ticking.Len() == 0, nil
+	return e.crew.Size() == 0 && e.tickers.Len() == 0, nil
 }
 
 // notifyLocked ends the watches of n whose wait is over.

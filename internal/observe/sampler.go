@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/list"
 )
 
 // A Snapshot describes a pool at one moment.
@@ -31,6 +32,49 @@ type Sampler interface {
 
 	// Next returns the time until the next sample, or false to wait for Resume.
 	Next(Snapshot) (time.Duration, bool)
+}
+
+// A Ticker runs one sampler. The engine's lock guards it.
+type Ticker struct {
+	Sampler
+	Tick func() // is called when a sample is due, without the lock
+
+	timer     *time.Timer // nil unless it is pending or firing
+	inTicking list.Node[Ticker]
+}
+
+// Tickers are those of an engine that have a timer. Those of an idle pool have none.
+type Tickers struct{ ticking list.List[Ticker] }
+
+// Len returns their number.
+func (ts *Tickers) Len() int { return ts.ticking.Len() }
+
+// Ticking reports whether t has a timer.
+func (t *Ticker) Ticking() bool { return t.timer != nil }
+
+// Start gives t a timer, since its pool has work.
+func (ts *Tickers) Start(t *Ticker, s Snapshot) {
+	ts.ticking.PushBack(&t.inTicking, t)
+	t.timer = time.AfterFunc(t.Resume(s), t.Tick)
+}
+
+// Ticked ends a Tick of t. The timer is set again only here, so ticks do not overlap.
+func (ts *Tickers) Ticked(t *Ticker, s Snapshot) {
+	if d, ok := t.Next(s); ok {
+		t.timer.Reset(d)
+		return
+	}
+	t.timer = nil
+	ts.ticking.Remove(&t.inTicking)
+}
+
+// Hurry brings every last tick forward, since the engine has neither work nor use for more.
+func (ts *Tickers) Hurry() {
+	for t := range ts.ticking.All() {
+		if t.timer.Stop() {
+			t.timer.Reset(0)
+		}
+	}
 }
 
 // Sums are over a pool's life.

@@ -47,6 +47,7 @@ type Slow struct {
 // A Watched is a pool whose tasks are watched.
 type Watched struct {
 	*SlowWatch
+	Watcher  *Watcher
 	Name     string
 	Labeller *task.Labeller
 }

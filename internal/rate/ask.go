@@ -36,16 +36,18 @@ func (t *Throttle) Begin(report func(error)) Ask {
 }
 
 // Wait calls the limiter.
-func (a *Ask) Wait() {
-	if err := a.throttle.limiter.Wait(a.ctx); err != nil {
-		a.Fail(err)
-	} else {
-		a.granted = true
-	}
+func (a *Ask) Wait(catch fault.Catcher) {
+	catch.Guard(func() {
+		if err := a.throttle.limiter.Wait(a.ctx); err != nil {
+			a.fail(err)
+		} else {
+			a.granted = true
+		}
+	}, a.fail)
 }
 
-// Fail reports an error or a panic of the limiter, and holds up the next ask for a while.
-func (a *Ask) Fail(err error) {
+// fail reports an error or a panic of the limiter, and holds up the next ask for a while.
+func (a *Ask) fail(err error) {
 	if a.ctx.Err() != nil {
 		return
 	}
@@ -60,7 +62,7 @@ func (a *Ask) Fail(err error) {
 func limiterError(err error) error { return fmt.Errorf("workpool: rate limiter: %w", err) }
 
 // End follows Wait, under the lock.
-func (a *Ask) End(now func() time.Duration) {
+func (a *Ask) End(now time.Duration) {
 	t := a.throttle
 	t.asks--
 	switch {
@@ -71,10 +73,9 @@ func (a *Ask) End(now func() time.Duration) {
 		t.granted++
 		t.backOff = 0
 		if t.granted >= t.window {
-			t.reviewWindow(now())
+			t.reviewWindow(now)
 		}
 	}
-	*a = Ask{}
 }
 
 func (t *Throttle) reviewWindow(now time.Duration) {

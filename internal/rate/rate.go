@@ -34,7 +34,6 @@ type Throttle struct {
 	limiter Limiter // or nil
 	allower Allower // the same, if it is one
 	tokens  int
-	tries   int // callers that must not wait, for whom tokens are kept
 	asks    int // under way
 	backOff time.Duration
 	ctx     context.Context
@@ -53,8 +52,8 @@ type Throttle struct {
 // New returns a Throttle that asks limiter.
 //
 // It trusts the Allow method of one type alone. Another may have it only by embedding that type, and mean
-// more by its own Wait. With Allow, a worker needs no turn of the lock between two tasks, which makes a
-// flood under a generous rate four times as fast.
+// more by its own Wait. With Allow, a worker needs neither the lock nor another goroutine between two
+// tasks, which makes a flood under a generous rate ten times as fast.
 func New(limiter Limiter) *Throttle {
 	t := &Throttle{limiter: limiter, window: 1}
 	if of := reflect.TypeOf(limiter); of.Kind() == reflect.Pointer && of.Elem().PkgPath() == "golang.org/x/time/rate" {
@@ -101,7 +100,7 @@ func (t *Throttle) LacksToken() bool { return t != nil && t.limiter != nil && t.
 // Asking tells t how many tasks are queued, and how many of them could start. It reports whether they
 // have to wait for the asks that are under way.
 func (t *Throttle) Asking(queued, startable int) bool {
-	t.tokens = min(t.tokens, queued+t.tries)
+	t.tokens = min(t.tokens, queued)
 	if queued == 0 && t.asks > 0 && t.cancel != nil {
 		t.cancel()
 		t.cancel = nil
@@ -121,6 +120,3 @@ func (t *Throttle) Use(now func() time.Duration) {
 
 // AddToken keeps a token that has been had from the limiter, and not used.
 func (t *Throttle) AddToken() { t.tokens++ }
-
-// AddTries counts callers that must not wait, and are asking the limiter themselves.
-func (t *Throttle) AddTries(delta int) { t.tries += delta }

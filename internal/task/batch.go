@@ -39,12 +39,12 @@ type Batch struct {
 	kept   bool
 
 	// Set by Begin.
-	OneCall bool // see Options
+	oneCall bool // see Options
 	Paced   bool // likewise
 	Node    *admit.Node
 
 	// Under the engine's lock.
-	Started bool // a job has
+	started bool // a job has
 	members *admit.Set
 
 	sleepers  int32 // in Wait
@@ -93,7 +93,7 @@ func (b *Batch) Begin(ctx context.Context, h *Home, opts Options) {
 	if opts.Limit > 0 {
 		b.Node, b.direct = h.Engine.Limited(h, opts.Limit), false
 	}
-	b.OneCall, b.Paced, b.host = opts.OneCall, opts.Paced, opts.Host
+	b.oneCall, b.Paced, b.host = opts.OneCall, opts.Paced, opts.Host
 	b.target.Store(math.MaxUint64)
 	b.via = Of(ctx)
 	b.owner = h.Caller(b.via)
@@ -127,6 +127,16 @@ func (b *Batch) Members() *admit.Set {
 	}
 	return b.members
 }
+
+// NoteStart follows the start of a job of b that had a deadline. It needs the engine's lock, and b may be nil.
+func (b *Batch) NoteStart() {
+	if b != nil {
+		b.started = true
+	}
+}
+
+// UnderWay reports whether b counts as one call, and that has started. Likewise.
+func (b *Batch) UnderWay() bool { return b != nil && b.oneCall && b.started }
 
 // A Request says how to add a job to a batch.
 type Request struct {

@@ -1,0 +1,218 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/bypass"
+	"github.com/workpool/workpool/internal/runner"
+	"github.com/workpool/workpool/internal/task"
+)
+
+// A request is a task on its way in, by the one way for all that have not used a short one.
+type request[T any] struct {
+	engine *engine[T]
+	target[T]
+	bypass.Slot[T]
+	kind   admit.Kind
+	call   bool        // it brings its own goroutine
+	caller *task.Job   // the task whose subtask it is, or nil
+	via    *task.Job   // the nearest job of its context, or nil
+	where  admit.Where // of a call that has a caller
+
+	// What bounds its wait. With no ctx there is none.
+	ctx   context.Context
+	until <-chan struct{} // if set, in place of ctx
+
+	// Set by tryLocked. With a waiter and no record, it is to wait for the other subtasks of its caller.
+	waiter  *waiter
+	record  *record[T]
+	asleep  bool           // that waiter has yet to be signalled
+	attempt runner.Attempt // of a call
+}
+
+// submit returns nil when r has been accepted, or if it is a call, when it has its places.
+func (r *request[T]) submit() error {
+	e, until := r.engine, r.base()
+	e.lock()
+	err := r.tryLocked(until)
+	e.unlock()
+	for err == nil && r.waiter != nil && r.record == nil {
+		err = r.awaitSubtask(until)
+	}
+	if err == nil && r.record != nil {
+		err = r.await()
+	}
+	return r.explain(err)
+}
+
+// base returns what bounds the wait of r, in a form that the lock's holder may ask.
+func (r *request[T]) base() (until task.Base) {
+	switch {
+	case r.until != nil:
+		until = task.Until(r.until)
+	case r.ctx != nil && r.caller == nil: // or else Done may be dear, and will hardly be needed
+		until = task.BaseOf(r.ctx)
+	}
+	return until
+}
+
+func (r *request[T]) done() <-chan struct{} {
+	switch {
+	case r.until != nil:
+		return r.until
+	case r.call && r.Job != nil: // whatever else ends its context drops it too
+		return r.Job.Scope().Base().Done()
+	}
+	return r.ctx.Done()
+}
+
+// explain puts the error of a context in place of errGaveUp.
+func (r *request[T]) explain(err error) error {
+	switch {
+	case err != errGaveUp: //nolint:errorlint // it is never wrapped
+		return err
+	case r.kind == admit.Plain:
+		return r.ctx.Err()
+	case r.Job != nil && r.Job.Scope().Over():
+		return r.Job.Scope().Err()
+	}
+	return cmp.Or(task.ContextError(r.ctx), err)
+}
+
+// tryLocked accepts r, refuses it, or gives it a waiter.
+func (r *request[T]) tryLocked(until task.Base) error {
+	e, n := r.engine, r.nodeLocked()
+	e.queue.Seal()
+	parent := e.begunLocked(r.caller)
+	fits, err := r.fitsLocked(n, parent)
+	r.node = n
+	switch {
+	case err != nil:
+		return err
+	case !fits && parent != nil:
+		r.waiter = e.newWaiter()
+	case !fits || parent != nil:
+		r.enqueueLocked(parent, fits, until)
+	case r.call && n.StartsAtOnce() && e.unthrottledLocked(n):
+		r.beginLocked()
+	case r.call || !e.pushLocked(n, &r.Slot):
+		r.enqueueLocked(nil, true, until)
+	}
+	return nil
+}
+
+// fitsLocked reports whether n can take r now, as a subtask of parent unless that is nil.
+func (r *request[T]) fitsLocked(n *node[T], parent *record[T]) (fits bool, err error) {
+	if err := n.refusal(parent != nil); err != nil {
+		return false, err
+	}
+	switch b := r.Batch(); {
+	case r.Job != nil && r.Job.Scope().Over(): // its sweep may have been already
+		return false, errGaveUp
+	case parent != nil:
+		fits = parent.MaySubmit() || b != nil && b.Paced
+	case n.rare != nil && n.rare.backlog.Overloaded() && r.kind != admit.Plain && !b.UnderWay():
+		err = n.pool.errLate
+	default:
+		fits = n.Admits() > 0 || n.AdmitsExtra() && r.engine.unthrottledLocked(n)
+	}
+	if err == nil && !fits && r.ctx == nil {
+		err = ErrFull
+	}
+	if err != nil {
+		n.Reject()
+	}
+	return fits, err
+}
+
+// enqueueLocked gives r a record, which is accepted if it fits, and otherwise applies for room.
+func (r *request[T]) enqueueLocked(parent *record[T], fits bool, until task.Base) {
+	e := r.engine
+	rec := e.recordFor(r.node, r.Slot, r.kind)
+	if r.call || !fits {
+		r.waiter, r.record = e.newWaiter(), rec
+		rec.waiter, rec.call, rec.until = r.waiter, r.call, until
+	}
+	if parent == nil && r.node.pool.maxWait > 0 && (r.kind != admit.Plain || !fits) {
+		e.setDeadlineLocked(rec)
+	}
+	if fits {
+		e.acceptLocked(rec, parent)
+	} else {
+		e.applyLocked(rec)
+	}
+	r.asleep = true
+	if !r.call || !fits {
+		return
+	}
+	w := r.waiter
+	if parent != nil {
+		w.wait.Where = r.where
+		w.wait.Begin(&parent.Task, admit.Target{Task: &rec.Task})
+	}
+	e.nextLocked()
+	r.asleep = !w.signalled
+	if r.asleep && parent != nil {
+		w.wait.Since = e.now()
+	}
+}
+
+// await sleeps until the record of r is accepted, or if it is a call, has started. If the wait is cut short
+// first, it drops the record. A call of Do keeps its waiter.
+func (r *request[T]) await() error {
+	e, w := r.engine, r.waiter
+	var done <-chan struct{}
+	if r.asleep {
+		done = r.done()
+	}
+	if !w.receive(done) {
+		e.lock()
+		if !w.signalled {
+			e.dropLocked(r.record, task.Skipped(errGaveUp))
+		}
+		e.unlock()
+		<-w.wake
+	}
+	if w.passOn != nil {
+		e.passOn(nodeOf[T](w.passOn))
+	}
+	err := w.err
+	if err == nil && r.call {
+		r.attempt.Sample = r.record.sample
+	}
+	if err != nil || !r.call || r.Job == nil {
+		r.waiter = nil
+		e.freeWaiter(w)
+	}
+	return err
+}
+
+// awaitSubtask lends the places of r's caller to its subtasks until one has ended, and then tries r again.
+func (r *request[T]) awaitSubtask(until task.Base) error {
+	e, w, done := r.engine, r.waiter, r.ctx.Done()
+	r.waiter = nil
+	w.wait.Where = r.caller.Where(r.via, nil)
+	e.lock()
+	if parent := e.begunLocked(r.caller); parent != nil && !parent.MaySubmit() {
+		e.lendLocked(w, parent, admit.Target{Set: parent.Subtasks()}, true)
+	} else {
+		e.signalLocked(w)
+	}
+	e.unlock()
+	err := w.EndAt(nil, done)
+	if err == nil && task.IsClosed(done) {
+		err = errGaveUp
+	}
+
+	e.lock()
+	defer e.unlock()
+	if err == nil {
+		err = r.tryLocked(until)
+	}
+	if parent := e.begunLocked(r.caller); parent != nil {
+		parent.WakeProducer()
+	}
+	return err
+}

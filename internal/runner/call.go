@@ -1,0 +1,72 @@
+package runner
+
+import (
+	"context"
+	"runtime/pprof"
+
+	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/observe"
+	"github.com/workpool/workpool/internal/task"
+)
+
+// An Attempt is the time for which a call or a permit has its places, on its caller's goroutine.
+type Attempt struct {
+	Sample observe.Sample
+	Run    *observe.Run // if it is watched
+}
+
+// Observed reports whether a is timed or watched.
+func (a *Attempt) Observed() bool { return a.Run != nil || a.Sample.Taken() }
+
+// Begin notes the start of a, in node n of p. The labels may be nil, and so may the log.
+func (a *Attempt) Begin(p *Pool, n *admit.Node, labels *task.Labels, log *observe.Log) {
+	if a.Sample.Taken() {
+		p.Sampling.Start(&a.Sample, log)
+	}
+	if w := p.Watched; w != nil {
+		a.Run = new(observe.Run)
+		w.Watcher.Begin(a.Run, labels)
+		w.Watcher.Add(a.Run, n, w)
+	}
+}
+
+// End notes the end of a, with err.
+func (a *Attempt) End(p *Pool, err error, log *observe.Log) {
+	if a.Sample.Taken() {
+		p.Sampling.End(&a.Sample, err, log)
+	}
+}
+
+// Call runs the function of j once, and leaves the goroutine's labels as [pprof.Do] would for ctx. After a
+// Goexit, which nobody is left to hear of, it tells the error handler, and calls exit in place of returning.
+func (a *Attempt) Call(ctx context.Context, p *Pool, j *task.Job, exit func(task.Failure)) (f task.Failure) {
+	returned := false
+	defer func() {
+		pprof.SetGoroutineLabels(ctx)
+		if returned {
+			return
+		}
+		value := recover()
+		f = task.Failure{Outcome: task.Panicked(p.Catch.Recovered(value))}
+		a.End(p, f.Err, p.Log)
+		if value == nil {
+			p.Report(f.Err)
+			exit(f)
+		}
+	}()
+	labels := j.Labels()
+	a.Begin(p, j.Scope().Home().Node, labels, p.Log)
+	pprof.SetGoroutineLabels(labels.Context)
+	var err error
+	if a.Run == nil {
+		_, err = j.Run()
+	} else {
+		a.Run.Call(func() { _, err = j.Run() })
+	}
+	if err != nil {
+		f = j.Judge(err)
+	}
+	a.End(p, f.Err, p.Log)
+	returned = true
+	return f
+}
