@@ -136,7 +136,8 @@ const fewTries = 5
 // try runs up to n tasks one after another, for about a second at most. It returns their mean
 // latency, or the first error if none of the first few succeeded.
 func (s *sweeper) try(ctx context.Context, n int) (time.Duration, error) {
-	pool, err := workpool.New(1) // which turns a panic into an error
+	// A future turns a panic or a Goexit into an error, which may come before the wait for it.
+	pool, err := workpool.New(1, workpool.WithErrorHandler(func(error) {}))
 	if err != nil {
 		return 0, err
 	}
@@ -148,11 +149,10 @@ func (s *sweeper) try(ctx context.Context, n int) (time.Duration, error) {
 		if tries == fewTries && len(successes) == 0 {
 			break
 		}
-		var o outcome
-		err := workpool.Do(ctx, pool, func(ctx context.Context) error {
-			o = s.attempt(ctx)
-			return o.err
-		})
+		o, err := workpool.Go(ctx, pool, func(ctx context.Context) (outcome, error) {
+			o := s.attempt(ctx)
+			return o, o.err
+		}).Wait(context.WithoutCancel(ctx))
 		if ctx.Err() != nil {
 			return 0, ctx.Err()
 		}
