@@ -41,7 +41,7 @@ func TestFaultGoesToAWaiterThatStayed(t *testing.T) {
 		ctx, cancel := context.WithCancel(bg)
 		defer cancel()
 		isPanic(t, workpool.Do(ctx, p, job(func() { cancel(); explode() })), "explode")
-		isPanic(t, viaFuture(bg, p, job(explode)), "explode")
+		isPanic(t, viaFuture(bg, p, onceAwaited(explode)), "explode")
 		ok(t, p.Close())
 	})
 }

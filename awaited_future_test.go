@@ -50,31 +50,38 @@ func TestWaitingForAFutureKeepsItsKeysOrder(t *testing.T) {
 	})
 }
 
-func TestKeysFutureRunsForItsSecondWaiter(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		p, ready, rest := newPool(t, 8), newGate(t), newGate(t)
-		key := must(workpool.NewKeyed[string](p, workpool.WithKeyLimit(3))).For("a")
-		var f *workpool.Future[int]
-		workpool.Go(bg, key, func(ctx context.Context) (int, error) {
-			return 0, workpool.Do(ctx, p, job(rest.pass))
-		})
-		workpool.Go(bg, key, func(ctx context.Context) (int, error) {
-			ready.pass()
-			defer rest.pass()
-			ctx, cancel := context.WithCancel(ctx)
-			cancel()
-			return f.Wait(ctx) // it gives up, and goes on working
-		})
-		patient := start(func() error {
-			return workpool.Do(bg, key, func(ctx context.Context) error {
+func TestFutureBorrowsThePlaceButNotTheKeyOfItsSecondWaiter(t *testing.T) {
+	for _, kind := range []string{"child", "key"} {
+		bubble(t, kind, func(t *testing.T) {
+			p, ready, rest := newPool(t, 8), newGate(t), newGate(t)
+			limited := must(p.Child(3))
+			if kind == "key" {
+				limited = newKeys(p, workpool.WithKeyLimit(3)).For("a")
+			}
+			var f *workpool.Future[int]
+			launch(bg, limited, calling(p, 0, job(rest.pass)))
+			workpool.Go(bg, limited, func(ctx context.Context) (int, error) {
 				ready.pass()
-				time.Sleep(time.Second)
-				return second(f.Wait(ctx))
+				defer rest.pass()
+				ctx, cancel := context.WithCancel(ctx)
+				cancel()
+				return f.Wait(ctx) // it gives up, and goes on working
 			})
+			patient := start(func() error {
+				return workpool.Do(bg, limited, func(ctx context.Context) error {
+					ready.pass()
+					time.Sleep(time.Second)
+					return second(f.Wait(ctx))
+				})
+			})
+			f = workpool.Go(bg, limited, zero)
+			ready.open()
+			time.Sleep(time.Minute)
+			if kind == "key" {
+				patient.blocked(t)
+				rest.open()
+			}
+			patient.returned(t, nil)
 		})
-		f = workpool.Go(bg, key, zero)
-		ready.open()
-		time.Sleep(time.Minute)
-		patient.returned(t, nil)
-	})
+	}
 }

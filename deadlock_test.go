@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,7 +13,7 @@ import (
 	"github.com/workpool/workpool"
 )
 
-// These tests are about tasks that keep a strict place while they wait for another.
+// These tests are about tasks that keep a place while they wait for another.
 
 type task = func(context.Context) error
 
@@ -29,25 +30,42 @@ func calling(p *workpool.Pool, d time.Duration, then ...task) task {
 	}
 }
 
-// allFinish starts tasks in turn. A deadlock fails the bubble.
+// allFinish starts tasks in turn, and checks that all succeed.
 func allFinish(t *testing.T, tasks ...task) {
+	t.Helper()
+	equal(t, "deadlocks", deadlocksAmong(t, tasks...), 0)
+}
+
+// deadlocksAmong starts tasks in turn, and returns how many of them fail with ErrDeadlock. None may fail otherwise.
+func deadlocksAmong(t *testing.T, tasks ...task) (n int) {
 	t.Helper()
 	var calls []pending
 	for _, f := range tasks {
 		calls = append(calls, start(func() error { return f(bg) }))
 	}
 	for _, call := range calls {
-		ok(t, <-call)
+		if err := <-call; err != nil {
+			is(t, err, workpool.ErrDeadlock)
+			n++
+		}
 	}
+	return n
 }
+
+// launch is Go for a function with no result.
+func launch(ctx context.Context, p *workpool.Pool, f task) *workpool.Future[int] {
+	return workpool.Go(ctx, p, asFuture(f))
+}
+
+func taking(d time.Duration) task { return job(func() { time.Sleep(d) }) }
 
 func asFuture(f task) func(context.Context) (int, error) {
 	return func(ctx context.Context) (int, error) { return 0, f(ctx) }
 }
 
-func TestDeadlockThroughSeveralStrictLimitsIsBroken(t *testing.T) {
-	const s = time.Second
-	bubble(t, "key in a child in a pool", func(t *testing.T) {
+func TestCallsUpAndDownOneBranchAreNoDeadlock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const s = time.Second
 		p := newPool(t, 2)
 		child := must(p.Child(1))
 		key := newKeys(child).For("a")
@@ -55,18 +73,21 @@ func TestDeadlockThroughSeveralStrictLimitsIsBroken(t *testing.T) {
 			calling(key, 3*s, calling(p, s), calling(child, s)),
 			calling(p, s, calling(child, s, calling(key, s))))
 	})
-	bubble(t, "ring of keys", func(t *testing.T) {
-		keys := newKeys(newPool(t, 50))
+}
+
+func TestOneCallFailsInARingOfKeys(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		keys := must(workpool.NewKeyed[int](newPool(t, 50, unheard())))
 		var ring []task
 		for i := range 50 {
-			ring = append(ring, calling(keys.For(fmt.Sprint(i)), s, calling(keys.For(fmt.Sprint((i+1)%50)), s)))
+			ring = append(ring, calling(keys.For(i), time.Second, calling(keys.For((i+1)%50), time.Second)))
 		}
-		allFinish(t, ring...)
+		equal(t, "deadlocks", deadlocksAmong(t, ring...), 1)
 	})
 }
 
-// The first task has a key and calls a strict pool, in which the second has a place and calls the key.
-func TestKeyIsNotLentWithoutADeadlock(t *testing.T) {
+// The first task has a key and calls a pool, in which the second has a place and calls the key.
+func TestCrossedCallsThatCanGoOnAreNoDeadlock(t *testing.T) {
 	const s = time.Second
 	bubble(t, "the first has a place of its own", func(t *testing.T) {
 		p := newPool(t, 2)
@@ -79,33 +100,28 @@ func TestKeyIsNotLentWithoutADeadlock(t *testing.T) {
 	})
 	bubble(t, "another place will come free", func(t *testing.T) {
 		p := newPool(t, 8)
-		key, strict := newKeys(p).For("a"), must(p.Child(2))
+		key, limited := newKeys(p).For("a"), must(p.Child(2))
 		var ran journal[string]
 		allFinish(t,
-			calling(strict, time.Minute),
-			calling(key, 0, calling(p, 2*s), calling(strict, time.Hour), job(ran.adding("first"))),
-			calling(strict, s, calling(key, 0, job(ran.adding("second")))))
+			calling(limited, time.Minute),
+			calling(key, 0, calling(p, 2*s), calling(limited, time.Hour), job(ran.adding("first"))),
+			calling(limited, s, calling(key, 0, job(ran.adding("second")))))
 		equalSlices(t, "order", ran.all(), []string{"first", "second"})
 	})
 }
 
-func TestKeyIsNotLentToAFutureThatItsTaskHasGivenUpOn(t *testing.T) {
-	for name, patience := range map[string]time.Duration{"at once": 0, "after a while": time.Second} {
+func TestWaitThatIsGivenUpWithinASecondIsNoDeadlock(t *testing.T) {
+	for name, patience := range map[string]time.Duration{"at once": 0, "after a while": time.Second - 1} {
 		bubble(t, name, func(t *testing.T) {
 			p := newPool(t, 4)
 			key := newKeys(p).For("a")
 			var ran journal[string]
 			allFinish(t, calling(key, 0, func(ctx context.Context) error {
-				f := workpool.Go(bg, key, asFuture(job(ran.adding("future"))))
-				busy, taken := make(chan error), make(chan struct{}) // or else f would start
-				go func() {
-					busy <- workpool.Do(ctx, key, job(func() { close(taken); time.Sleep(time.Minute) }))
-				}()
-				<-taken
+				f := launch(bg, key, job(ran.adding("future")))
 				short, cancel := context.WithTimeout(ctx, patience)
 				defer cancel()
 				is(t, second(f.Wait(short)), context.DeadlineExceeded)
-				return <-busy
+				return nil
 			}, calling(p, time.Hour), job(ran.adding("first"))))
 			ok(t, p.Wait(bg))
 			equalSlices(t, "order", ran.all(), []string{"first", "future"})
@@ -114,14 +130,14 @@ func TestKeyIsNotLentToAFutureThatItsTaskHasGivenUpOn(t *testing.T) {
 }
 
 func TestTaskCanNestAfterGivingUpOnOneThatHasItsPlace(t *testing.T) {
-	eachStrictPool(t, 1, 1, func(t *testing.T, strict, _ *workpool.Pool) {
+	eachLimit(t, 1, 1, func(t *testing.T, limited, _ *workpool.Pool) {
 		self := make(chan *workpool.Future[int], 1)
-		outer := workpool.Go(bg, strict, func(ctx context.Context) (int, error) {
-			inner := workpool.Go(ctx, strict, func(ctx context.Context) (int, error) { return (<-self).Wait(ctx) })
+		outer := workpool.Go(bg, limited, func(ctx context.Context) (int, error) {
+			inner := workpool.Go(ctx, limited, func(ctx context.Context) (int, error) { return (<-self).Wait(ctx) })
 			short, cancel := context.WithTimeout(ctx, time.Second)
 			defer cancel()
 			is(t, second(inner.Wait(short)), context.DeadlineExceeded)
-			return 0, workpool.Do(ctx, strict, succeed)
+			return 0, workpool.Do(ctx, limited, succeed)
 		})
 		self <- outer
 		ok(t, second(outer.Wait(bg)))
@@ -146,6 +162,13 @@ func TestPauseLetsThroughACallWhoseTaskHasThePlaceThatAFollowUpLacks(t *testing.
 	})
 }
 
+// yielding returns a task that does without its places for d.
+func yielding(d time.Duration) task {
+	return func(ctx context.Context) error {
+		return workpool.Yield(ctx, func() error { return taking(d)(ctx) })
+	}
+}
+
 func pausing(p *workpool.Pool) task {
 	return func(ctx context.Context) error {
 		resume, err := p.Pause(ctx)
@@ -157,31 +180,60 @@ func pausing(p *workpool.Pool) task {
 // No task of a tree waits for one above it, so only the pools' limits and pauses could deadlock it.
 func TestRandomTreesOfCallsFinish(t *testing.T) {
 	for seed := range uint64(*seeds) {
-		bubble(t, fmt.Sprint(seed), func(t *testing.T) {
-			d := dice{rand.New(rand.NewPCG(seed, 1))}
-			p := newPool(t, 1+d.IntN(3))
-			strict := must(p.Child(1 + d.IntN(2)))
-			keys := newKeys(p)
-			pools := []*workpool.Pool{p, strict, must(p.Child(1)), keys.For("a"), keys.For("b"), newKeys(strict).For("c")}
-			for range 30 {
-				var trees []task
-				for range 2 + d.IntN(4) {
-					trees = append(trees, d.tree(pools, 3))
-				}
-				delay, pause := 2*d.while(), pausing(oneOf(d, pools))
-				allFinish(t, append(trees, func(ctx context.Context) error { time.Sleep(delay); return pause(ctx) })...)
-				ok(t, p.Wait(bg))
+		bubble(t, fmt.Sprint("in any order/", seed), func(t *testing.T) {
+			failed, told := runTreesOfCalls(t, seed, false)
+			if failed > told {
+				t.Errorf("%d trees met a deadlock, and the handler was told of %d", failed, told)
 			}
+		})
+		bubble(t, fmt.Sprint("in a fixed order/", seed), func(t *testing.T) {
+			failed, told := runTreesOfCalls(t, seed, true)
+			equal(t, "trees that met a deadlock", failed, 0)
+			equal(t, "deadlocks reported", told, 0)
 		})
 	}
 }
 
-// tree returns a task that has one of pools run a tree of tasks, and may not wait for it.
-func (d dice) tree(pools []*workpool.Pool, depth int) task {
-	p, takes := oneOf(d, pools), d.while()
+func runTreesOfCalls(t *testing.T, seed uint64, ordered bool) (failed, told int) {
+	d := dice{rand.New(rand.NewPCG(seed, 1))}
+	var errs journal[error]
+	p := newPool(t, 1+d.IntN(3), workpool.WithErrorHandler(errs.add))
+	child := must(p.Child(1 + d.IntN(2)))
+	keys := newKeys(p)
+	pools := []*workpool.Pool{p, child, newKeys(child).For("c"), must(p.Child(1)), keys.For("a"), keys.For("b")}
+	for range 15 {
+		var trees []task
+		for range 2 + d.IntN(4) {
+			trees = append(trees, d.tree(pools, ordered, 3))
+		}
+		delay, pause := 2*d.while(), pausing(oneOf(d, pools))
+		failed += deadlocksAmong(t, append(trees, func(ctx context.Context) error {
+			time.Sleep(delay)
+			return pause(ctx)
+		})...)
+		ok(t, p.Wait(bg))
+	}
+	synctest.Wait()
+	for _, err := range errs.all() {
+		is(t, err, workpool.ErrDeadlock)
+	}
+	return failed, len(errs.all())
+}
+
+// tree returns a task that has one of pools run a tree of tasks, and may not wait for it. If the
+// tree is ordered, no task calls a pool that comes before its own.
+func (d dice) tree(pools []*workpool.Pool, ordered bool, depth int) task {
+	at := d.IntN(len(pools))
+	p, takes := pools[at], d.while()
+	if ordered {
+		pools = pools[at:]
+	}
 	var below []task
 	for range min(depth, d.IntN(4), 2) {
-		below = append(below, d.tree(pools, depth-1))
+		below = append(below, d.tree(pools, ordered, depth-1))
+	}
+	if d.oneIn(5) {
+		below = slices.Insert(below, d.IntN(len(below)+1), yielding(d.while()))
 	}
 	body := func(ctx context.Context) (err error) {
 		time.Sleep(takes)
@@ -231,7 +283,7 @@ func awaiting(f *workpool.Future[int]) task {
 	return func(ctx context.Context) error { return second(f.Wait(ctx)) }
 }
 
-// No seat can end a wait of two tasks for each other, and the pool must not keep looking for one.
+// No place can end a wait of two tasks for each other, and the pool must not keep looking for one.
 func TestTasksThatWaitForEachOtherHoldUpNoOthers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const s = time.Second
@@ -267,12 +319,13 @@ func TestLookingForDeadlocksCostsEachWaitTheSame(t *testing.T) {
 	} {
 		bubble(t, name, func(t *testing.T) {
 			staysFlat(t, "bytes for a task", 50, func(n int) int {
-				keys := must(workpool.NewKeyed[int](newPool(t, n)))
+				keys := must(workpool.NewKeyed[int](newPool(t, n, unheard())))
 				var tasks []task
 				for i := range n {
 					tasks = append(tasks, shape(keys.For, i))
 				}
-				return bytesAllocatedBy(func() { allFinish(t, tasks...) }) / n
+				want := map[string]int{"pairs": n / 2}[name]
+				return bytesAllocatedBy(func() { equal(t, "deadlocks", deadlocksAmong(t, tasks...), want) }) / n
 			})
 		})
 	}

@@ -73,8 +73,8 @@ func ExampleWithKeyLimit() {
 	// globex <nil>
 }
 
-// Each task holds a connection while it waits for a subtask. With a strict limit, no third
-// task begins meanwhile, so two connections are enough.
+// Each task holds a connection while it waits for a subtask. No third task
+// begins meanwhile, so two connections are enough.
 func ExampleDo_nested() {
 	pool, _ := workpool.New(2)
 	defer pool.Close()

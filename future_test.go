@@ -147,14 +147,24 @@ func TestStopReachesEveryWaiter(t *testing.T) {
 	})
 }
 
+// onceAwaited returns a task that calls f when its submitter has had time to wait for it.
+func onceAwaited(f func()) task {
+	return func(context.Context) error {
+		time.Sleep(time.Millisecond)
+		f()
+		return nil
+	}
+}
+
 func TestFaultGoesToTheWaiterAlone(t *testing.T) {
 	eachFault(t, func(t *testing.T, fault func(), name string) {
 		p := newPool(t, 1, workpool.WithErrorHandler(func(err error) { t.Errorf("also reported: %v", err) }))
 		mapper := func(context.Context, int) (int, error) { fault(); return 0, nil }
-		isPanic(t, workpool.Do(bg, p, func(context.Context) error { fault(); return nil }), name)
+		isPanic(t, viaFuture(bg, p, onceAwaited(fault)), name)
+		isPanic(t, viaGroup()(bg, p, onceAwaited(fault)), name)
 		isPanic(t, second(workpool.MapSlice(bg, p, upTo(3), mapper)), name)
 		isPanic(t, collect(workpool.Map(bg, p, count(1), mapper)).errs[0], name)
-		equal(t, "panicked", balanced(t, p).Panicked, 3)
+		equal(t, "panicked", balanced(t, p).Panicked, 4)
 	})
 }
 

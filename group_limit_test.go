@@ -42,16 +42,27 @@ func TestGroupLimitBoundsWhatItsTasksHold(t *testing.T) {
 	}
 }
 
-func TestPoolsOwnLimitIsLentToAnyTask(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		p := newPool(t, 1)
-		slow := must(p.Child(1))
-		resume := must(slow.Pause(bg))
-		waiting := start(func() error {
-			return workpool.Do(bg, p, func(ctx context.Context) error { return workpool.Do(ctx, slow, succeed) })
+func TestWaitForAGroupsOwnLimitIsNoOverload(t *testing.T) {
+	for _, kind := range []string{"pool", "child", "key"} {
+		bubble(t, kind, func(t *testing.T) {
+			p := newPool(t, 64, workpool.WithMaxWait(100*time.Millisecond))
+			on := map[string]*workpool.Pool{
+				"pool": p, "child": must(p.Child(8)), "key": newKeys(p, workpool.WithKeyLimit(8)).For("a"),
+			}[kind]
+			g := workpool.NewGroup(bg, on, workpool.WithGroupLimit(2))
+			for range 20 { // most wait for the group's room too
+				g.Go(bg, taking(time.Second))
+			}
+			ok(t, g.Wait())
+			equal(t, "completed", balanced(t, p).Completed, 20)
 		})
-		ok(t, workpool.Do(bg, p, succeed))
-		resume()
-		waiting.returned(t, nil)
+	}
+}
+
+func TestGroupWithALimitIsShedByAPoolThatIsBusy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, workpool.WithMaxWait(100*time.Millisecond))
+		block(t, p, 1)
+		is(t, viaGroup(workpool.WithGroupLimit(2))(bg, p, succeed), workpool.ErrFull)
 	})
 }

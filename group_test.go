@@ -80,7 +80,12 @@ func TestFaultCancelsTheGroupBeforeWait(t *testing.T) {
 		synctest.Wait()
 		equal(t, "running", p.Stats().Running, 0)
 		isPanic(t, g.Wait(), name)
-		is(t, errs.only(t), errBoom) // the second panic is not lost
+		told := errs.all() // nobody was waiting for either
+		if len(told) != 2 {
+			t.Fatalf("the handler got %v, want both faults", told)
+		}
+		isPanic(t, told[0], name)
+		is(t, told[1], errBoom)
 	})
 }
 

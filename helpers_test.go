@@ -73,6 +73,9 @@ func newPool(t *testing.T, limit int, opts ...workpool.Option) *workpool.Pool {
 	return managed(t, must(workpool.New(limit, opts...)))
 }
 
+// unheard is for a pool whose errors the test expects, and sees in another way.
+func unheard() workpool.Option { return workpool.WithErrorHandler(func(error) {}) }
+
 func ok(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

@@ -9,21 +9,27 @@ import (
 	"github.com/workpool/workpool"
 )
 
-func TestTasksOfTwoKeysCallEachOthersKey(t *testing.T) {
+func TestCrossedTransfersLoseNoUpdate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		accounts := must(workpool.NewKeyed[string](newPool(t, 4)))
-		transfer := func(from, to string) pending {
+		accounts := must(workpool.NewKeyed[int](newPool(t, 4, unheard())))
+		balances := []int{100, 100}
+		transfer := func(from, to int, takes time.Duration) pending {
 			return start(func() error {
 				return workpool.Do(bg, accounts.For(from), func(ctx context.Context) error {
-					time.Sleep(time.Second)
-					return workpool.Do(ctx, accounts.For(to), succeed)
+					had := balances[from]
+					time.Sleep(takes)
+					if err := workpool.Do(ctx, accounts.For(to), job(func() { balances[to] += 10 })); err != nil {
+						return err
+					}
+					balances[from] = had - 10
+					return nil
 				})
 			})
 		}
-		there, back := transfer("a", "b"), transfer("b", "a")
-		time.Sleep(time.Minute)
-		there.returned(t, nil)
-		back.returned(t, nil)
+		there, back := transfer(0, 1, time.Second), transfer(1, 0, 2*time.Second)
+		ok(t, <-there)
+		is(t, <-back, workpool.ErrDeadlock)
+		equalSlices(t, "balances", balances, []int{90, 110})
 	})
 }
 
@@ -38,9 +44,9 @@ func TestClosedKeyReopensWhileAGroupIsOpen(t *testing.T) {
 	})
 }
 
-func TestPausedKeyLetsThroughWhatItsTaskNeedsByWayOfAnotherKey(t *testing.T) {
+func TestPauseThatWaitsForADeadlockDoesNotHideIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		keys := newKeys(newPool(t, 4))
+		keys := newKeys(newPool(t, 4, unheard()))
 		a, b, g := keys.For("a"), keys.For("b"), newGate(t)
 		inB := start(func() error {
 			return workpool.Do(bg, b, func(ctx context.Context) error { g.pass(); return workpool.Do(ctx, a, succeed) })
@@ -55,8 +61,8 @@ func TestPausedKeyLetsThroughWhatItsTaskNeedsByWayOfAnotherKey(t *testing.T) {
 		})
 		inA.blocked(t)
 		g.open()
-		for _, p := range []pending{inA, inB, pausing} {
-			ok(t, <-p)
-		}
+		is(t, <-inB, workpool.ErrDeadlock)
+		ok(t, <-pausing)
+		ok(t, <-inA)
 	})
 }

@@ -266,7 +266,7 @@ func TestFaultPassesAKeysTurnOn(t *testing.T) {
 		var errs journal[error]
 		a := newKeys(newPool(t, 2, workpool.WithErrorHandler(errs.add))).For("a")
 		ok(t, a.Submit(bg, fault))
-		isPanic(t, workpool.Do(bg, a, job(fault)), name)
+		isPanic(t, viaFuture(bg, a, onceAwaited(fault)), name)
 		ok(t, workpool.Do(bg, a, succeed))
 		isPanic(t, errs.only(t), name)
 	})

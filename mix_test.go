@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -49,6 +50,7 @@ type site struct {
 
 	working atomic.Int64 // tasks that are sure to hold a place
 	begun   atomic.Int64 // attempts of outside tasks that have begun and not ended
+	placed  atomic.Int64 // those of them that have a place here, which cannot be a lent one
 	pauses  atomic.Int64 // that have returned, and have not been resumed
 }
 
@@ -66,7 +68,8 @@ type mix struct {
 	ctx     context.Context // lives as long as the test
 	roots   []*site
 	sites   []*site // those of the first root, and then as many of the second
-	adopts  bool    // tasks wait for outside work, which may then pass a limit
+	adopts  bool    // tasks wait for outside work, which may then borrow their places
+	ordered bool    // no task calls a site that comes before its own, so there is no deadlock
 	closing atomic.Bool
 	tickets journal[*ticket]
 
@@ -81,7 +84,8 @@ const (
 func runMix(t *testing.T, d dice) {
 	ctx, cancel := context.WithCancel(bg)
 	defer cancel()
-	m := &mix{t: t, ctx: ctx, adopts: d.oneIn(2)}
+	m := &mix{t: t, ctx: ctx, adopts: d.oneIn(3)}
+	m.ordered = !m.adopts && d.oneIn(2)
 	m.plant(d, "p")
 	m.plant(d, "q")
 
@@ -112,7 +116,7 @@ func (m *mix) finishes(what string, f func()) {
 	go func() { defer close(done); f() }()
 	select {
 	case <-done:
-	case <-time.After(time.Minute):
+	case <-time.After(10 * time.Minute):
 		m.t.Errorf("%s did not return", what)
 		for _, s := range m.sites {
 			m.t.Logf("%s (limit %d): %v", s.name, s.limit, s.pool.Stats())
@@ -147,28 +151,40 @@ func (m *mix) newSite(d dice, parent *site, name string) (*site, error) {
 	if parent == nil {
 		opts = d.maybe(opts, 3, workpool.WithIdleTimeout(time.Millisecond))
 		opts = d.maybe(opts, 8, workpool.WithTiming())
-		s.pool, err = workpool.New(int(s.limit), append(opts, workpool.WithErrorHandler(func(error) {}))...)
+		s.pool, err = workpool.New(int(s.limit), append(opts, workpool.WithErrorHandler(m.reported))...)
 	} else {
 		s.pool, err = parent.pool.Child(int(s.limit), d.maybe(opts, 8, workpool.WithPriority(1))...)
 	}
 	return s, err
 }
 
-// plant adds a pool with two children and three keys.
+func (m *mix) reported(err error) {
+	if m.ordered && errors.Is(err, workpool.ErrDeadlock) {
+		m.t.Errorf("calls in a fixed order met %v", err)
+	}
+}
+
+// plant adds a pool with two children and three keys. Each site is followed by those within it.
 func (m *mix) plant(d dice, name string) {
 	root := must(m.newSite(d, nil, name))
 	a := must(m.newSite(d, root, name+".a"))
 	b := must(m.newSite(d, oneOf(d, []*site{root, a}), name+".b"))
-	m.roots, m.sites = append(m.roots, root), append(m.sites, root, a, b)
+	m.roots, m.sites = append(m.roots, root), append(m.sites, root, a)
 
 	under, limit := oneOf(d, []*site{root, a}), 1+d.IntN(3)/2
 	opts := d.maybe([]workpool.Option{workpool.WithKeyLimit(limit)}, 3, workpool.WithFairShare())
 	keys := must(workpool.NewKeyed[int](under.pool, d.maybe(opts, 3, workpool.WithQueue(d.IntN(60)))...))
+	if under == root {
+		m.sites = append(m.sites, b)
+	}
 	for key := range 3 {
 		m.sites = append(m.sites, &site{
 			pool: keys.For(key), parent: under, name: fmt.Sprint(under.name, "#", key),
 			limit: int64(limit), isKey: true,
 		})
+	}
+	if under == a {
+		m.sites = append(m.sites, b)
 	}
 }
 
@@ -238,7 +254,10 @@ func (m *mix) expected(err error) bool {
 			return err == nil
 		}
 	}
-	if !errors.Is(err, workpool.ErrClosed) || !m.closing.Load() {
+	switch {
+	case errors.Is(err, workpool.ErrClosed) && m.closing.Load():
+	case errors.Is(err, workpool.ErrDeadlock) && !m.ordered:
+	default:
 		m.t.Errorf("unexpected error: %v", err)
 	}
 	return false
@@ -297,15 +316,40 @@ func (m *mix) begin(tk *ticket) (end func()) {
 		if s.pauses.Load() > 0 && !m.closing.Load() {
 			m.t.Errorf("a task of %s started while %s was paused", tk.at.name, s.name)
 		}
-		if tk.outside && s.begun.Add(1) > s.limit && !m.adopts {
-			m.t.Errorf("more than %d tasks of %s are under way", s.limit, s.name)
+		if tk.outside {
+			s.begun.Add(1)
 		}
+		m.place(tk, s, 1)
 	}
 	return func() {
 		for s := tk.at; s != nil && tk.outside; s = s.parent {
 			s.begun.Add(-1)
+			m.place(tk, s, -1)
 		}
 	}
+}
+
+// place counts a place that tk takes in s, or gives up, unless that could be a lent one. Outside work never
+// borrows a key. It may borrow other places if a task waits for it, or for one after it under its key.
+func (m *mix) place(tk *ticket, s *site, change int64) {
+	mayBorrow := !tk.outside || !s.isKey && (m.adopts || tk.at.isKey)
+	if !mayBorrow && s.placed.Add(change) > s.limit {
+		m.t.Errorf("more than %d tasks of %s are under way", s.limit, s.name)
+	}
+}
+
+// yield has tk do without its places for a while, but for its key.
+func (m *mix) yield(ctx context.Context, d dice, tk *ticket) (placed bool) {
+	count := func(change int64) {
+		for s := tk.at; s != nil; s = s.parent {
+			if !s.isKey {
+				m.place(tk, s, change)
+			}
+		}
+	}
+	count(-1)
+	defer count(1)
+	return m.expected(yielding(d.while())(ctx))
 }
 
 // work takes some time, and checks the limits.
@@ -331,7 +375,11 @@ func (m *mix) function(d dice, s *site, depth int) (*ticket, func(context.Contex
 		if d.oneIn(3) {
 			ctx.Done()
 		}
-		if m.work(s, d.while()); depth < maxMixDepth && d.oneIn(3) {
+		m.work(s, d.while())
+		if d.oneIn(6) && !m.yield(ctx, d, tk) {
+			return workpool.Permanent(workpool.ErrDeadlock)
+		}
+		if depth < maxMixDepth && d.oneIn(3) {
 			m.nest(ctx, d, s, depth+1)
 			m.work(s, d.while())
 		}
@@ -349,7 +397,10 @@ func (m *mix) function(d dice, s *site, depth int) (*ticket, func(context.Contex
 // for each other have no protection.
 func (m *mix) nest(ctx context.Context, d dice, from *site, depth int) {
 	sites := m.sites
-	if from.within(m.roots[1]) {
+	switch at := slices.Index(sites, from); {
+	case m.ordered && at >= 0:
+		sites = sites[at:]
+	case from.within(m.roots[1]):
 		sites = sites[len(sites)/2:]
 	}
 	if d.oneIn(4) {

@@ -63,6 +63,16 @@ func (m *model) hasRoom(l *modelLane) bool {
 		(l == nil || inLane(m.queued, l)+inLane(m.running, l) < l.limit+l.queue)
 }
 
+// hasPlace reports whether a task of l could start now.
+func (m *model) hasPlace(l *modelLane) bool {
+	return len(m.running) < m.limit && (m.pauses == 0 || m.closed) && (l == nil || inLane(m.running, l) < l.limit)
+}
+
+// hasExtraRoom reports whether a task of l is let in though the room is full, when no queued task can start.
+func (m *model) hasExtraRoom(l *modelLane) bool {
+	return m.hasPlace(l) && len(m.queued)+len(m.running) < 2*m.limit+m.queue
+}
+
 func (m *model) accept(task *modelTask) {
 	m.submitted++
 	m.queued = append(m.queued, task)
@@ -75,7 +85,7 @@ func (m *model) submit(task *modelTask, try bool) {
 	switch {
 	case m.closed:
 		task.end(workpool.ErrClosed)
-	case m.hasRoom(task.lane):
+	case m.hasRoom(task.lane) || m.hasExtraRoom(task.lane):
 		m.accept(task)
 	case try:
 		m.rejected++
@@ -126,23 +136,37 @@ func (m *model) stop() (left []int) {
 // settle lets submitters in and starts tasks until neither can happen.
 func (m *model) settle() {
 	for len(m.waiting) > 0 && m.hasRoom(nil) {
-		m.accept(m.waiting[0])
-		m.waiting = m.waiting[1:]
+		m.letIn()
 	}
-	for len(m.running) < m.limit && (m.pauses == 0 || m.closed) {
+	m.startQueued()
+	for len(m.waiting) > 0 && m.hasExtraRoom(nil) {
+		m.letIn()
+		m.startQueued()
+	}
+}
+
+func (m *model) letIn() {
+	m.accept(m.waiting[0])
+	m.waiting = m.waiting[1:]
+}
+
+func (m *model) startQueued() {
+	for {
 		var oldest, next *modelTask
 		for _, task := range m.queued {
-			if task.lane != nil && inLane(m.running, task.lane) >= task.lane.limit {
+			if !m.hasPlace(task.lane) {
 				continue
 			}
-			if oldest = cmp.Or(oldest, task); next == nil || task.priority() > next.priority() {
+			oldest = cmp.Or(oldest, task)
+			if next == nil || task.priority() > next.priority() {
 				next = task
 			}
 		}
 		if next == nil {
 			return
 		}
-		if m.overtakes++; next == oldest || m.overtakes > 15 {
+		m.overtakes++
+		if next == oldest || m.overtakes > 15 {
 			next, m.overtakes = oldest, 0
 		}
 		m.queued, m.running = without(m.queued, next), append(m.running, next)

@@ -31,9 +31,9 @@ func TestFibonacciTakesWorkersByItsDepth(t *testing.T) {
 					if n < 2 {
 						return n, nil
 					}
-					a, b := workpool.Go(ctx, p, fib(n-1)), workpool.Go(ctx, p, fib(n-2))
-					active.leave()
+					active.leave() // with no queue, a submit may wait too
 					defer active.enter()
+					a, b := workpool.Go(ctx, p, fib(n-1)), workpool.Go(ctx, p, fib(n-2))
 					return must(a.Wait(ctx)) + must(b.Wait(ctx)), nil
 				}
 			}
@@ -82,9 +82,12 @@ var nestings = map[string]func(context.Context, *workpool.Pool, func(context.Con
 		defer cancel()
 		return workpool.Do(ctx, p, child)
 	},
-	"TryGo with a limit": func(ctx context.Context, p *workpool.Pool, child func(context.Context) error) error {
+	"Group with a limit": func(ctx context.Context, p *workpool.Pool, child func(context.Context) error) error {
 		g := workpool.NewGroup(ctx, p, workpool.WithGroupLimit(1))
-		return errors.Join(g.TryGo(ctx, child), g.TryGo(ctx, child), g.TryGo(ctx, child), g.Wait())
+		for range 3 {
+			g.Go(ctx, child)
+		}
+		return g.Wait()
 	},
 	"ForEach": func(ctx context.Context, p *workpool.Pool, child func(context.Context) error) error {
 		return workpool.ForEach(ctx, p, count(3), func(ctx context.Context, _ int) error { return child(ctx) })
@@ -158,7 +161,7 @@ func TestHundredParentsOnSixteenWorkers(t *testing.T) {
 	})
 }
 
-func TestNestedWorkGoesFirstAndNeedsNoRoom(t *testing.T) {
+func TestSubtasksQueueByAgeAndWaitForNoRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newPool(t, 1, workpool.WithQueue(1))
 		var ran journal[string]
@@ -170,7 +173,7 @@ func TestNestedWorkGoesFirstAndNeedsNoRoom(t *testing.T) {
 			)
 		}))
 		ok(t, p.Wait(bg))
-		equalSlices(t, "order", ran.all(), []string{"nested", "batch", "outside"})
+		equalSlices(t, "order", ran.all(), []string{"outside", "nested", "batch"})
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/workpool/workpool"
@@ -36,7 +37,7 @@ func TestWaitCoversTasksThatSubmitTheNext(t *testing.T) {
 }
 
 func TestTaskWaitsForAChildThatIsThenFlooded(t *testing.T) {
-	bubble(t, "strict", func(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
 		p := newPool(t, 1)
 		child, g := must(p.Child(1, workpool.WithQueue(200))), newGate(t)
 		waiting := start(func() error {
