@@ -1,9 +1,6 @@
 package admit
 
-import (
-	"container/heap"
-	"time"
-)
+import "time"
 
 // Fair shares.
 //
@@ -80,7 +77,7 @@ func (n *Node) countShare() {
 	case !n.offer.linked():
 		t.had.used = max(t.had.used, r.clock)
 	case t.had != last:
-		heap.Fix(&r.byRank, n.rankIndex)
+		r.sift(n, n.rankIndex)
 	}
 	if running > last.running {
 		r.clock = max(r.clock, r.leastUsed(t.had.used))

@@ -31,8 +31,8 @@ type Node struct {
 	limit int // the one in force
 	used  int // places
 
-	// How many tasks could start here if the limit were no object, and how many can. The first is its
-	// own queued tasks and applicants, and the supply of each child.
+	// Supply is 1 if it could start any task, and otherwise 0. Demand counts its own queued tasks and
+	// applicants, and the supply of each child.
 	demand, supply int
 
 	room           int
@@ -125,10 +125,40 @@ func (n *Node) QueueSize() int { return n.queueSize }
 func (n *Node) FreePlaces() int { return n.limit - n.used }
 
 // Startable returns how many queued tasks could start on free places, if those above n had them too.
-func (n *Node) Startable() int { return n.supply }
+func (n *Node) Startable() int {
+	if n.supply == 0 {
+		return 0
+	}
+	return n.wanting(max(n.limit-n.used, 1))
+}
 
-// Demand returns how many queued tasks could start if n were no obstacle.
-func (n *Node) Demand() int { return n.demand }
+// wanting returns how many queued tasks could start if n were no obstacle, or most if that is less. It takes
+// fewer than most steps in each node, and none at rest, when a node with a free place has no offers.
+func (n *Node) wanting(most int) int {
+	tasks := n.demand
+	if tasks == n.plain || tasks >= most {
+		return min(tasks, most)
+	}
+	for e := range n.line.all() {
+		if child := e.value.Node; child != n {
+			tasks += child.ancestorBelow(n).Startable() - 1
+		}
+	}
+	for i := 0; n.ranking != nil && i < len(n.ranking.byRank); i++ {
+		tasks += n.ranking.byRank[i].Startable() - 1
+	}
+	return min(tasks, most)
+}
+
+func (n *Node) ancestorBelow(top *Node) *Node {
+	for n.parent != top {
+		n = n.parent
+	}
+	return n
+}
+
+// Wanted reports whether any queued task could start if n were no obstacle.
+func (n *Node) Wanted() bool { return n.demand > 0 }
 
 // Open reports whether n would let a new task have a free place.
 func (n *Node) Open() bool { return n.used < n.limit && !n.paused && !n.held }
@@ -236,19 +266,15 @@ func (n *Node) Key() *Node {
 }
 
 // refresh follows every change to n. It brings n and the nodes above it up to date.
-func (n *Node) refresh() { n.recount(true) }
-
-// recount is refresh. Reordered is false if n still has the same best task, given that it can start any.
-func (n *Node) recount(reordered bool) {
+func (n *Node) refresh() {
 	for {
 		last := n.supply
-		if n.rare == nil || n.isPlain() {
+		if n.isPlain() {
 			n.supply = n.startable()
 		} else {
 			n.refreshRare()
-			reordered = true
 		}
-		if n.observers > 0 || n.owed > 0 && !n.Waking && n.FreeRoom() > 0 {
+		if n.observers > 0 || n.hasRoomToGive() {
 			n.Touch()
 		}
 		parent := n.parent
@@ -258,29 +284,31 @@ func (n *Node) recount(reordered bool) {
 		parent.demand += n.supply - last
 		if n.tenant != nil {
 			n.countShare()
-			reordered = true
 		}
-		if (last == 0) != (n.supply == 0) || reordered && last != 0 {
+		if last|n.supply != 0 {
 			n.renewOffer()
-			reordered = true
 		}
-		if n.counts.Queued == 0 || !n.inParent.Linked() {
-			n.track()
-		}
+		n.track()
 		n = parent
 	}
 }
 
+func (n *Node) hasRoomToGive() bool { return n.owed > 0 && !n.Waking && n.FreeRoom() > 0 }
+
+// onlyCounts reports whether n needs no refresh for a change that leaves its supply and its best task alone.
+func (n *Node) onlyCounts() bool { return n.observers == 0 && n.tenant == nil && n.isPlain() }
+
 func (n *Node) startable() int {
-	if n.paused || n.held {
-		return 0
+	if n.demand > 0 && n.Open() {
+		return 1
 	}
-	return max(min(n.demand, n.limit-n.used), 0)
+	return 0
 }
 
 // isPlain reports whether nothing in the rare part of n needs to follow its counts.
 func (n *Node) isPlain() bool {
-	return n.tree.waits|n.rare.kept|n.rare.claimsBlocked|n.rare.crowded.Len() == 0
+	r := n.rare
+	return r == nil || n.tree.waits|r.kept|r.claimsBlocked|r.crowded.Len() == 0
 }
 
 func (n *Node) refreshRare() {

@@ -1,9 +1,6 @@
 package admit
 
-import (
-	"container/heap"
-	"time"
-)
+import "time"
 
 // The best task of a node is the oldest at the highest priority, where its own tasks have priority 0
 // and tenants go by their share rather than by age. But after Patience tasks in a row have overtaken
@@ -15,8 +12,8 @@ const Patience = 15
 // A ranking holds the offers of the children that do not simply go by age.
 type ranking struct {
 	byAge       line[Pick]
-	byRank      rankHeap
-	prioritised int // offers whose priority is not 0
+	byRank      []*Node // a heap
+	prioritised int     // offers whose priority is not 0
 	overtakes   int
 	clock       time.Duration // see fair.go
 }
@@ -74,27 +71,28 @@ func (n *Node) countOvertake(p Pick) {
 
 // renewOffer makes the offer of n its best task, or withdraws it if n can start none.
 func (n *Node) renewOffer() {
-	var best *entry[Pick]
-	if n.supply > 0 {
-		best = n.best()
-	}
-	offered := n.offer.linked()
-	if best != nil && offered && best.age == n.offer.age && best.value == n.offer.value {
-		return
-	}
-	ranked := n.priority != 0 || n.tenant != nil
-	line := &n.parent.line
+	line, ranked := &n.parent.line, n.priority != 0 || n.tenant != nil
 	if ranked {
 		line = &n.parent.ranks().byAge
 	}
-	if offered {
-		line.remove(&n.offer)
-	}
-	if best == nil {
-		n.offer.value = Pick{}
+	o := &n.offer
+	offered := o.linked()
+	if n.supply == 0 {
+		line.remove(o)
+		o.value = Pick{}
 	} else {
-		n.offer.age, n.offer.value = best.age, best.value
-		line.push(&n.offer)
+		best := &n.front
+		if n.demand != n.plain {
+			best = n.best()
+		}
+		if offered && best.age == o.age && best.value == o.value {
+			return
+		}
+		if offered {
+			line.remove(o)
+		}
+		o.age, o.value = best.age, best.value
+		line.push(o)
 	}
 	if ranked {
 		n.parent.ranking.rerank(n, offered)
@@ -104,19 +102,46 @@ func (n *Node) renewOffer() {
 // rerank follows a change to the offer of the child n, which had one if offered is true.
 func (r *ranking) rerank(n *Node, offered bool) {
 	delta := 0
-	switch offers := n.offer.linked(); {
-	case offered && offers:
-		heap.Fix(&r.byRank, n.rankIndex)
-	case offered:
-		heap.Remove(&r.byRank, n.rankIndex)
-		delta = -1
-	case offers:
-		heap.Push(&r.byRank, n)
+	switch {
+	case !offered:
+		r.byRank = append(r.byRank, n)
+		r.sift(n, len(r.byRank)-1)
 		delta = 1
+	case n.offer.linked():
+		r.sift(n, n.rankIndex)
+	default:
+		last := r.byRank[len(r.byRank)-1]
+		r.byRank[len(r.byRank)-1] = nil
+		r.byRank = shrunk(r.byRank[:len(r.byRank)-1])
+		if last != n {
+			r.sift(last, n.rankIndex)
+		}
+		delta = -1
 	}
 	if n.priority != 0 {
 		r.prioritised += delta
 	}
+}
+
+// sift puts n where it belongs in the heap, starting from the vacant index i.
+func (r *ranking) sift(n *Node, i int) {
+	h := r.byRank
+	for ; i > 0 && n.outranks(h[(i-1)/2]); i = (i - 1) / 2 {
+		h[i] = h[(i-1)/2]
+		h[i].rankIndex = i
+	}
+	for child := 2*i + 1; child < len(h); child = 2*i + 1 {
+		if child+1 < len(h) && h[child+1].outranks(h[child]) {
+			child++
+		}
+		if !h[child].outranks(n) {
+			break
+		}
+		h[i] = h[child]
+		h[i].rankIndex = i
+		i = child
+	}
+	h[i], n.rankIndex = n, i
 }
 
 // outranks reports whether the offer of n goes before that of its sibling.
@@ -124,6 +149,10 @@ func (n *Node) outranks(sibling *Node) bool {
 	if n.priority != sibling.priority {
 		return n.priority > sibling.priority
 	}
+	return n.outranksEqual(sibling)
+}
+
+func (n *Node) outranksEqual(sibling *Node) bool {
 	switch a, b := n.tenant.standing(), sibling.tenant.standing(); {
 	case a.running != b.running:
 		return a.running < b.running
@@ -131,29 +160,4 @@ func (n *Node) outranks(sibling *Node) bool {
 		return a.used < b.used
 	}
 	return n.offer.age.Before(sibling.offer.age)
-}
-
-// A rankHeap is a [heap.Interface].
-type rankHeap []*Node
-
-func (h *rankHeap) Len() int           { return len(*h) }
-func (h *rankHeap) Less(i, j int) bool { return (*h)[i].outranks((*h)[j]) }
-
-func (h *rankHeap) Swap(i, j int) {
-	nodes := *h
-	nodes[i], nodes[j] = nodes[j], nodes[i]
-	nodes[i].rankIndex, nodes[j].rankIndex = i, j
-}
-
-func (h *rankHeap) Push(x any) {
-	n := x.(*Node)
-	n.rankIndex = len(*h)
-	*h = append(*h, n)
-}
-
-func (h *rankHeap) Pop() any {
-	last := len(*h) - 1
-	(*h)[last] = nil
-	*h = shrunk((*h)[:last])
-	return nil
 }

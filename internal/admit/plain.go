@@ -5,21 +5,25 @@ package admit
 
 // Push accepts a plain task, for which there is room.
 func (n *Node) Push(age Age) {
-	for at := n; at != nil; at = at.parent {
-		at.counts.accept()
-	}
-	first := n.plain == 0
-	if first {
+	stale := n.plain == 0
+	if stale {
 		n.front.age = age
 	}
 	n.plain++
 	n.demand++
-	n.recount(first)
+	for at := n; at != nil; at = at.parent {
+		at.counts.accept()
+		stale = stale || !at.onlyCounts()
+	}
+	if stale {
+		n.refresh()
+	}
 }
 
 // StartPlain starts the first plain task of n, which [Tree.Next] has picked, on free places. Next is the
 // age of the one after it, if there is one.
 func (n *Node) StartPlain(next Age) {
+	stale := n.plain == 1
 	for at := n; at != nil; at = at.parent {
 		if at.ranking != nil {
 			at.countOvertake(Pick{Node: n})
@@ -27,9 +31,16 @@ func (n *Node) StartPlain(next Age) {
 		at.take()
 		at.counts.Queued--
 		at.counts.Begun++
+		stale = stale || at.used == at.limit || !at.onlyCounts()
 	}
 	n.removePlain(1, next)
-	n.refresh()
+	if stale {
+		n.refresh()
+		return
+	}
+	for ; n.parent != nil; n = n.parent {
+		n.renewOffer()
+	}
 }
 
 // DropPlain ends a plain task of n, which has not started. First is the age of the first that
@@ -69,7 +80,7 @@ func (t *Tree) Flow(pushed, popped uint64, first Age) {
 // each queued task that can start.
 func (n *Node) StartsAtOnce() bool {
 	for ; n != nil; n = n.parent {
-		if n.demand >= n.limit-n.used || n.paused || n.held {
+		if free := n.limit - n.used; !n.Open() || n.demand > 0 && n.wanting(free) >= free {
 			return false
 		}
 	}
@@ -87,7 +98,7 @@ func (n *Node) Spare() int {
 	}
 	spare := n.Admits()
 	for ; n != nil; n = n.parent {
-		if n.used > n.limit || n.FreeRoom() < 0 || n.paused || n.observers > 0 || n.tenant != nil || n.wanted() {
+		if n.used > n.limit || n.FreeRoom() < 0 || n.paused || n.observers > 0 || n.tenant != nil || n.isAwaited() {
 			return -1
 		}
 		spare = min(spare, n.limit-n.used, n.counts.PeakRunning-n.used)
@@ -95,8 +106,8 @@ func (n *Node) Spare() int {
 	return spare
 }
 
-// wanted reports whether a task that has begun needs a place of n.
-func (n *Node) wanted() bool {
+// isAwaited reports whether a task that has begun needs a place of n.
+func (n *Node) isAwaited() bool {
 	r := n.rare
 	return r != nil && (r.reclaiming.Len() > 0 || r.claimsBlocked > 0)
 }
@@ -112,16 +123,20 @@ func (n *Node) Settle(begun uint64, rise int) {
 		at.used += rise
 		c.PeakRunning = max(c.PeakRunning, at.used)
 	}
-	n.recount(false)
+	n.refresh()
 }
 
 // Finish ends a running task that has no Task. Extra is the number of further tasks that it stood for,
 // all of which succeeded.
 func (n *Node) Finish(r Result, extra int) {
+	stale := n.counts.Unfinished() == 1
 	for at := n; at != nil; at = at.parent {
 		at.used--
 		at.counts.Begun--
 		at.counts.end(r, extra)
+		stale = stale || at.used+1 == at.limit || !at.onlyCounts() || at.hasRoomToGive()
 	}
-	n.recount(false)
+	if stale {
+		n.refresh()
+	}
 }

@@ -130,6 +130,20 @@ func (t *Tree) Waits() int { return t.waits }
 // OnlyPlain reports whether there is no news, and all that [Tree.Next] could pick is plain tasks.
 func (t *Tree) OnlyPlain() bool { return t.root.counts.calls == 0 && !t.HasNews() && !t.HasClaims() }
 
+// HasOffer reports whether any task could start on free places.
+func (t *Tree) HasOffer() bool { return t.root.supply > 0 }
+
+// NextPlain is Next for a tree with no claims. It returns nil unless the pick has no Task.
+func (t *Tree) NextPlain() *Node {
+	if t.root.supply == 0 {
+		return nil
+	}
+	if p := t.root.best().value; p.Task == nil {
+		return p.Node
+	}
+	return nil
+}
+
 // Contested reports whether the place and the room of a task of the root that ends must not simply go to the
 // root's next plain task. An applicant comes after that, unless it has a rank.
 func (t *Tree) Contested() bool {

@@ -87,8 +87,9 @@ func (q *Queue[T]) Sync() (popped bool) {
 	head, tail := q.Cells.Ends()
 	tail, popped = max(tail, q.tail), head != q.head
 	if popped || tail != q.tail {
-		q.tree.Flow(tail-q.tail, head-q.head, Age(head))
+		pushes, pops := tail-q.tail, head-q.head
 		q.head, q.tail, q.tree.Position = head, tail, tail
+		q.tree.Flow(pushes, pops, q.First())
 	}
 	return popped
 }
@@ -134,12 +135,19 @@ func (q *Queue[T]) Start(r *queue.Reader[Slot[T]], sample *observe.Sample) (s Sl
 	}
 	q.erased -= cells - 1
 	*sample = q.sampling.Take(r.Position())
-	q.root.StartPlain(Age(q.head))
+	q.root.StartPlain(q.First())
 	return s, true
 }
 
 // First returns the age of the first task.
-func (q *Queue[T]) First() admit.Age { return Age(q.head) }
+func (q *Queue[T]) First() admit.Age {
+	if q.erased > 0 {
+		cells := q.Cells.SkipErased()
+		q.head += uint64(cells)
+		q.erased -= cells
+	}
+	return Age(q.head)
+}
 
 // Erase takes an accepted job out of q, and reports whether it was there. No other task moves. The caller then
 // takes it off the root's plain tasks.
@@ -167,7 +175,7 @@ func (q *Queue[T]) EachJob(spans []task.Span, f func(*task.Job)) {
 	}
 	q.Freeze()
 	for _, s := range spans {
-		for position := max(s.First, q.head); position < s.End; position++ {
+		for position := max(s.First, q.head); position < s.End; position = max(position+1, q.head) {
 			if j := q.Cells.At(position).Job; j != nil {
 				f(j)
 			}
@@ -185,7 +193,7 @@ func (q *Queue[T]) Sparse() bool {
 func (q *Queue[T]) Drain(f func(position uint64, s Slot[T])) {
 	q.Seal()
 	q.Freeze()
-	q.Cells.Drain(f)
 	q.head, q.erased = q.tail, 0
+	q.Cells.Drain(f)
 	q.sampling.ForgetBefore(q.head)
 }

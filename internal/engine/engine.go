@@ -134,6 +134,17 @@ func (e *engine[T]) unlock() {
 	}
 }
 
+// unlockPlain is unlock for a turn that has only pushed, started or ended tasks of rings. That seldom leaves
+// anything to do, since a worker is on its way already or none is needed.
+func (e *engine[T]) unlockPlain() {
+	served := e.crew.In(runner.Searching) > 0 || !e.tree.HasOffer()
+	if served && e.woken == nil && e.queue.Still() && e.tree.OnlyPlain() && e.tree.Waits() == 0 {
+		e.mu.Unlock()
+	} else {
+		e.unlock()
+	}
+}
+
 // dispatchLocked ends a turn of the lock. It starts and wakes whatever can go on, and renews the fast paths'
 // permissions.
 func (e *engine[T]) dispatchLocked() {

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/bypass"
@@ -16,7 +15,6 @@ type Keys[K comparable, T any] struct {
 	pool   Pool[T]
 	limits admit.Config
 	hasher table.Hasher[K]
-	free   *sync.Pool
 
 	// Under the lock.
 	_     linePad
@@ -35,7 +33,7 @@ type keyEntry interface{ forgetLocked() }
 
 // NewKeys returns keys on p, which is not a key itself.
 func NewKeys[K comparable, T any](p *Pool[T], c *Config) *Keys[K, T] {
-	k := &Keys[K, T]{pool: *p, hasher: table.NewHasher[K](), free: new(sync.Pool)}
+	k := &Keys[K, T]{pool: *p, hasher: table.NewHasher[K]()}
 	k.limits = admit.Config{Limit: c.Limit, Queue: c.Queue, Key: true, Fair: c.Fair}
 	if c.Fair {
 		k.debts = new(admit.Debts)
@@ -67,7 +65,7 @@ func (k *Keys[K, T]) Submit(ctx context.Context, key K, t T) error {
 	if !subtask {
 		e.lock()
 		pushed := e.tryPushLocked(k.nodeLocked(key, hash), &s)
-		e.unlock()
+		e.unlockPlain()
 		if pushed {
 			return nil
 		}
@@ -83,7 +81,7 @@ func (k *Keys[K, T]) nodeLocked(key K, hash uint64) *node[T] {
 		}
 		k.nodes.Remove(&kn.inTable) // it has closed and drained, though someone still has it pinned
 	}
-	kn, _ = k.free.Get().(*keyNode[K, T])
+	kn = k.nodes.Spare()
 	if kn == nil {
 		kn = &keyNode[K, T]{keys: k}
 		kn.key = kn
@@ -108,7 +106,7 @@ func (kn *keyNode[K, T]) forgetLocked() {
 		k.nodes.Remove(&kn.inTable)
 	}
 	kn.phase, kn.home, kn.rare = open, nil, nil
-	k.free.Put(kn)
+	k.nodes.Recycle(&kn.inTable, kn)
 }
 
 // A keyHandle is a key of whichever type, as its Pool holds it.

@@ -59,6 +59,7 @@ const (
 type poolState struct {
 	runner.Pool
 	fair    bool          // its children are tenants
+	simple  bool          // its plain tasks need no token, no watch and no Handler
 	maxWait time.Duration // or 0
 	errLate error
 
@@ -99,6 +100,7 @@ func (e *engine[T]) newPoolNode(parent *node[T], c *Config) *node[T] {
 	if slow := cmp.Or(c.Slow, above.Watched.Watch()); slow != nil {
 		p.Watched = &observe.Watched{SlowWatch: slow, Watcher: &e.slow, Name: c.Log.Name, Labeller: p.Labeller}
 	}
+	p.simple = (parent == nil || above.simple) && c.Limiter == nil && c.Tuner == nil && p.Watched == nil && e.factory == nil
 	n.Owner, n.pool, n.home = n, p, task.NewHome(p.Settings, &n.Node, aboveHome)
 	n.home.Direct = parent == nil && p.maxWait == 0
 	if c.Limiter != nil {

@@ -83,7 +83,7 @@ func (e *engine[T]) checkFreePlaceLocked(n *node[T]) error {
 	}
 	free := n.StartsAtOnce() && (n.Admits() > 0 || n.AdmitsExtra())
 	for at := n; at != nil && free; at = at.parent {
-		free = at.throttle == nil || at.Demand() == 0 && !e.isPacedLocked(at)
+		free = at.throttle == nil || !at.Wanted() && !e.isPacedLocked(at)
 	}
 	if !free {
 		n.Reject()

@@ -27,16 +27,20 @@ func (p *Pool[T]) TrySubmit(t T) error {
 
 func (p *Pool[T]) submit(ctx context.Context, t T) error {
 	e, s := p.engine, bypass.Slot[T]{Task: t}
-	subtask, err := p.prepare(ctx, &s)
-	pushed := false
+	subtask, pushed := false, false
+	if ctx == nil || !task.IsBackground(ctx) || isNil(t) {
+		var err error
+		subtask, err = p.prepare(ctx, &s)
+		if err != nil {
+			return err
+		}
+	}
 	switch {
-	case err != nil:
-		return err
 	case subtask:
 	case p.queue == nil:
 		e.lock()
 		pushed = e.tryPushLocked(p.nodeLocked(), &s)
-		e.unlock()
+		e.unlockPlain()
 	case p.queue.Cells.Put(s):
 		e.pushed()
 		pushed = true
@@ -104,6 +108,7 @@ func (e *engine[T]) tryPushLocked(n *node[T], s *bypass.Slot[T]) (ok bool) {
 		n.Touch() // so that a key is forgotten if it has nothing
 		return false
 	}
+	e.queue.Cells.SetGate(true)
 	e.pushRingLocked(n, s)
 	return true
 }

@@ -42,7 +42,7 @@ func (e *engine[T]) isPacedLocked(n *node[T]) bool {
 // unthrottledLocked reports whether no rate keeps a task of n from starting now.
 func (e *engine[T]) unthrottledLocked(n *node[T]) bool {
 	for ; n != nil; n = n.parent {
-		if n.throttle != nil && (n.throttle.LacksToken() || n.Demand() > 0 || e.isPacedLocked(n)) {
+		if n.throttle != nil && (n.throttle.LacksToken() || n.Wanted() || e.isPacedLocked(n)) {
 			return false
 		}
 	}

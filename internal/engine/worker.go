@@ -13,9 +13,10 @@ type worker[T any] struct {
 	engine *engine[T]
 
 	// Of the task in hand, from takeLocked until finishLocked.
-	node   *node[T]   // nil if there is none
-	record *record[T] // or nil
-	age    admit.Age  // if it came from a ring
+	node    *node[T]   // nil if there is none
+	record  *record[T] // or nil
+	age     admit.Age  // if it came from a ring
+	follows bool       // it did, and its pool is simple
 
 	turns  uint32 // of the lock
 	member runner.Member[worker[T]]
@@ -25,9 +26,16 @@ type worker[T any] struct {
 // Next implements [runner.Engine].
 func (w *worker[T]) Next() bool {
 	e := w.engine
-	w.settleFailure()
+	if w.Failure.Retry {
+		w.settleFailure()
+	}
 	w.lock()
-	w.finishLocked()
+	if !w.follows {
+		w.finishLocked()
+	} else if w.followLocked() {
+		e.unlockPlain()
+		return true
+	}
 	for {
 		if w.member.State != runner.Working {
 			e.crew.Move(&w.member, runner.Working)
@@ -52,7 +60,9 @@ func (w *worker[T]) Next() bool {
 // Exit implements [runner.Engine].
 func (w *worker[T]) Exit() {
 	e := w.engine
-	w.settleFailure()
+	if w.Failure.Retry { // its Handler has retired
+		w.settleFailure()
+	}
 	w.Reader.Release()
 	e.lock()
 	defer e.unlock()
@@ -60,12 +70,9 @@ func (w *worker[T]) Exit() {
 	e.dismissLocked(w)
 }
 
-// settleFailure delays the task in hand if it is to be tried again. If that has been cancelled or stopped since
+// settleFailure delays the task in hand, which is to be tried again. If that has been cancelled or stopped since
 // it failed, its failure is final.
 func (w *worker[T]) settleFailure() {
-	if !w.Failure.Retry {
-		return
-	}
 	e := w.engine
 	e.lock()
 	again := w.node.mayRetry(w.Job)
@@ -93,6 +100,26 @@ func (w *worker[T]) lock() {
 	}
 }
 
+// followLocked ends a task for which follows holds, and reports whether it has put another such in hand.
+func (w *worker[T]) followLocked() bool {
+	e := w.engine
+	w.node.Finish(admit.Succeeded, 0)
+	if e.tree.HasNews() {
+		e.attendLocked()
+	}
+	if next := e.tree.NextPlain(); next != nil && next != &e.root.Node && !e.tree.HasClaims() {
+		if n := nodeOf[T](next); n.pool.simple {
+			c := n.ring.Front()
+			w.Task, w.Labels, w.node, w.Pool = c.task, c.labels, n, &n.pool.Pool
+			n.ring.Pop(&e.buffers)
+			n.StartPlain(n.firstAge())
+			return true
+		}
+	}
+	w.forget()
+	return false
+}
+
 // takeLocked gives w the next task, and reports whether there is any.
 func (w *worker[T]) takeLocked() bool {
 	e := w.engine
@@ -118,6 +145,7 @@ func (w *worker[T]) takeLocked() bool {
 		w.Slot, w.Allow = s, n.throttle.Allower()
 		e.useTokensLocked(n)
 	}
+	w.follows = !w.Pops && w.record == nil && n.pool.simple
 	w.node, w.Pool, w.Home = n, &n.pool.Pool, n.home
 	if watched := n.pool.Watched; watched != nil {
 		e.slow.Add(&w.Run, &n.Node, watched)
@@ -164,7 +192,11 @@ func (w *worker[T]) finishLocked() {
 	} else {
 		w.finishRestLocked()
 	}
-	w.Slot, w.node, w.Pool, w.Home = bypass.Slot[T]{}, nil, nil, nil
+	w.forget()
+}
+
+func (w *worker[T]) forget() {
+	w.Slot, w.node, w.Pool, w.Home, w.follows = bypass.Slot[T]{}, nil, nil, nil, false
 }
 
 // finishRestLocked ends any task but a plain one that has succeeded.

@@ -265,6 +265,19 @@ func (q *Queue[T]) Erase(position uint64) (left bool) {
 	return true
 }
 
+// SkipErased moves the head past any erased cells that it has come to, and returns their number.
+func (q *Queue[T]) SkipErased() (cells int) {
+	for ; ; cells++ {
+		word := q.head.Load()
+		s := q.front(word)
+		if _, ready := s.at(word); ready&erased == 0 {
+			return cells
+		}
+		q.head.Store(word + 1 + popStep) // no Pop passes such a cell
+		s.freed.Add(1)
+	}
+}
+
 // takeReady passes to f every value up to the first push that is under way, and reports
 // whether it emptied any cell. No reader may be able to pop.
 func (q *Queue[T]) takeReady(f func(position uint64, v T)) (some bool) {

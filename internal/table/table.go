@@ -5,7 +5,10 @@
 // lock. A map also never gives memory back.
 package table
 
-import "hash/maphash"
+import (
+	"hash/maphash"
+	"sync"
+)
 
 // A Hasher hashes the keys of a Table.
 type Hasher[K comparable] struct{ seed maphash.Seed }
@@ -34,6 +37,49 @@ func (e *Entry[K, V]) Hash() uint64 { return e.hash }
 type Table[K comparable, V any] struct {
 	buckets []*Entry[K, V] // none, or a power of two
 	len     int
+
+	// Values to reuse: a chain while the table is in use, and otherwise at the garbage collector's mercy.
+	spare   *Entry[K, V]
+	spares  int
+	resting *sync.Pool
+}
+
+// maxSpares covers the default room of a pool.
+const maxSpares = 2048
+
+// Recycle keeps value, whose entry e is unlinked, for Spare.
+func (t *Table[K, V]) Recycle(e *Entry[K, V], value *V) {
+	if t.spares < maxSpares {
+		e.next, e.value = t.spare, value
+		t.spare = e
+		t.spares++
+	}
+	if t.len > 0 {
+		return
+	}
+	if t.resting == nil {
+		t.resting = new(sync.Pool)
+	}
+	t.spare.hash = uint64(t.spares) // a spare has no other use for it
+	t.resting.Put(t.spare)
+	t.spare, t.spares = nil, 0
+}
+
+// Spare returns a value that was recycled, or nil.
+func (t *Table[K, V]) Spare() (value *V) {
+	if t.spare == nil && t.resting != nil {
+		if e, ok := t.resting.Get().(*Entry[K, V]); ok {
+			t.spare, t.spares = e, int(e.hash)
+		}
+	}
+	e := t.spare
+	if e == nil {
+		return nil
+	}
+	value, t.spare = e.value, e.next
+	e.value, e.next = nil, nil
+	t.spares--
+	return value
 }
 
 // keptBuckets is how many a Table keeps however empty it is, so that a flood does not rebuild it again and again.
