@@ -45,3 +45,32 @@ func TestFaultGoesToAWaiterThatStayed(t *testing.T) {
 		ok(t, p.Close())
 	})
 }
+
+func TestFaultThatNobodyWaitsForGoesToTheHandler(t *testing.T) {
+	for way, open := range submitters {
+		t.Run(way, func(t *testing.T) {
+			eachFault(t, func(t *testing.T, fault func(), name string) {
+				var errs journal[error]
+				p := newPool(t, 1, workpool.WithErrorHandler(errs.add))
+				for _, on := range []*workpool.Pool{p, must(p.Child(1)), newKeys(p).For("a")} {
+					submit, _ := open(bg, on)
+					ok(t, submit(fault))
+				}
+				ok(t, p.Close())
+				equal(t, "reports", len(errs.all()), 3)
+				for _, err := range errs.all() {
+					isPanic(t, err, name)
+				}
+			})
+		})
+	}
+}
+
+func TestErrorThatNobodyWaitsForStaysInItsFuture(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, workpool.WithErrorHandler(func(err error) { t.Errorf("reported: %v", err) }))
+		f := launch(bg, p, fail)
+		ok(t, p.Close())
+		is(t, second(f.Wait(bg)), errBoom)
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -292,4 +293,103 @@ func TestHooksAndErrorsMayCallThePool(t *testing.T) {
 			ok(t, p.Close())
 		})
 	}
+}
+
+func TestFirstCancellationWins(t *testing.T) {
+	for name, run := range runners {
+		for use, bind := range contextBindings {
+			for _, first := range []string{"deadline", "Stop"} {
+				bubble(t, name+"/"+use+"/"+first, func(t *testing.T) {
+					p, g := newPool(t, 1), newGate(t)
+					request, cancel := context.WithTimeout(bg, time.Second)
+					defer cancel()
+					var errs journal[error]
+					start(func() error {
+						return run(request, p, func(ctx context.Context) error {
+							ctx = bind(t, ctx)
+							g.pass()
+							errs.add(ctx.Err())
+							errs.add(context.Cause(ctx))
+							return nil
+						})
+					})
+					want := []error{context.DeadlineExceeded, context.DeadlineExceeded}
+					if first == "Stop" {
+						want = []error{context.Canceled, workpool.ErrClosed}
+						p.Stop()
+					}
+					time.Sleep(time.Minute)
+					p.Stop()
+					g.open()
+					synctest.Wait()
+					equalSlices(t, "error and cause", errs.all(), want)
+				})
+			}
+		}
+	}
+}
+
+func TestFinishedTasksContextKeepsItsErrorAfterStop(t *testing.T) {
+	for name, run := range map[string]runner{"Do": workpool.Do, "Go": viaFuture} {
+		for use, bind := range contextBindings {
+			bubble(t, name+"/"+use, func(t *testing.T) {
+				p := newPool(t, 1)
+				request, cancel := context.WithTimeout(bg, time.Second)
+				defer cancel()
+				var bound context.Context
+				ok(t, run(request, p, func(ctx context.Context) error {
+					bound = bind(t, ctx)
+					return nil
+				}))
+				time.Sleep(time.Minute)
+				is(t, bound.Err(), context.DeadlineExceeded)
+				p.Stop()
+				is(t, bound.Err(), context.DeadlineExceeded)
+				is(t, context.Cause(bound), context.DeadlineExceeded)
+			})
+		}
+	}
+}
+
+// A homemade is a context that owes nothing to package context.
+type homemade struct{ done chan struct{} }
+
+func (homemade) Deadline() (time.Time, bool) { return time.Time{}, false }
+func (homemade) Value(any) any               { return nil }
+func (h homemade) Done() <-chan struct{}     { return h.done }
+
+func (h homemade) Err() error {
+	select {
+	case <-h.done:
+		return context.Canceled
+	default:
+		return nil
+	}
+}
+
+// A cleanup runs outside the bubble, where a use of the bubble's channels is fatal.
+func TestContextWithItsOwnChannelSurvivesACollection(t *testing.T) {
+	collect := func() {
+		cleaned := make(chan struct{})
+		runtime.AddCleanup(new([64]byte), func(c chan struct{}) { close(c) }, cleaned)
+		runtime.GC()
+		<-cleaned
+	}
+	for name, run := range runners {
+		bubble(t, name, func(t *testing.T) {
+			ctx := homemade{make(chan struct{})}
+			for _, bind := range contextBindings {
+				p := must(workpool.New(1))
+				ok(t, run(ctx, p, func(ctx context.Context) error { return bind(t, ctx).Err() }))
+				ok(t, p.Close())
+			}
+			waiting := start(func() error { return run(ctx, newPool(t, 1), untilCancelled) })
+			runtime.GC()
+			runtime.GC()
+			close(ctx.done)
+			waiting.returned(t, context.Canceled)
+		})
+	}
+	collect()
+	collect()
 }

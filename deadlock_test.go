@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -329,4 +331,161 @@ func TestLookingForDeadlocksCostsEachWaitTheSame(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A crossing is two named children of limit 1, whose tasks can call each other.
+type crossing struct {
+	root, left, right *workpool.Pool
+	told              journal[error]
+}
+
+func newCrossing(t *testing.T, opts ...workpool.Option) *crossing {
+	c := new(crossing)
+	c.root = newPool(t, 8, append(opts, workpool.WithErrorHandler(c.told.add))...)
+	c.left = must(c.root.Child(1, workpool.WithName("left")))
+	c.right = must(c.root.Child(1, workpool.WithName("right")))
+	return c
+}
+
+func TestYoungestCallOfADeadlockFailsAfterASecond(t *testing.T) {
+	ways := waysToCall()
+	maps.DeleteFunc(ways, func(name string, _ runner) bool { return strings.HasSuffix(name, "another pool") })
+	ways["Acquire"] = func(ctx context.Context, p *workpool.Pool, f task) error { return withPermit(ctx, p, f) }
+	for name, run := range ways {
+		bubble(t, name, func(t *testing.T) {
+			c := newCrossing(t)
+			// The older task makes the younger call.
+			younger := startTask(calling(c.left, 2500*time.Millisecond, func(ctx context.Context) error {
+				return run(ctx, c.right, job(func() { t.Error("a limit gave way") }))
+			}))
+			older := startTask(calling(c.right, time.Second, calling(c.left, 0)))
+			behind := startTask(calling(c.root, 3*time.Second, calling(c.left, 0))) // younger still, but no part of it
+			time.Sleep(3500*time.Millisecond - 1)
+			younger.blocked(t)
+			time.Sleep(50 * time.Millisecond)
+			older.returned(t, nil)
+			behind.returned(t, nil)
+			err := <-younger
+			is(t, err, workpool.ErrDeadlock)
+			mentions(t, err, `"left"`, `"right"`)
+			is(t, c.told.only(t), workpool.ErrDeadlock)
+			mentions(t, c.told.only(t), `"left"`, `"right"`)
+			balanced(t, c.root)
+		})
+	}
+}
+
+func TestDeadlockIsFoundWhileOtherWorkGoesOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCrossing(t)
+		block(t, c.root, 1)
+		keepBusy(t, 2, func(int, int) *workpool.Pool { return c.root })
+		began := time.Now()
+		equal(t, "deadlocks", deadlocksAmong(t,
+			calling(c.left, time.Second, calling(c.right, 0)),
+			calling(c.right, time.Second, calling(c.left, 0))), 1)
+		near(t, "time taken", time.Since(began), 2*time.Second)
+	})
+}
+
+func TestDeadlockDoesNotHangClose(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCrossing(t)
+		launch(bg, c.left, calling(c.root, time.Second, calling(c.right, 0)))
+		launch(bg, c.right, calling(c.root, time.Second, calling(c.left, 0)))
+		ok(t, c.root.Close())
+		synctest.Wait()
+		is(t, c.told.only(t), workpool.ErrDeadlock)
+	})
+}
+
+func TestHandlerOfADeadlockMayCallThePool(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p *workpool.Pool
+		p = newPool(t, 2, workpool.WithErrorHandler(func(error) { p.Stats() }))
+		a, b := must(p.Child(1)), must(p.Child(1))
+		equal(t, "deadlocks", deadlocksAmong(t, calling(a, time.Second, calling(b, 0)), calling(b, time.Second, calling(a, 0))), 1)
+	})
+}
+
+func TestProducersThatFillEachOthersPoolsAreADeadlock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCrossing(t, workpool.WithQueue(0))
+		flooding := func(p *workpool.Pool) task {
+			return func(ctx context.Context) error { return second(p.SubmitAll(ctx, slices.Repeat([]func(){noop}, 20))) }
+		}
+		equal(t, "deadlocks", deadlocksAmong(t,
+			calling(c.left, time.Second, flooding(c.right)),
+			calling(c.right, time.Second, flooding(c.left))), 1)
+		ok(t, c.root.Wait(bg))
+		equal(t, "plain tasks dropped", balanced(t, c.root).Dropped, 0)
+	})
+}
+
+// Two tasks call each other's pools. One of those has a second place, whose holder is held up for an hour.
+func TestTasksThatDependOnWhatCanGoOnAreNoDeadlock(t *testing.T) {
+	for name, holdUp := range map[string]func(root *workpool.Pool) task{
+		"executing": func(root *workpool.Pool) task { return calling(root, time.Hour) },
+		"a permit": func(root *workpool.Pool) task {
+			child := must(root.Child(1))
+			done := must(child.Acquire(bg))
+			time.AfterFunc(time.Hour, func() { done(nil) })
+			return calling(child, 0)
+		},
+		"a plain task": func(root *workpool.Pool) task {
+			child := must(root.Child(1))
+			must(0, child.Submit(bg, func() { time.Sleep(time.Hour) }))
+			return calling(child, 0)
+		},
+		"yielding": func(root *workpool.Pool) task { return calling(root, 0, yielding(time.Hour)) },
+		"paused": func(root *workpool.Pool) task {
+			child := must(root.Child(1))
+			time.AfterFunc(time.Hour, must(child.Pause(bg)))
+			return calling(child, 0)
+		},
+		"retrying": func(root *workpool.Pool) task {
+			return calling(must(root.Child(1, workpool.WithRetry(3, time.Hour, time.Hour))), 0, failTwice)
+		},
+		"behind a retry under a key": func(root *workpool.Pool) task {
+			key := newKeys(must(root.Child(1, workpool.WithRetry(3, time.Hour, time.Hour)))).For("a")
+			launch(bg, key, failTwice)
+			return calling(key, 0)
+		},
+		"rate-limited": func(root *workpool.Pool) task {
+			limiter := make(tokens, 1)
+			time.AfterFunc(time.Hour, func() { limiter.grant(1) })
+			return calling(must(root.Child(1, workpool.WithRateLimit(limiter))), 0)
+		},
+		"in another pool": func(*workpool.Pool) task { return calling(must(workpool.New(1)), time.Hour) },
+	} {
+		bubble(t, name, func(t *testing.T) {
+			c := newCrossing(t)
+			ok(t, c.right.Resize(2))
+			began := time.Now()
+			allFinish(t,
+				calling(c.right, 0, holdUp(c.root)),
+				calling(c.left, time.Second, calling(c.right, 0)),
+				calling(c.right, time.Second, calling(c.left, 0)))
+			equal(t, "held up", time.Since(began) >= time.Hour, true)
+			equalSlices(t, "reported", c.told.all(), nil)
+		})
+	}
+}
+
+func TestDeadlockThatFormsLateIsFound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCrossing(t)
+		ok(t, c.right.Resize(2))
+		calls := []pending{
+			startTask(calling(c.right, time.Hour)),
+			startTask(calling(c.left, 2*time.Second, calling(c.right, 0))),
+			startTask(calling(c.right, time.Second, calling(c.left, 0))),
+		}
+		time.Sleep(time.Minute)
+		ok(t, c.right.Resize(1)) // so the place that comes free is no use
+		time.Sleep(time.Hour)
+		calls[0].returned(t, nil)
+		calls[1].returned(t, workpool.ErrDeadlock)
+		calls[2].returned(t, nil)
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/workpool/workpool"
 )
@@ -141,6 +142,44 @@ func TestCancellationLeavesABacklogAlone(t *testing.T) {
 					t.Errorf("one cancellation allocated %d bytes beside %d queued tasks", n, backlog)
 				}
 				equal(t, "handed back", len(p.Stop()), backlog)
+			})
+		}
+	}
+}
+
+func stackBytes() int {
+	var m runtime.MemStats
+	runtime.ReadMemStats(&m)
+	return int(m.StackInuse)
+}
+
+func TestStacksGrowInStepWithTheDepthOfNesting(t *testing.T) {
+	const depth, mostForALevel = 2000, 16 << 10
+	for name, run := range map[string]runner{"Do": workpool.Do, "Go": viaFuture, "Group": viaGroup()} {
+		for how, derive := range map[string]func(context.Context) (context.Context, context.CancelFunc){
+			"WithCancel": context.WithCancel,
+			"WithTimeout": func(ctx context.Context) (context.Context, context.CancelFunc) {
+				return context.WithTimeout(ctx, time.Hour)
+			},
+			"WithValue": func(ctx context.Context) (context.Context, context.CancelFunc) {
+				return context.WithValue(ctx, tag{}, 0), noop
+			},
+		} {
+			bubble(t, name+"/"+how, func(t *testing.T) {
+				p, before := smallestPool(t), stackBytes()
+				var descend func(ctx context.Context, level int) error
+				descend = func(ctx context.Context, level int) error {
+					if level == depth {
+						if grown := stackBytes() - before; grown > depth*mostForALevel {
+							t.Errorf("%d MB of stacks at depth %d", grown>>20, depth)
+						}
+						return nil
+					}
+					ctx, cancel := derive(ctx)
+					defer cancel()
+					return run(ctx, p, func(ctx context.Context) error { return descend(ctx, level+1) })
+				}
+				ok(t, descend(bg, 0))
 			})
 		}
 	}

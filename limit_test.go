@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -185,4 +186,141 @@ func TestFaultInASubtaskGivesAPlaceBack(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestPlaceIsKeptWhileItsTaskWaitsForARetry(t *testing.T) {
+	for name, run := range runners {
+		bubble(t, name, func(t *testing.T) {
+			p := newPool(t, 4)
+			api := must(p.Child(4, thrice()))
+			var connections gauge
+			ok(t, workpool.ForEach(bg, p, count(20), func(ctx context.Context, _ int) error {
+				connections.enter()
+				defer connections.leave()
+				return run(ctx, api, failTwice)
+			}))
+			equal(t, "most connections", connections.peak.Load(), 4)
+		})
+	}
+}
+
+func TestBackgroundCallsLetNoMoreTasksBegin(t *testing.T) {
+	for name, run := range runners {
+		bubble(t, name, func(t *testing.T) {
+			p := newPool(t, 4)
+			audit := must(p.Child(1))
+			var begun gauge
+			var background sync.WaitGroup
+			ok(t, workpool.ForEach(bg, p, count(40), func(ctx context.Context, _ int) error {
+				begun.enter()
+				defer begun.leave()
+				background.Go(func() { is(t, run(context.WithoutCancel(ctx), audit, taking(time.Second)), nil) })
+				time.Sleep(time.Second)
+				return nil
+			}))
+			background.Wait()
+			begun.atMost(t, 4)
+		})
+	}
+}
+
+func TestHandlersThatCallAChildAreShedUnderOverload(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const maxWait = 100 * time.Millisecond
+		p := newPool(t, 4, workpool.WithMaxWait(maxWait))
+		database := must(p.Child(2, workpool.WithMaxWait(maxWait), workpool.WithQueue(10)))
+		var begun gauge
+		together(400, func(i int) { // at twice the capacity
+			time.Sleep(time.Duration(i) * 25 * time.Millisecond)
+			arrived := time.Now()
+			err := workpool.Do(bg, p, func(ctx context.Context) error {
+				begun.enter()
+				defer begun.leave()
+				return workpool.Do(ctx, database, taking(100*time.Millisecond))
+			})
+			if took := time.Since(arrived); took > 3*maxWait || err != nil && !errors.Is(err, workpool.ErrFull) {
+				t.Errorf("a call returned %v after %v", err, took)
+			}
+		})
+		begun.atMost(t, 4)
+		if served := begun.total.Load(); served < 190 {
+			t.Errorf("%d calls were served, want about 200", served)
+		}
+	})
+}
+
+func TestLentPlaceServesOneTaskAtATime(t *testing.T) {
+	eachLimit(t, 2, 10, func(t *testing.T, limited, _ *workpool.Pool) {
+		block(t, limited, 1)
+		var active gauge
+		ok(t, workpool.Do(bg, limited, func(ctx context.Context) error {
+			together(5, func(int) { is(t, workpool.Do(ctx, limited, occupying(&active, time.Second)), nil) })
+			return nil
+		}))
+		equal(t, "most at once", active.peak.Load(), 1)
+	})
+}
+
+// occupying returns a task that is inside g for d.
+func occupying(g *gauge, d time.Duration) task {
+	return job(func() {
+		g.enter()
+		defer g.leave()
+		time.Sleep(d)
+	})
+}
+
+func TestPlaceIsLentToTheTasksBeforeAnAwaitedOneUnderItsKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1)
+		keys := newKeys(p)
+		var ran journal[string]
+		ok(t, workpool.Do(bg, p, func(ctx context.Context) error {
+			defer ran.add("lender")
+			is(t, keys.Submit(bg, "b", ran.adding("other key")), nil)
+			is(t, keys.Submit(bg, "a", ran.adding("plain")), nil)
+			launch(bg, keys.For("a"), job(ran.adding("future")))
+			awaited := launch(bg, keys.For("a"), job(ran.adding("awaited")))
+			is(t, keys.Submit(bg, "a", ran.adding("later")), nil)
+			return second(awaited.Wait(ctx))
+		}))
+		ok(t, p.Wait(bg))
+		equalSlices(t, "order", ran.all(), []string{"plain", "future", "awaited", "lender", "other key", "later"})
+	})
+}
+
+// givingUpOn returns a task that starts f on p, and waits a second for it.
+func givingUpOn(p *workpool.Pool, f task) task {
+	return func(ctx context.Context) error {
+		short, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		_, _ = launch(ctx, p, f).Wait(short)
+		return nil
+	}
+}
+
+func TestTaskTakesAFreePlaceRatherThanWaitForItsBorrower(t *testing.T) {
+	for _, freeAfter := range []time.Duration{time.Millisecond, time.Minute} {
+		t.Run(freeAfter.String(), func(t *testing.T) {
+			eachLimit(t, 2, 2, func(t *testing.T, limited, _ *workpool.Pool) {
+				began := time.Now()
+				allFinish(t, calling(limited, freeAfter), calling(limited, 0, givingUpOn(limited, taking(time.Hour))))
+				equal(t, "time taken", time.Since(began), max(freeAfter, time.Second))
+			})
+		})
+	}
+}
+
+func TestBorrowerThatWasGivenUpOnMayStillNest(t *testing.T) {
+	eachLimit(t, 1, 2, func(t *testing.T, limited, _ *workpool.Pool) {
+		var ran journal[string]
+		borrower := func(ctx context.Context) error {
+			time.Sleep(time.Minute)
+			return workpool.Do(ctx, limited, job(ran.adding("borrower's subtask")))
+		}
+		allFinish(t,
+			calling(limited, 0, givingUpOn(limited, borrower), job(ran.adding("lender"))),
+			calling(limited, 0, job(ran.adding("outside"))))
+		equalSlices(t, "order", ran.all(), []string{"borrower's subtask", "lender", "outside"})
+	})
 }

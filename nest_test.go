@@ -286,3 +286,91 @@ func TestLoopOverAChainHasItsPlace(t *testing.T) {
 		equal(t, "calls", active.total.Load(), 27)
 	})
 }
+
+func TestTasksThatSubmitTheirNextRoundStarveNobody(t *testing.T) {
+	eachLimit(t, 2, 2, func(t *testing.T, limited, _ *workpool.Pool) {
+		var poll task
+		poll = func(ctx context.Context) error {
+			time.Sleep(time.Second)
+			launch(ctx, limited, poll)
+			return nil
+		}
+		launch(bg, limited, poll)
+		launch(bg, limited, poll)
+		defer limited.Stop()
+		for range 5 {
+			soon, cancel := context.WithTimeout(bg, 3*time.Second)
+			ok(t, workpool.Do(soon, limited, succeed))
+			cancel()
+		}
+	})
+}
+
+func TestAwaitedSubtaskHasNoRankForAFreePlace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 4)
+		child := must(p.Child(1))
+		var ran journal[string]
+		allFinish(t,
+			calling(child, time.Second),
+			calling(child, 0, job(ran.adding("older"))),
+			calling(p, 0, calling(child, 0, job(ran.adding("subtask")))),
+			calling(child, 0, job(ran.adding("younger"))))
+		equalSlices(t, "order", ran.all(), []string{"older", "subtask", "younger"})
+	})
+}
+
+func TestShutdownAcceptsSubtasksAndWaitsForThem(t *testing.T) {
+	for name, open := range submitters {
+		t.Run(name, func(t *testing.T) {
+			eachLimit(t, 1, 0, func(t *testing.T, limited, _ *workpool.Pool) {
+				before, during := newGate(t), newGate(t)
+				startTask(calling(limited, 0, job(before.pass), func(ctx context.Context) error {
+					submit, wait := open(ctx, limited)
+					is(t, errors.Join(submit(during.pass), wait()), nil)
+					return nil
+				}))
+				closing := start(limited.Close)
+				is(t, limited.Submit(bg, noop), workpool.ErrClosed)
+				before.open()
+				closing.blocked(t)
+				during.open()
+				closing.returned(t, nil)
+			})
+		})
+	}
+}
+
+func TestChildThatHasDrainedRefusesSubtasks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 2)
+		child := must(p.Child(2))
+		g := block(t, child, 1)
+		closing := start(child.Close)
+		allFinish(t, calling(p, 0, calling(child, 0)))
+		g.open()
+		closing.returned(t, nil)
+		is(t, workpool.Do(bg, p, calling(child, 0)), workpool.ErrClosed)
+	})
+}
+
+func TestPauseHoldsASubtaskThatNobodyWaitsFor(t *testing.T) {
+	eachLimit(t, 2, 2, func(t *testing.T, limited, _ *workpool.Pool) {
+		g := newGate(t)
+		var ran journal[string]
+		leave := func(ctx context.Context) error { return limited.Submit(ctx, ran.adding("left")) }
+		doing := startTask(calling(limited, 0, job(g.pass), leave, calling(limited, time.Second, job(ran.adding("awaited")))))
+		var resume func()
+		paused := start(func() (err error) {
+			resume, err = limited.Pause(bg)
+			return err
+		})
+		g.open()
+		ok(t, <-doing)
+		paused.returned(t, nil)
+		equalSlices(t, "run in the pause", ran.all(), []string{"awaited"})
+		resume()
+		ok(t, limited.Wait(bg))
+		equalSlices(t, "run", ran.all(), []string{"awaited", "left"})
+	})
+}

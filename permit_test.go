@@ -394,3 +394,49 @@ func TestLongLivedContextsKeepNothingOfTheirPermits(t *testing.T) {
 		ok(t, errors.Join(withPermit(contexts[i%100], p, succeed), withPermit(contexts[i%100], must(p.Child(1)), succeed)))
 	})
 }
+
+func TestPermitsShareATasksPlaceOneAtATime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1)
+		var held gauge
+		ok(t, workpool.Do(bg, p, func(ctx context.Context) error {
+			together(4, func(int) { is(t, withPermit(ctx, p, occupying(&held, time.Minute)), nil) })
+			return nil
+		}))
+		equal(t, "most held at once", held.peak.Load(), 1)
+		equal(t, "completed", balanced(t, p).Completed, 5)
+	})
+}
+
+func TestTaskGoesOnAndNestsWhileAPermitSharesItsPlace(t *testing.T) {
+	for name, run := range runners {
+		t.Run(name, func(t *testing.T) {
+			eachLimit(t, 1, 1, func(t *testing.T, limited, around *workpool.Pool) {
+				var done func(error)
+				ok(t, workpool.Do(bg, limited, func(ctx context.Context) error {
+					done = must(limited.Acquire(ctx))
+					return run(ctx, limited, takeAMoment)
+				}))
+				outside := startTask(calling(limited, 0))
+				time.Sleep(time.Minute)
+				outside.blocked(t)
+				done(nil)
+				outside.returned(t, nil)
+				balanced(t, around)
+			})
+		})
+	}
+}
+
+func TestSecondPermitOfATaskTakesAFreePlace(t *testing.T) {
+	eachLimit(t, 2, 2, func(t *testing.T, limited, _ *workpool.Pool) {
+		g := block(t, limited, 1)
+		acquiring := startTask(calling(limited, 0, func(ctx context.Context) error {
+			return withPermit(ctx, limited, func(context.Context) error { return withPermit(ctx, limited, succeed) })
+		}))
+		time.Sleep(time.Minute)
+		acquiring.blocked(t)
+		g.open()
+		acquiring.returned(t, nil)
+	})
+}

@@ -51,7 +51,8 @@ func (c *crawler) visit(ctx context.Context, page *url.URL) {
 		}
 		c.record(page, status)
 		for _, link := range links {
-			// With the task's own ctx, Go does not wait for room in the pool.
+			// With the task's own ctx, Go waits only for this task's earlier pages, which
+			// may use its place meanwhile. They need c.mu, so it must not be held here.
 			c.visit(ctx, link)
 		}
 		return nil

@@ -46,7 +46,7 @@ func run(ctx context.Context, workers, pages int, stdout io.Writer) error {
 	if pages < 1 {
 		return fmt.Errorf("-pages must be at least 1, got %d", pages)
 	}
-	pool, err := workpool.New(workers, workpool.WithQueue(0)) // nested work needs no queue
+	pool, err := workpool.New(workers, workpool.WithQueue(0)) // subtasks need no queue
 	if err != nil {
 		return fmt.Errorf("-workers: %w", err)
 	}

@@ -41,7 +41,7 @@ func main() {
 
 // run prints the totals of what it could read, and returns the errors of the rest.
 func run(ctx context.Context, root string, workers int, stdout io.Writer) error {
-	pool, err := workpool.New(workers, workpool.WithQueue(0)) // nested work needs no queue
+	pool, err := workpool.New(workers, workpool.WithQueue(0)) // subtasks need no queue
 	if err != nil {
 		return fmt.Errorf("-workers: %w", err)
 	}

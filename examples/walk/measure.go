@@ -16,7 +16,8 @@ type usage struct {
 // measure starts to add up the tree at dir. Only a cancellation makes it fail.
 func measure(ctx context.Context, pool *workpool.Pool, dir string) *workpool.Future[usage] {
 	// The inner ctx must be the one that is passed on. It tells the pool that the
-	// caller is one of its tasks, which then lends its place while it waits.
+	// caller is one of its tasks, which then lends its place while it waits: for a
+	// result, or in Go, once it has as many unfinished subtasks as the pool has room.
 	return workpool.Go(ctx, pool, func(ctx context.Context) (usage, error) {
 		entries, err := os.ReadDir(dir)
 		if err != nil {
