@@ -122,7 +122,10 @@ func (tr *trial) submit() string {
 			return
 		}
 		tr.started.add(task.id)
-		<-task.release
+		select {
+		case <-task.release:
+		case <-tr.Context().Done(): // the model did not expect it to start
+		}
 	}
 
 	op := []string{"TrySubmit", "TrySubmit", "Submit", "Do", "Group"}[tr.rng.IntN(5)]
