@@ -38,7 +38,8 @@ type op struct {
 	owed int    // Submits that overlap a TrySubmit, and so may have been waiting
 }
 
-// A state is a pool. Its strings hold a byte per task.
+// A state is a pool. Its strings hold a byte per task. With no child or key, a task that could start at once
+// always has room, so none needs extra.
 type state struct {
 	limit, room int
 	queue       string
@@ -86,7 +87,7 @@ type recorder struct {
 
 func (r *recorder) now() int64 { return r.clock.Add(1) }
 
-func (r *recorder) add(o op, from, to int64) {
+func (r *recorder) note(o any, from, to int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.history = append(r.history, porcupine.Operation{Input: o, Call: from, Return: to})
@@ -126,7 +127,7 @@ func record(t *testing.T, seed uint64) (state, []porcupine.Operation) {
 				default:
 					o.err = p.TrySubmit(o.task)
 				}
-				r.add(o, from, r.now())
+				r.note(o, from, r.now())
 			}
 		})
 	}
@@ -140,8 +141,8 @@ func record(t *testing.T, seed uint64) (state, []porcupine.Operation) {
 	// after its last.
 	for task, at := range ran {
 		if at.began > 0 {
-			r.add(op{kind: start, task: byte(task)}, 0, at.began)
-			r.add(op{kind: finish}, at.ended, r.clock.Load()+1)
+			r.note(op{kind: start, task: byte(task)}, 0, at.began)
+			r.note(op{kind: finish}, at.ended, r.clock.Load()+1)
 		}
 	}
 	return state{limit: limit, room: limit + queue}, r.history
@@ -172,7 +173,8 @@ func TestHistoriesAreLinearizable(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d histories; submits by result: %v", *histories, results); len(results) != 3 {
+	t.Logf("%d histories; submits by result: %v", *histories, results)
+	if len(results) != 3 {
 		t.Error("want some submits accepted, some full and some closed")
 	}
 }
@@ -191,7 +193,7 @@ func TestModelRejectsWrongHistories(t *testing.T) {
 	} {
 		var r recorder
 		for _, o := range ops {
-			r.add(o, r.now(), r.now())
+			r.note(o, r.now(), r.now())
 		}
 		last := len(ops) - 1
 		got := fmt.Sprint(linearizable(state{limit: 1, room: 2}, r.history[:last]), linearizable(state{limit: 1, room: 2}, r.history))

@@ -72,9 +72,14 @@ func soak(duration time.Duration) error {
 
 // round runs the clients for d, and then checks the pool at rest.
 func (m *mix) round(contexts []context.Context, round int, d time.Duration) error {
-	errs := make([]error, clients)
+	errs := make([]error, clients+1)
 	deadline := time.Now().Add(d)
 	var wg sync.WaitGroup
+	wg.Go(func() {
+		for errs[clients] == nil && time.Until(deadline) > deadlockTime {
+			errs[clients] = deadlock(contexts[0])
+		}
+	})
 	for i := range clients {
 		wg.Go(func() {
 			rng := rand.New(rand.NewPCG(uint64(round), uint64(i)))

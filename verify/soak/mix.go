@@ -75,7 +75,8 @@ func newMix() (m *mix, err error) {
 func (m *mix) plain() { m.owed.Add(-1) }
 
 func (m *mix) faulty() {
-	if m.faults.Add(1); m.owed.Add(-1)%2 == 0 {
+	m.faults.Add(1)
+	if m.owed.Add(-1)%2 == 0 {
 		runtime.Goexit()
 	}
 	panic(errPlanned)
@@ -199,7 +200,7 @@ func (m *mix) briefChild(ctx context.Context, p *workpool.Pool) error {
 
 // audit waits for the pools to empty, and checks the ledger against them.
 func (m *mix) audit(ctx context.Context) error {
-	for _, p := range append([]*workpool.Pool{m.bare, m.pool, m.urgent, m.paced, m.workers, m.service.strict}, m.service.hosts[:]...) {
+	for _, p := range append([]*workpool.Pool{m.bare, m.pool, m.urgent, m.paced, m.workers, m.service.narrow}, m.service.hosts[:]...) {
 		if err := p.Wait(ctx); err != nil {
 			return err
 		}

@@ -12,7 +12,7 @@ import (
 
 const (
 	hostCount   = 50
-	strictLimit = 3
+	narrowLimit = 3
 	keyLimit    = 2
 	hotKeys     = 4
 )
@@ -21,13 +21,13 @@ const (
 // work that goes from child to child. All its pools are below the mix's main one.
 type service struct {
 	*mix
-	hosts   [hostCount]*workpool.Pool // never paused: tasks wait on them in every direction
-	strict  *workpool.Pool
+	hosts   [hostCount]*workpool.Pool // tasks call them in this order, so none may see ErrDeadlock
+	narrow  *workpool.Pool
 	tenants *workpool.Keyed[uint32, func()]
 	evicted *workpool.Keyed[uint32, func()] // its keys are stopped and closed at any moment
 
 	// Outside tasks that have begun and not finished.
-	inStrict atomic.Int64
+	inNarrow atomic.Int64
 	inKey    [hotKeys]atomic.Int64
 }
 
@@ -37,7 +37,7 @@ func newService(m *mix) (*service, error) {
 	for i := range s.hosts {
 		s.hosts[i], errs[i] = m.pool.Child(2, workpool.WithPriority(i%5))
 	}
-	s.strict, errs[hostCount] = m.pool.Child(strictLimit)
+	s.narrow, errs[hostCount] = m.pool.Child(narrowLimit)
 	s.tenants, errs[hostCount+1] = workpool.NewKeyed[uint32](m.pool, workpool.WithKeyLimit(keyLimit), workpool.WithQueue(4))
 	s.evicted, errs[hostCount+2] = workpool.NewKeyed[uint32](m.pool)
 	return s, errors.Join(errs...)
@@ -46,7 +46,7 @@ func newService(m *mix) (*service, error) {
 // serve does one random thing on p or on the service's own pools.
 func (s *service) serve(ctx context.Context, rng *rand.Rand, p *workpool.Pool) error {
 	hot := rng.Uint32N(hotKeys)
-	switch rng.IntN(12) {
+	switch rng.IntN(14) {
 	case 0:
 		return s.permit(ctx, p, s.job)
 	case 1:
@@ -63,10 +63,11 @@ func (s *service) serve(ctx context.Context, rng *rand.Rand, p *workpool.Pool) e
 	case 4:
 		return s.hop(ctx, rng.Perm(hostCount)[:rng.IntN(12)])
 	case 5:
-		route := []*workpool.Pool{s.bare, s.hosts[rng.IntN(hostCount)], s.pool, s.hosts[rng.IntN(hostCount)], s.bare}
+		a, b := rng.IntN(hostCount), rng.IntN(hostCount)
+		route := []*workpool.Pool{s.bare, s.hosts[min(a, b)], s.pool, s.hosts[max(a, b)], s.bare}
 		return s.descend(ctx, route[:1+rng.IntN(len(route))])
 	case 6:
-		return workpool.Do(ctx, s.strict, s.holding(&s.inStrict, strictLimit, s.strict, s.pool))
+		return workpool.Do(ctx, s.narrow, s.holding(&s.inNarrow, narrowLimit, s.narrow, s.pool))
 	case 7:
 		key := s.tenants.For(hot)
 		return workpool.Do(ctx, key, s.holding(&s.inKey[hot], keyLimit, key, s.pool))
@@ -78,6 +79,8 @@ func (s *service) serve(ctx context.Context, rng *rand.Rand, p *workpool.Pool) e
 		return err
 	case 10:
 		return s.evict(ctx, s.evicted.For(hot), rng.IntN(2) == 0)
+	case 11, 12:
+		return s.nest(ctx, rng, p)
 	}
 	return s.future(ctx, s.tenants.For(hotKeys+rng.Uint32()/2)) // a key that is never seen again
 }
@@ -126,13 +129,13 @@ func (s *service) descend(ctx context.Context, route []*workpool.Pool) error {
 	return workpool.Do(ctx, route[0], func(ctx context.Context) error { return s.descend(ctx, route[1:]) })
 }
 
-// holding returns a task that counts itself against a strict limit while it descends.
+// holding returns a task that counts itself against a limit while it descends.
 func (s *service) holding(begun *atomic.Int64, limit int64, route ...*workpool.Pool) func(context.Context) error {
 	return func(ctx context.Context) error {
 		defer begun.Add(-1)
 		if n := begun.Add(1); n > limit {
 			s.overshot.Store(true)
-			return fmt.Errorf("%d tasks have begun under a strict limit of %d", n, limit)
+			return fmt.Errorf("%d tasks have begun under a limit of %d", n, limit)
 		}
 		return s.descend(ctx, route)
 	}
