@@ -228,10 +228,7 @@ func backlog(w *world) {
 		ctx, want = foreign{ctx}, context.Canceled
 	}
 	defer w.block()()
-	never := func(context.Context) error {
-		w.expect(false, "a task has started with no place")
-		return nil
-	}
+	never := func(context.Context) error { return errors.New("a task has started with no place") }
 	w.together(func() { w.expectError(w.start(ctx, p, never), want) }, func() {
 		_, err := future(ctx, p, never).Wait(bg)
 		w.expectError(err, want)

@@ -58,7 +58,7 @@ func sparesAndClosing(w *world) {
 	calls := func() {
 		for range 3 {
 			late, ran := closed, false
-			err := workpool.Do(bg, p, func(ctx context.Context) error {
+			err := workpool.Do(bg, p, func(context.Context) error {
 				ran = true
 				w.busy(nil)
 				w.expect(!drained, "a call ran after Close")
