@@ -23,6 +23,7 @@ func (t *Tree) Check() error {
 	for e := range t.due.all() {
 		c.expect(e.value.at == nil, "a claim is both due and blocked")
 	}
+	c.expect(t.nodeWaits <= t.waits, "it counts %d waits, and %d for nodes", t.waits, t.nodeWaits)
 	c.expect(len(t.stack) == 0, "a walk has left tasks on its stack")
 	return errors.Join(c.errs...)
 }
@@ -92,27 +93,23 @@ func (c *checker) room() {
 
 func (c *checker) holds() {
 	n, r := c.node, c.node.rare
-	kept := 0
 	for h := range r.waiting.All() {
 		c.expect(h.task.isWaiting(), "a task is listed as waiting, and is not")
-		if h.placed && h.task.wantsPlaces() {
-			kept++
-		}
 		c.expect(h.placed || h.above == nil && h.below == nil, "a task is in a stack, and has no place")
 		c.expect(h.above == nil || h.above.below == h && h.above.node == n && h.above.placed, "a stack is broken")
 		for below := h.below; below != nil; below = below.below {
 			c.expect(below.isPermit() || below.task.listed, "a task has lent its place, and does not wait")
 		}
+		c.expect(h.inReclaiming.Linked() == (h.above != nil && h.task.wantsBack()), "a hold is wrong about wanting its place back")
 		for w := range h.task.overWaits.All() {
 			c.expect(!h.task.mayGoOn(w), "a wait has not been released")
 		}
 	}
-	c.expect(r.kept == kept, "it counts %d kept places, and has %d", r.kept, kept)
-	c.expect(r.stacked >= 0, "it counts %d stacked holds", r.stacked)
 	c.expect(r.reclaiming.Len() == 0 || n.used >= n.limit || n.paused, "a task waits for its borrower beside a free place")
 }
 
-// claims checks that no blocked claim could be met, unless Next is about to come to it.
+// claims checks that no blocked claim could be met, unless Next is about to come to it. A wait for a node is
+// excused: it claims only for what that offers.
 func (c *checker) claims() {
 	n, r := c.node, c.node.rare
 	blocked := 0
@@ -122,10 +119,12 @@ func (c *checker) claims() {
 			claim := e.value
 			c.expect(claim.at == n && claim.obstacle == o, "a claim lies in the wrong line")
 			c.expect(n.poses(o) || r.delegate != nil, "a claim lies at an obstacle that has gone")
-			if claim.task != nil && !n.tree.HasClaims() {
+			if n.tree.nodeWaits == 0 && !n.tree.HasClaims() {
 				c.expect(claim.plan().blockedAt != nil, "a blocked claim could be met")
 			}
 		}
 	}
+	c.expect(!r.claim.live() || n.supply > 0 && r.claim.entry.age == n.best().age, "its claim is not for its offer")
+	c.expect(r.delegate == nil || r.delegate.live() && r.delegate.at == nil, "its delegate is not due")
 	c.expect(r.claimsBlocked == blocked, "it counts %d blocked claims, and has %d", r.claimsBlocked, blocked)
 }

@@ -11,6 +11,10 @@ import "github.com/workpool/workpool/internal/list"
 //   - a task that waits for it, directly or not, begins a wait or gets a place back (lend.go), or
 //   - its obstacle has gone. The node then makes only its oldest claim due, and the next when that
 //     has been dealt with, so a place that comes free costs the same however many want it.
+//
+// A backlog needs no claim for each task. The first of a set speaks for the others in its node (set.go). A
+// node has one claim, for the task that it offers, while someone waits for all its tasks or for one under
+// its key.
 
 // An obstacle is why a node keeps a task from starting.
 type obstacle uint8
@@ -19,9 +23,8 @@ const (
 	noPlace obstacle = iota
 	pause
 	rate
+	outOfTurn
 	obstacles
-
-	outOfTurn // no claim lies at this: it lies at the obstacle of the task whose turn it is
 	none
 )
 
@@ -49,18 +52,40 @@ func (t *Task) claimPlaces() {
 	c.task, c.node, c.key = t, t.node, t.node.Key()
 	if c.key != nil {
 		c.key.more().claims.PushBack(&c.inKey, c)
+		c.key.rare.round = 0
 	}
 	c.enter(t.entry.age)
 }
 
-// claimOffer makes the claim of n due, on behalf of those who wait for all its tasks.
+// renewClaim keeps the claim of n in step with its offer.
+func (n *Node) renewClaim() {
+	c := &n.rare.claim
+	wanted := n.supply > 0 && n.rare.waits.Len()+n.rare.claims.Len() > 0
+	if c.live() && (!wanted || c.entry.age != n.best().age) {
+		c.drop()
+	}
+	if wanted && !c.live() {
+		c.node = n
+		c.enter(n.best().age)
+	}
+}
+
+// claimOffer makes the claim of n due, if it has an offer.
 func (n *Node) claimOffer() {
-	switch r := n.rare; {
-	case r.claim.live():
-		r.claim.makeDue()
-	case n.supply > 0:
-		r.claim.node = n
-		r.claim.enter(n.best().age)
+	n.renewClaim()
+	n.rare.claim.makeDue()
+}
+
+// claimElders follows the failure of a claim under the key n: those who wait for that task now lend to the
+// ones before it. Once in a round is enough, unless there is a new claim.
+func (n *Node) claimElders(round uint64) {
+	if n.rare.round == round {
+		return
+	}
+	n.rare.round = round
+	n.claimOffer()
+	for h := range n.rare.waiting.All() {
+		h.task.noteLender()
 	}
 }
 
@@ -122,10 +147,15 @@ func (n *Node) poses(o obstacle) bool {
 		return n.used >= n.limit
 	case pause:
 		return n.paused
-	default:
+	case rate:
 		return n.held
 	}
+	first := n.rare.blocked[o].first()
+	return first != nil && n.hasOlder(first.age)
 }
+
+// hasOlder reports whether the turn in n is that of a task before age.
+func (n *Node) hasOlder(age Age) bool { return n.demand > 0 && n.best().age.Before(age) }
 
 func (c *claim) block(at *Node, o obstacle) {
 	c.unlink()
@@ -178,7 +208,7 @@ func (n *Node) obstacleTo(e *entry[Pick]) (o obstacle, free bool) {
 		return noPlace, false
 	case paused:
 		return pause, false
-	case n.key && !p.returns() && n.demand > 0 && n.best().age.Before(e.age):
+	case n.key && !p.returns() && n.hasOlder(e.age):
 		return outOfTurn, false
 	}
 	return none, true
@@ -205,49 +235,29 @@ func planFor(e *entry[Pick]) plan {
 	return pl
 }
 
-// plan returns the plan for the task of c, or for one that must go before it under its key.
 func (c *claim) plan() plan {
 	if c.task == nil {
 		return planFor(c.node.best())
 	}
-	key, own := c.key, &c.task.entry
-	if key == nil {
-		return planFor(own)
-	}
-	if key.rare.kept > 0 {
-		for h := range key.rare.waiting.All() {
-			if !h.placed || !h.task.wantsPlaces() || h.task == c.task {
-				continue
-			}
-			if pl := planFor(&h.task.entry); pl.blockedAt == nil {
-				return pl
-			}
-		}
-	}
-	pl := planFor(own)
-	if pl.blockedAt != nil && pl.obstacle == outOfTurn {
-		return planFor(key.best())
-	}
-	return pl
+	return planFor(&c.task.entry)
 }
 
 // nextClaimed is Next for as long as claims are due.
 func (t *Tree) nextClaimed() (p Pick, lent bool) {
-	t.claimForLenders()
-	for !t.due.empty() {
+	round := t.newWalk()
+	for t.claimForLenders(); !t.due.empty(); t.claimForLenders() {
 		c := t.due.first().value
-		if c.task == nil && c.node.supply == 0 {
-			c.drop()
-			continue
-		}
 		pl := c.plan()
 		if pl.blockedAt == nil {
 			pl = pl.orRival()
 			return pl.entry.value, pl.lent
 		}
 		c.block(pl.blockedAt, pl.obstacle)
-		if c.task != nil && c.task.state == Queued && pl.blockedAt != t.root {
-			c.task.claimNextSubtask()
+		if c.task != nil {
+			c.task.claimNextSubtask(pl.blockedAt)
+		}
+		if c.key != nil {
+			c.key.claimElders(round)
 		}
 	}
 	return Pick{}, false

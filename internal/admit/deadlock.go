@@ -35,7 +35,7 @@ func (d Deadlock) Victim() *Task {
 // A vertex is a task, a set, or some tasks of a node.
 type vertex struct {
 	Target
-	holders *Node // for the tasks that have its places
+	holders *Node // for the first holder of each of its places, which depends on the others
 }
 
 type visit struct {
@@ -135,10 +135,9 @@ func (s *deadlockSearch) causes(v vertex) []vertex {
 	case v.Set != nil:
 		return v.Set.causes()
 	case v.holders != nil:
-		n := v.holders
-		return n.waitingTasks(n.used+n.more().stacked, func(h *hold) bool { return h.placed })
+		return v.holders.waitingTasks(v.holders.used, func(h *hold) bool { return h.placed && h.below == nil })
 	case v.Begun != nil:
-		return v.Begun.waitingTasks(v.Begun.counts.Begun, hasBegun)
+		return v.Begun.waitingTasks(v.Begun.counts.Begun, func(h *hold) bool { return h.task.state.Begun() })
 	case v.All != nil:
 		return v.All.causes()
 	}
@@ -150,7 +149,9 @@ func (s *deadlockSearch) causesOfTask(t *Task) (causes []vertex) {
 		return nil
 	}
 	for w := range t.waits.All() {
-		causes = append(causes, vertex{Target: w.target})
+		if set := w.target.Set; set == nil || set.members > 0 { // an empty stage of a stream waits for the one before
+			causes = append(causes, vertex{Target: w.target})
+		}
 	}
 	for i := range t.holds {
 		if above := t.holds[i].above; above != nil && t.Kind != Permit {
@@ -188,7 +189,7 @@ func (s *Set) causes() (causes []vertex) {
 	}
 	for t := range s.queued.All() {
 		causes = append(causes, taskVertex(t))
-		if !s.mixed {
+		if s.node != nil {
 			break
 		}
 	}
@@ -198,8 +199,6 @@ func (s *Set) causes() (causes []vertex) {
 	}
 	return causes
 }
-
-func hasBegun(h *hold) bool { return h.task.state.Begun() }
 
 // waitingTasks returns the waiting tasks of n that match, if there are as many as all.
 func (n *Node) waitingTasks(all int, match func(*hold) bool) (tasks []vertex) {
@@ -238,6 +237,7 @@ func resolve(component []vertex) (d Deadlock, ok bool) {
 	for _, v := range component {
 		if v.Task != nil {
 			tasks = append(tasks, v.Task)
+			d.Nodes = append(d.Nodes, v.Task.lentNodes()...)
 		} else if n := cmp.Or(v.holders, v.node()); n != nil {
 			d.Nodes = append(d.Nodes, n)
 		}
@@ -272,19 +272,29 @@ func youngest(tasks []*Task, match func(*Task) bool) (found *Task) {
 	return found
 }
 
-// borrowBack puts t, which is in a deadlock, on top of the places that it wants back. It reports whether
-// there was any.
-func (t *Task) borrowBack() (some bool) {
+// lentNodes returns where a borrower has a place of t, if a wait of t is over.
+func (t *Task) lentNodes() (nodes []*Node) {
 	for i := range t.holds {
-		h := &t.holds[i]
-		if !h.inReclaiming.Linked() {
-			continue
-		}
-		if top := h.top(); !h.node.Exclusive() || top.task.atRest() {
-			h.leave()
-			h.regain(top)
-			some = true
+		if h := &t.holds[i]; h.above != nil && t.overWaits.Len() > 0 {
+			nodes = append(nodes, h.node)
 		}
 	}
-	return some
+	return nodes
+}
+
+// borrowBack puts t, which is in a deadlock, on top of all its places, if it wants only that and may have it.
+func (t *Task) borrowBack() (done bool) {
+	nodes := t.lentNodes()
+	mayExecute := func(n *Node) bool { return n.Exclusive() && !t.holdIn(n).top().task.atRest() }
+	if !t.wantsBack() || slices.ContainsFunc(nodes, mayExecute) {
+		return false
+	}
+	for _, n := range nodes {
+		h := t.holdIn(n)
+		top := h.top()
+		h.leave()
+		h.takeFrom(top)
+		h.restacked()
+	}
+	return true
 }

@@ -4,18 +4,20 @@ import "github.com/workpool/workpool/internal/list"
 
 // Lending.
 //
-// A task waits for the targets of its active waits, and for whoever has its places. It lends to all that
-// those wait for in turn, and to the tasks that must go before any of them under a key. A key itself is
-// lent only to its holder's own subtasks.
+// A task waits for the targets of its active waits, and for whoever has its places. A task that is queued
+// for a key waits for its elders: those that have the key, and the one whose turn it is. A task lends to all
+// that it waits for, directly or not. But it lends a key only to its own subtasks, and never for their turn.
 //
 // Two walks follow those edges. One goes down from a task that has something new to lend, and makes
 // claims due. The other goes up from a task that wants a place, and stops at the first lender. Neither
 // recurses, since each goroutine would keep the stack that it had grown.
 
-func (t *Tree) beginWalk() {
+func (t *Tree) newWalk() uint64 {
 	t.walks++
-	t.walk = t.walks
+	return t.walks
 }
+
+func (t *Tree) beginWalk() { t.walk = t.newWalk() }
 
 // visit has the walk under way come to u, unless it has been there.
 func (t *Tree) visit(u *Task) {
@@ -58,7 +60,7 @@ func (t *Tree) claimForLenders() {
 // claimAwaited walks down from the tasks that have been visited.
 func (t *Tree) claimAwaited() {
 	for u := t.pop(); u != nil; u = t.pop() {
-		if u.wantsPlaces() && !u.claim.needsFreePlace() {
+		if u.wantsPlaces() {
 			u.claimPlaces()
 		}
 		for w := range u.waits.All() {
@@ -71,9 +73,6 @@ func (t *Tree) claimAwaited() {
 		}
 	}
 }
-
-// needsFreePlace reports whether c is blocked where nobody could lend.
-func (c *claim) needsFreePlace() bool { return c.at != nil && c.at.rare.waiting.Len() == 0 }
 
 func (t *Tree) claimTarget(target Target) {
 	switch n := target.node(); {
@@ -114,40 +113,42 @@ func (t *Tree) lenderFor(p Pick, n *Node) *hold {
 		s.through(p.Task)
 	}
 	s.goOn()
-	if key := p.Node.Key(); s.lender == nil && key != nil && key != n && key.rare != nil {
-		s.throughJuniors(p, key)
-	}
-	for t.pop() != nil {
-		continue
+	if key := p.Node.Key(); key != nil && key != n && key.rare != nil && key.supply > 0 && key.best().value == p {
+		s.throughJuniors(key, key.best().age)
+		s.goOn()
 	}
 	return s.lender
 }
 
+// goOn walks until the stack is empty.
 func (s *search) goOn() {
-	for tree := s.node.tree; s.lender == nil && len(tree.stack) > 0; {
-		s.through(tree.pop())
-	}
-}
-
-// throughJuniors goes to those who wait for a task that comes after p under its key.
-func (s *search) throughJuniors(p Pick, key *Node) {
-	age := p.Node.front.age
-	if p.Task != nil {
-		age = p.Task.entry.age
-	}
-	for c := range key.rare.claims.All() {
-		if c.task != p.Task && (p.keeps(key) || age.Before(c.entry.age)) {
-			s.through(c.task)
-			s.goOn()
-		}
-		if s.lender != nil {
-			return
+	for u := s.node.tree.pop(); u != nil; u = s.node.tree.pop() {
+		if s.lender == nil {
+			s.through(u)
 		}
 	}
 }
 
-// through goes to those who wait for u directly.
+// throughJuniors goes to those who wait for a task that is queued for key, and came after age.
+func (s *search) throughJuniors(key *Node, age Age) {
+	for c := key.rare.claims.Front(); c != nil && s.lender == nil; c = c.inKey.Next() {
+		if age.Before(c.entry.age) && c.task.holdIn(key) == nil {
+			s.throughWaiters(c.task)
+		}
+	}
+}
+
+// through goes to those who wait for u directly, or for the key that it has.
 func (s *search) through(u *Task) {
+	s.throughWaiters(u)
+	for i := range u.holds {
+		if h := &u.holds[i]; h.placed && h.keptAway() {
+			s.throughJuniors(h.node, Age{})
+		}
+	}
+}
+
+func (s *search) throughWaiters(u *Task) {
 	s.throughWaits(&u.awaitedBy, true)
 	for i := range u.sets {
 		if set := u.sets[i].set; set != nil {

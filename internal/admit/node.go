@@ -72,8 +72,6 @@ type nodeRare struct {
 
 	waiting    list.List[hold] // of its tasks that wait, or that are queued and have some place
 	reclaiming list.List[hold] // of its tasks that want a place back
-	stacked    int             // holds that are not the first of their place
-	kept       int             // places that queued tasks have
 
 	blocked       [obstacles]line[*claim]
 	claimsBlocked int              // in all of those
@@ -81,8 +79,9 @@ type nodeRare struct {
 	claims        list.List[claim] // of the tasks under it, if it is a key
 
 	waits list.List[Wait] // for it
-	claim claim           // on behalf of those
-	walk  uint64
+	claim claim           // on behalf of those, and of its claims
+	walk  uint64          // see claimNextSubtask
+	round uint64          // see claimElders
 }
 
 func (n *Node) more() *nodeRare {
@@ -308,7 +307,7 @@ func (n *Node) startable() int {
 // isPlain reports whether nothing in the rare part of n needs to follow its counts.
 func (n *Node) isPlain() bool {
 	r := n.rare
-	return r == nil || n.tree.waits|r.kept|r.claimsBlocked|r.crowded.Len() == 0
+	return r == nil || n.tree.waits|r.waiting.Len()|r.claimsBlocked|r.crowded.Len() == 0 && !r.claim.live()
 }
 
 func (n *Node) refreshRare() {
@@ -317,7 +316,7 @@ func (n *Node) refreshRare() {
 		r.reclaiming.Front().moveToFreePlace()
 	}
 	n.supply = n.startable()
-	if r.kept > 0 && n.supply == 0 && n.demand > 0 && !n.paused && !n.held && n.best().value.keeps(n) {
+	if r.waiting.Len() > 0 && n.supply == 0 && n.demand > 0 && !n.paused && !n.held && n.best().value.keeps(n) {
 		n.supply = 1
 	}
 	if r.crowded.Len() > 0 {
@@ -326,7 +325,7 @@ func (n *Node) refreshRare() {
 	if r.claimsBlocked > 0 {
 		n.passBaton()
 	}
-	if r.waits.Len() > 0 && !r.claim.live() && n.supply > 0 {
-		n.claimOffer()
+	if r.waits.Len()+r.claims.Len() > 0 || r.claim.live() {
+		n.renewClaim()
 	}
 }

@@ -49,13 +49,6 @@ func (t *Task) holdIn(n *Node) *hold {
 // keeps reports whether p has a place in n from before it was queued.
 func (p Pick) keeps(n *Node) bool { return p.Task.holdIn(n) != nil }
 
-func (h *hold) setPlaced(placed bool) {
-	h.placed = placed
-	if h.task.wantsPlaces() {
-		h.node.rare.kept += count(placed) - count(!placed)
-	}
-}
-
 func (h *hold) isPermit() bool { return h != nil && h.task.Kind == Permit }
 
 // shared reports whether a permit shares the place of h.
@@ -80,7 +73,7 @@ func (t *Task) takePlaces() {
 		} else if len(t.holds) == 0 {
 			t.ensureHolds()
 			for below := t.node; below != n; below = below.parent {
-				t.holds[below.depth].setPlaced(true)
+				t.holds[below.depth].placed = true
 			}
 		}
 		if len(t.holds) > 0 {
@@ -91,11 +84,10 @@ func (t *Task) takePlaces() {
 
 // takeFrom gives h the place of lender, or if that is nil, a free one that has been counted.
 func (h *hold) takeFrom(lender *hold) {
-	h.setPlaced(true)
+	h.placed = true
 	if lender == nil {
 		return
 	}
-	h.node.rare.stacked++
 	if h.isPermit() {
 		stack(lender.below, h)
 		stack(h, lender)
@@ -134,21 +126,19 @@ func (t *Task) leavePlaces(keepKey bool) {
 
 // leave takes h out of its place. The caller refreshes its node.
 func (h *hold) leave() {
-	below, above, r := h.below, h.above, h.node.rare
-	h.below, h.above = nil, nil
-	h.setPlaced(false)
+	below, above := h.below, h.above
+	h.below, h.above, h.placed = nil, nil, false
 	h.reclaim(false)
 	if below == nil && above == nil {
 		h.node.used--
 		return
 	}
-	r.stacked--
 	stack(below, above)
 	if above == nil && below.isPermit() {
 		below = below.handDown()
 	}
-	below.neighbourLeft()
-	above.neighbourLeft()
+	below.restacked()
+	above.restacked()
 }
 
 // handDown follows the end of the task whose place the permit h shared. That task's lender shares it from
@@ -164,15 +154,19 @@ func (h *hold) handDown() *hold {
 	return lender
 }
 
-// neighbourLeft follows a change in the stack of h, which may be nil.
-func (h *hold) neighbourLeft() {
-	switch {
-	case h == nil || h.above != nil:
-	case h.task.state == Yielded && !h.keptAway() && !h.shared():
-		h.leave() // it kept the place only for the permit's sake
-	default:
+// restacked follows a change in the stack of h, which may be nil.
+func (h *hold) restacked() {
+	if h != nil && h.above == nil {
+		h.shed()
 		h.task.releaseWaits()
 		h.task.noteLender()
+	}
+}
+
+// shed has a task that has yielded leave the place of h, unless that is its key or a permit shares it.
+func (h *hold) shed() {
+	if h.task.state == Yielded && h.placed && !h.keptAway() && !h.shared() {
+		h.leave()
 	}
 }
 
@@ -191,14 +185,8 @@ func (h *hold) reclaim(wanted bool) {
 func (h *hold) moveToFreePlace() {
 	h.leave()
 	h.node.take()
-	h.regain(nil)
-}
-
-// regain gives h, which has just left a place, another: that of lender, or a free one if that is nil.
-func (h *hold) regain(lender *hold) {
-	h.takeFrom(lender)
-	h.task.releaseWaits()
-	h.task.noteLender()
+	h.takeFrom(nil)
+	h.restacked()
 }
 
 // top returns the hold that may use the place of h.

@@ -10,7 +10,7 @@ import (
 // or the subtasks of a task. The zero Set is empty.
 type Set struct {
 	members int
-	mixed   bool // they may be in different nodes
+	node    *Node // of them all, or nil if they may differ in that or in how they borrow
 
 	// Those that are executing are in no list.
 	queued  list.List[Task] // the oldest first
@@ -45,7 +45,7 @@ func (s *Set) Unstarted() []*Task {
 // Subtasks returns the unfinished subtasks of t.
 func (t *Task) Subtasks() *Set {
 	if t.subtasks == nil {
-		t.subtasks = &Set{mixed: true}
+		t.subtasks = new(Set)
 	}
 	return t.subtasks
 }
@@ -75,10 +75,17 @@ func (t *Tree) wakeProducers() {
 
 // join makes t a member of s, unless that is nil. Its next change of state files it there.
 func (t *Task) join(which int, s *Set) {
-	if s != nil {
-		t.sets[which].set = s
-		s.members++
+	if s == nil {
+		return
 	}
+	switch {
+	case t.Kind == Permit || s.members > 0 && s.node != t.node:
+		s.node = nil
+	case s.members == 0:
+		s.node = t.node
+	}
+	t.sets[which].set = s
+	s.members++
 }
 
 // file moves t to the list of its set that its state calls for.
@@ -119,36 +126,37 @@ func (m *membership) move(t *Task, from *list.List[Task]) {
 	case s.waits.Len() == 0:
 	case from == &s.queued:
 		s.claimFirst()
-	case m.list == &s.queued && (s.mixed || s.queued.Front() == t):
+	case m.list == &s.queued && (s.node == nil || s.queued.Front() == t):
 		t.claimPlaces()
 	}
 }
 
 // claimFirst claims places for the first queued member. The others of its node cannot go before it.
 func (s *Set) claimFirst() {
-	t := s.queued.Front()
-	if t == nil {
-		return
+	if t := s.queued.Front(); t != nil {
+		s.walk = t.node.tree.newWalk()
+		t.claimPlaces()
 	}
-	if s.mixed {
-		t.node.tree.walks++
-		s.walk = t.node.tree.walks
-	}
-	t.claimPlaces()
 }
 
-// claimNextSubtask follows the failure of t's claim, below the root. If its parent waits for any of its
-// subtasks, the next one in another node may fare better.
-func (t *Task) claimNextSubtask() {
+// claimNextSubtask follows the failure of the claim of t. If its parent waits for any of its subtasks, the
+// next one in another node may fare better, unless the root was in the way. A permit speaks for no other.
+func (t *Task) claimNextSubtask(blockedAt *Node) {
 	s := t.sets[inParent].set
-	if s == nil || s.waits.Len() == 0 {
+	if s == nil || s.waits.Len() == 0 || s.node != nil || t.state != Queued {
 		return
 	}
-	t.node.more().walk = s.walk
-	for t != nil && t.node.rare != nil && t.node.rare.walk == s.walk {
-		t = t.sets[inParent].link.Next()
+	if t.Kind != Permit {
+		if blockedAt.parent == nil {
+			return
+		}
+		t.node.more().walk = s.walk
 	}
-	if t != nil {
-		t.claimPlaces()
+	next := t.sets[inParent].link.Next()
+	for next != nil && next.node.rare != nil && next.node.rare.walk == s.walk {
+		next = next.sets[inParent].link.Next()
+	}
+	if next != nil {
+		next.claimPlaces()
 	}
 }

@@ -96,21 +96,8 @@ func (t *Task) init(n *Node, age Age) {
 
 // become is the one way for the state of t to change.
 func (t *Task) become(s State) {
-	wanted := t.wantsPlaces()
 	t.state = s
-	for i := range t.holds {
-		if h := &t.holds[i]; h.placed {
-			h.node.rare.kept += count(t.wantsPlaces()) - count(wanted)
-		}
-	}
 	t.file()
-}
-
-func count(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
 }
 
 func (t *Task) enterLine() {
@@ -168,21 +155,18 @@ func (t *Task) countCall(delta int) {
 
 // Start gives t its places. [Tree.Next] has picked it.
 func (t *Task) Start() {
-	first := t.state == Queued
 	t.takePlaces()
-	if first {
+	if t.state == Queued {
 		t.countCall(-1)
-	}
-	for n := t.node; n != nil && first; n = n.parent {
-		n.counts.Queued--
-		n.counts.Begun++
+		for n := t.node; n != nil; n = n.parent {
+			n.counts.Queued--
+			n.counts.Begun++
+		}
 	}
 	t.leaveLine()
 	t.dropClaim()
 	t.become(Running)
-	if t.waits.Len() > 0 {
-		t.noteLender()
-	}
+	t.noteLender()
 	t.node.refresh()
 }
 
@@ -206,7 +190,6 @@ func (t *Task) Drop(r Result) {
 		t.countCall(-1)
 	}
 	t.dropClaim()
-	t.become(Delayed)
 	t.leavePlaces(false)
 	for n := t.node; n != nil; n = n.parent {
 		n.counts.Queued--
@@ -216,10 +199,9 @@ func (t *Task) Drop(r Result) {
 }
 
 func (t *Task) end() {
-	producer := t.parent
 	t.become(Ended)
-	if producer != nil {
-		producer.WakeProducer()
+	if t.parent != nil {
+		t.parent.WakeProducer()
 	}
 	for t.parent != nil && t.parent.state == Ended { // or tasks that each submit the next would form a chain
 		t.parent = t.parent.parent
@@ -286,12 +268,10 @@ func (t *Task) Resume() {
 // Yield gives up the places of a running task, but for its key.
 func (t *Task) Yield() {
 	t.ensureHolds()
-	for i := range t.holds {
-		if h := &t.holds[i]; h.placed && !h.keptAway() && !h.shared() {
-			h.leave()
-		}
-	}
 	t.become(Yielded)
+	for i := range t.holds {
+		t.holds[i].shed()
+	}
 	t.releaseWaits()
 	t.node.refresh()
 }

@@ -100,27 +100,24 @@ func (w *Wait) Begin(waiter *Task, target Target) {
 // End makes an active wait over.
 func (w *Wait) End() {
 	t := w.waiter
-	w.leaveTarget()
-	t.waits.Remove(&w.inWaiter)
-	t.overWaits.PushBack(&w.inWaiter, w)
-	w.over = true
+	w.makeOver()
 	t.releaseWaits()
 	if t.overWaits.Len() > 0 {
 		t.node.refresh()
 	}
 }
 
-func (w *Wait) leaveTarget() {
+func (w *Wait) makeOver() {
+	w.waiter.waits.Remove(&w.inWaiter)
+	w.waiter.overWaits.PushBack(&w.inWaiter, w)
 	if waits := w.target.waits(); waits != nil {
 		waits.Remove(&w.inTarget)
 	}
 	if n := w.target.node(); n != nil {
 		n.tree.nodeWaits--
-		if r := n.rare; r.waits.Len() == 0 && r.claim.live() {
-			r.claim.drop()
-		}
+		n.renewClaim()
 	}
-	w.target = Target{}
+	w.target, w.over = Target{}, true
 }
 
 // EndWaits ends the active waits for t.
@@ -142,12 +139,14 @@ func (t *Task) releaseWaits() {
 			t.release(w)
 		}
 	}
-	wantsBack := t.overWaits.Len() > 0 && t.waits.Len() == 0
 	for i := range t.holds {
-		t.holds[i].reclaim(wantsBack && t.holds[i].above != nil)
+		t.holds[i].reclaim(t.wantsBack() && t.holds[i].above != nil)
 	}
 	t.file()
 }
+
+// wantsBack reports whether t waits for nothing but its borrowers.
+func (t *Task) wantsBack() bool { return t.overWaits.Len() > 0 && t.waits.Len() == 0 }
 
 // mayGoOn reports whether the goroutine of w, which is over, may go on.
 func (t *Task) mayGoOn(w *Wait) bool {
@@ -170,14 +169,14 @@ func (t *Task) release(w *Wait) {
 
 // abandonWaits follows the end of an attempt of t.
 func (t *Task) abandonWaits() {
-	if t.subtasks != nil {
-		t.subtasks.EndWaits() // what they submit is no subtask now
-	}
 	for w := range t.waits.All() {
-		w.leaveTarget()
-		t.waits.Remove(&w.inWaiter)
-		w.waiter = nil
-		t.node.tree.waits--
+		forRoom := t.subtasks != nil && w.target.Set == t.subtasks // what it submits is no subtask now
+		w.makeOver()
+		if !forRoom {
+			t.overWaits.Remove(&w.inWaiter)
+			w.waiter = nil
+			t.node.tree.waits--
+		}
 	}
 	for w := range t.overWaits.All() {
 		t.release(w)
