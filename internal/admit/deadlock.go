@@ -4,15 +4,17 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/workpool/workpool/internal/graph"
 )
 
 // Deadlocks.
 //
 // A search draws what depends on what: a task on the targets of its waits and on its borrowers, a queued
 // task on each node that has no place for it, and a node on the tasks that have its places. Whatever is
-// executing, or waits for a retry, a rate or the end of a pause, depends on nothing. A deadlock is a
-// strongly connected component that no edge leaves, found by Tarjan's algorithm. Tasks that merely wait
-// behind one are in no deadlock themselves.
+// executing, or waits for a retry, a rate or the end of a pause, depends on nothing. A deadlock is a knot:
+// each part of it depends on all the others, and on nothing else. Tasks that merely wait behind one are in
+// no deadlock themselves.
 
 // A Deadlock is tasks that wait for each other, and what to fail so that they can go on.
 type Deadlock struct {
@@ -38,18 +40,9 @@ type vertex struct {
 	holders *Node // for the first holder of each of its places, which depends on the others
 }
 
-type visit struct {
-	index, low int
-	onStack    bool
-	escapes    bool // an edge leaves its component
-}
-
 type deadlockSearch struct {
 	before time.Duration // waits that began after this are too young to count
 	young  time.Duration // the start of the oldest of those, or 0
-	visits map[vertex]*visit
-	stack  []vertex
-	found  [][]vertex
 }
 
 // Deadlocks returns the deadlocks whose waits all began by the time before. It also returns when the oldest
@@ -61,18 +54,18 @@ func (t *Tree) Deadlocks(before time.Duration) (found []Deadlock, young time.Dur
 	if t.waits == 0 {
 		return nil, 0, 0
 	}
-	s := deadlockSearch{before: before, visits: make(map[vertex]*visit)}
+	s := deadlockSearch{before: before}
+	var waiting []vertex
 	for h := range t.root.rare.waiting.All() {
-		if v := taskVertex(h.task); s.isOld(h.task) && s.visits[v] == nil {
-			s.connect(v)
-		}
+		waiting = append(waiting, taskVertex(h.task))
 	}
-	for _, component := range s.found {
-		if d, ok := resolve(component); ok {
+	knots, steps := graph.Knots(waiting, s.causes)
+	for _, knot := range knots {
+		if d, ok := resolve(knot); ok {
 			found = append(found, d)
 		}
 	}
-	return found, s.young, len(s.visits)
+	return found, s.young, steps
 }
 
 func taskVertex(t *Task) vertex { return vertex{Target: Target{Task: t}} }
@@ -89,42 +82,6 @@ func (s *deadlockSearch) isOld(t *Task) bool {
 		s.young = since
 	}
 	return since <= s.before
-}
-
-func (s *deadlockSearch) connect(v vertex) *visit {
-	at := &visit{index: len(s.visits), low: len(s.visits), onStack: true}
-	s.visits[v] = at
-	first := len(s.stack)
-	s.stack = append(s.stack, v)
-	causes := s.causes(v)
-	at.escapes = len(causes) == 0
-	for _, cause := range causes {
-		next := s.visits[cause]
-		if next == nil {
-			next = s.connect(cause)
-		}
-		if next.onStack {
-			at.low = min(at.low, next.low)
-		} else {
-			at.escapes = true
-		}
-	}
-	if at.low == at.index {
-		s.closeComponent(first)
-	}
-	return at
-}
-
-func (s *deadlockSearch) closeComponent(first int) {
-	component, escapes := s.stack[first:], false
-	for _, v := range component {
-		s.visits[v].onStack = false
-		escapes = escapes || s.visits[v].escapes
-	}
-	if !escapes {
-		s.found = append(s.found, slices.Clone(component))
-	}
-	s.stack = s.stack[:first]
 }
 
 // causes returns what v depends on, or nothing if it depends on anything that can go on by itself.
@@ -187,15 +144,16 @@ func (s *Set) causes() (causes []vertex) {
 	for t := range s.waiting.All() {
 		causes = append(causes, taskVertex(t))
 	}
+	// In one node the first speaks for the others, and the last call is the one to fail.
+	if last := s.queued.Back(); s.node != nil && last != nil && last.Kind != Plain {
+		causes = append(causes, taskVertex(s.queued.Front()))
+		if len(lacks(&last.entry)) > 0 {
+			causes = append(causes, taskVertex(last))
+		}
+		return causes
+	}
 	for t := range s.queued.All() {
 		causes = append(causes, taskVertex(t))
-		if s.node != nil {
-			break
-		}
-	}
-	// The last of a group is the one to fail, and the first speaks for those between.
-	if last := s.queued.Back(); last != nil && len(lacks(&last.entry)) > 0 {
-		causes = append(causes, taskVertex(last))
 	}
 	return causes
 }
@@ -232,9 +190,9 @@ func (n *Node) causes() (causes []vertex) {
 }
 
 // resolve returns the way out of a deadlock, unless it needs no failure or there is none.
-func resolve(component []vertex) (d Deadlock, ok bool) {
+func resolve(knot []vertex) (d Deadlock, ok bool) {
 	var tasks []*Task
-	for _, v := range component {
+	for _, v := range knot {
 		if v.Task != nil {
 			tasks = append(tasks, v.Task)
 			d.Nodes = append(d.Nodes, v.Task.lentNodes()...)
