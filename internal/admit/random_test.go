@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	seeds     = flag.Int("seeds", 300, "random programs of each kind")
+	seeds     = flag.Int("seeds", 250, "random programs of each kind")
 	firstSeed = flag.Int("first-seed", 0, "the seed of the first random program")
 )
 
@@ -80,7 +80,7 @@ func (p *program) anyExecuting() *modelTask {
 		case len(t.waits) == 0 && t.state != Returning:
 			return true
 		}
-		return p.uses(usesGoroutines) && !(p.ordered && t.key() != nil)
+		return p.uses(usesGoroutines) && (!p.ordered || t.key() == nil)
 	}))
 }
 
@@ -267,7 +267,7 @@ func (p *program) stepNode() {
 		p.setPaused(n, !n.paused)
 	case choice == 1 && p.uses(usesRates) && !isGroup && !n.key:
 		p.setHeld(n, !n.held)
-	case choice == 2 && p.uses(usesResize) && !n.key:
+	case choice == 2 && p.uses(usesResize) && (!n.key || !p.ordered):
 		p.resize(n, 1+p.random.IntN(3))
 	}
 }

@@ -64,12 +64,15 @@ func (t *Task) WakeProducer() {
 	}
 }
 
+// wakeProducers follows a resize, which may also change whether a key is exclusive.
 func (t *Tree) wakeProducers() {
 	if t.root.rare == nil {
 		return
 	}
 	for _, h := range slices.Collect(t.root.rare.waiting.All()) {
 		h.task.WakeProducer()
+		h.task.releaseWaits()
+		h.task.noteLender()
 	}
 }
 
