@@ -119,3 +119,33 @@ func TestKeysRetriesDoNotHoldUpUrgentWork(t *testing.T) {
 		}
 	})
 }
+
+// A task has the only place, and calls a key that has a backlog from outside.
+func TestPlaceIsLentToEveryKindOfBacklogUnderAKey(t *testing.T) {
+	for setting, opts := range map[string][]workpool.Option{
+		"plain":      nil,
+		"rate":       {workpool.WithRateLimit(everyMillisecond{})},
+		"fair share": {workpool.WithFairShare()},
+		"no queue":   {workpool.WithQueue(0)},
+	} {
+		for backlog, submit := range waysToCall() {
+			for name, run := range map[string]runner{"Do": workpool.Do, "Go": viaFuture, "Group": viaGroup()} {
+				bubble(t, setting+"/"+backlog+"/"+name, func(t *testing.T) {
+					p := newPool(t, 1, append(opts, thrice())...)
+					key := newKeys(must(p.Child(2, opts...))).For("a")
+					patience, cancel := context.WithTimeout(bg, time.Hour)
+					defer cancel()
+					lender := start(func() error {
+						return workpool.Do(patience, p, func(ctx context.Context) error {
+							time.Sleep(time.Second)
+							return workpool.Permanent(run(ctx, key, succeed))
+						})
+					})
+					time.Sleep(time.Second / 2)
+					together(3, func(int) { is(t, submit(bg, key, failTwice), nil) })
+					ok(t, <-lender)
+				})
+			}
+		}
+	}
+}

@@ -3,6 +3,7 @@ package workpool_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -439,4 +440,21 @@ func TestSecondPermitOfATaskTakesAFreePlace(t *testing.T) {
 		g.open()
 		acquiring.returned(t, nil)
 	})
+}
+
+// The permit borrows the task's place because it comes before the task's call under their key.
+func TestPermitFromOutsideSharesNoPlace(t *testing.T) {
+	for _, keyLimit := range []int{1, 2} {
+		bubble(t, fmt.Sprint(keyLimit), func(t *testing.T) {
+			p := newPool(t, 1)
+			key := newKeys(p, workpool.WithKeyLimit(keyLimit)).For("a")
+			var executing gauge
+			work := occupying(&executing, time.Minute)
+			allFinish(t,
+				calling(p, time.Second, givingUpOn(key, work), work),
+				func(ctx context.Context) error { return withPermit(ctx, key, work) })
+			ok(t, p.Wait(bg))
+			executing.atMost(t, 1)
+		})
+	}
 }

@@ -72,3 +72,46 @@ func TestStopReturnsRetriesInTheOrderAccepted(t *testing.T) {
 		equalSlices(t, "left", p.Stop(), upTo(3))
 	})
 }
+
+func TestPauseLetsAnAwaitedSubtaskRetryThatHadAFreePlace(t *testing.T) {
+	for _, kind := range []string{"child", "key"} {
+		bubble(t, kind, func(t *testing.T) {
+			p := newPool(t, 4, thrice())
+			limited := must(p.Child(2))
+			if kind == "key" {
+				limited = newKeys(p, workpool.WithKeyLimit(2)).For("a")
+			}
+			awaitLater := func(ctx context.Context) error {
+				f := launch(ctx, limited, failTwice)
+				time.Sleep(time.Millisecond)
+				return workpool.Permanent(second(f.Wait(ctx)))
+			}
+			allFinish(t, calling(limited, 0, awaitLater), pausing(limited))
+		})
+	}
+}
+
+// A retry keeps its key. A task that has the only place waits behind it, so the retry must borrow that.
+func TestRetryUnderAKeyBorrowsAPlaceOnceItsObstacleHasGone(t *testing.T) {
+	for _, obstacle := range []string{"rate", "pause"} {
+		bubble(t, obstacle, func(t *testing.T) {
+			p, limiter := newPool(t, 1, thrice()), make(tokens, 10)
+			child := must(p.Child(1, workpool.WithRateLimit(limiter)))
+			key := newKeys(child).For("a")
+			limiter.grant(1)
+			launch(bg, key, failTwice)
+			synctest.Wait()
+			waiting := startTask(calling(p, 2*time.Minute, calling(key, 0)))
+			time.Sleep(time.Minute) // the retry is due, and lacks a place
+			remove := func() { limiter.grant(5) }
+			if obstacle == "pause" {
+				remove()
+				remove = must(child.Pause(bg))
+			}
+			time.Sleep(2 * time.Minute)
+			remove()
+			time.Sleep(time.Minute)
+			waiting.returned(t, nil)
+		})
+	}
+}

@@ -268,3 +268,11 @@ func TestReturnFromYieldNeedsNoTokenAndIsNeverShed(t *testing.T) {
 		allFinish(t, calling(p, 0, yielding(time.Second)), calling(p, time.Hour))
 	})
 }
+
+func TestTaskThatWaitsBehindAPauseLendsToWhatThePauseWaitsFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1)
+		child := must(p.Child(1))
+		allFinish(t, calling(child, 0, yielding(time.Minute)), pausing(child), calling(p, 0, calling(child, 0)))
+	})
+}
