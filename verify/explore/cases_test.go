@@ -26,7 +26,7 @@ var cases = map[string]func(*world){
 	"nested calls": nestedCalls, "nested futures": nestedFutures, "nested groups": nestedGroups, "nested permit": nestedPermit,
 	"one place": onePlace, "outside future": outsideFuture, "timed wait": timedWait, "free place": freePlace,
 	"late lender": lateLender, "shared permit": sharedPermit, "producer": producer, "yield": yield,
-	"lent key": lentKey, "awaited key": awaitedKey,
+	"lent key": lentKey, "awaited key": awaitedKey, "random program": randomProgram,
 
 	"deadlock": deadlock, "cancelled deadlock": cancelledDeadlock, "long wait": longWait,
 
