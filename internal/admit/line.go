@@ -96,6 +96,23 @@ func (l *line[V]) remove(e *entry[V]) {
 	e.prev, e.next, e.index = nil, nil, 0
 }
 
+// move gives e, which is in l, another age.
+func (l *line[V]) move(e *entry[V], age Age) {
+	back := l.back
+	switch {
+	case e == back && e.age.Before(age):
+		e.age = age
+	case e == l.front && !age.Before(back.age):
+		l.front, e.next.prev = e.next, nil
+		e.age, e.prev, e.next = age, back, nil
+		back.next, l.back = e, e
+	default:
+		l.remove(e)
+		e.age = age
+		l.push(e)
+	}
+}
+
 func (l *line[V]) removeFromHeap(i int) {
 	n := len(l.heap) - 1
 	last := l.heap[n]

@@ -45,6 +45,7 @@ type Node struct {
 	ranking *ranking    // the offers of the other children, or nil
 	offer   entry[Pick] // its best, in the parent
 
+	fussy        bool // it needs a refresh after each change, and not only when its supply or its best task changes
 	key          bool
 	paused, held bool
 	changed      bool
@@ -84,7 +85,9 @@ type nodeRare struct {
 	round uint64          // see claimElders
 }
 
+// more returns the rare part of n, to a caller who may change it.
 func (n *Node) more() *nodeRare {
+	n.fussy = true
 	if n.rare == nil {
 		n.rare = new(nodeRare)
 	}
@@ -105,7 +108,7 @@ func (n *Node) init(t *Tree, c Config) {
 	n.counts = Counts{}
 	n.front.value.Node = n
 	if c.Fair && n.tenant == nil {
-		n.tenant = new(tenant)
+		n.tenant, n.fussy = new(tenant), true
 	}
 }
 
@@ -198,7 +201,10 @@ func (n *Node) SetHeld(held bool) {
 }
 
 // Observe adds delta to the number of reasons for [Tree.Changed] to return n after each change.
-func (n *Node) Observe(delta int32) { n.observers += delta }
+func (n *Node) Observe(delta int32) {
+	n.observers += delta
+	n.fussy = true
+}
 
 // Pin keeps n in use until Unpin.
 func (n *Node) Pin() {
@@ -268,12 +274,12 @@ func (n *Node) Key() *Node {
 func (n *Node) refresh() {
 	for {
 		last := n.supply
-		if n.isPlain() {
-			n.supply = n.startable()
+		if n.fussy {
+			n.refreshFussy()
 		} else {
-			n.refreshRare()
+			n.supply = n.startable()
 		}
-		if n.observers > 0 || n.hasRoomToGive() {
+		if n.hasRoomToGive() {
 			n.Touch()
 		}
 		parent := n.parent
@@ -294,9 +300,6 @@ func (n *Node) refresh() {
 
 func (n *Node) hasRoomToGive() bool { return n.owed > 0 && !n.Waking && n.FreeRoom() > 0 }
 
-// onlyCounts reports whether n needs no refresh for a change that leaves its supply and its best task alone.
-func (n *Node) onlyCounts() bool { return n.observers == 0 && n.tenant == nil && n.isPlain() }
-
 func (n *Node) startable() int {
 	if n.demand > 0 && n.Open() {
 		return 1
@@ -304,10 +307,18 @@ func (n *Node) startable() int {
 	return 0
 }
 
-// isPlain reports whether nothing in the rare part of n needs to follow its counts.
-func (n *Node) isPlain() bool {
+func (n *Node) refreshFussy() {
 	r := n.rare
-	return r == nil || n.tree.waits|r.waiting.Len()|r.claimsBlocked|r.crowded.Len() == 0 && !r.claim.live()
+	n.fussy = r != nil && (r.waiting.Len()|r.waits.Len()|r.claims.Len()|r.claimsBlocked|r.crowded.Len() != 0 || r.claim.live())
+	if n.fussy {
+		n.refreshRare()
+	} else {
+		n.supply = n.startable()
+	}
+	if n.observers > 0 {
+		n.Touch()
+	}
+	n.fussy = n.fussy || n.observers > 0 || n.tenant != nil
 }
 
 func (n *Node) refreshRare() {

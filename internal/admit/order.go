@@ -88,11 +88,13 @@ func (n *Node) renewOffer() {
 		if offered && best.age == o.age && best.value == o.value {
 			return
 		}
+		o.value = best.value
 		if offered {
-			line.remove(o)
+			line.move(o, best.age)
+		} else {
+			o.age = best.age
+			line.push(o)
 		}
-		o.age, o.value = best.age, best.value
-		line.push(o)
 	}
 	if ranked {
 		n.parent.ranking.rerank(n, offered)

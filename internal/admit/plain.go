@@ -13,7 +13,7 @@ func (n *Node) Push(age Age) {
 	n.demand++
 	for at := n; at != nil; at = at.parent {
 		at.counts.accept()
-		stale = stale || !at.onlyCounts()
+		stale = stale || at.fussy
 	}
 	if stale {
 		n.refresh()
@@ -31,12 +31,16 @@ func (n *Node) StartPlain(next Age) {
 		at.take()
 		at.counts.Queued--
 		at.counts.Begun++
-		stale = stale || at.used == at.limit || !at.onlyCounts()
+		stale = stale || at.used == at.limit || at.fussy
 	}
 	n.removePlain(1, next)
 	if stale {
 		n.refresh()
 		return
+	}
+	if parent := n.parent; parent != nil && n.demand == n.plain && n.priority == 0 {
+		parent.line.move(&n.offer, next)
+		n = parent
 	}
 	for ; n.parent != nil; n = n.parent {
 		n.renewOffer()
@@ -134,7 +138,7 @@ func (n *Node) Finish(r Result, extra int) {
 		at.used--
 		at.counts.Begun--
 		at.counts.end(r, extra)
-		stale = stale || at.used+1 == at.limit || !at.onlyCounts() || at.hasRoomToGive()
+		stale = stale || at.used+1 == at.limit || at.fussy || at.hasRoomToGive()
 	}
 	if stale {
 		n.refresh()

@@ -34,6 +34,14 @@ func (n *Node) Admits() int {
 	return most
 }
 
+// HasRoom reports whether Admits is positive.
+func (n *Node) HasRoom() bool {
+	for n != nil && n.spareRoom() > 0 {
+		n = n.parent
+	}
+	return n == nil
+}
+
 // AdmitsExtra reports whether a new task of n, for which there is no spare room, is let in all the same.
 func (n *Node) AdmitsExtra() bool {
 	for at := n; at != nil; at = at.parent {

@@ -133,9 +133,10 @@ func (t *Tree) OnlyPlain() bool { return t.root.counts.calls == 0 && !t.HasNews(
 // HasOffer reports whether any task could start on free places.
 func (t *Tree) HasOffer() bool { return t.root.supply > 0 }
 
-// NextPlain is Next for a tree with no claims. It returns nil unless the pick has no Task.
+// NextPlain returns the node of the pick of Next, if that has no Task and needs no claim. Otherwise it may
+// return nil.
 func (t *Tree) NextPlain() *Node {
-	if t.root.supply == 0 {
+	if t.root.supply == 0 || t.HasClaims() {
 		return nil
 	}
 	if p := t.root.best().value; p.Task == nil {

@@ -78,7 +78,9 @@ type engine[T any] struct {
 	after    []func()    // to be called by unlock
 	offered  *node[T]    // whose spare places are on offer
 	offering *node[T]    // whose unlock should offer
+	rings    bool        // the last plain task that came to the lock was for a ring
 	timed    bool        // it has tenants, or a tuner at the root, so each turn reads the clock
+	calm     bool        // no permission is out, and only plain tasks are queued; see unlockCalm
 	reviewed bool        // this turn is a review that found nothing
 	review   *time.Timer // see deadlock.go
 	tree     admit.Tree
@@ -94,12 +96,10 @@ type engine[T any] struct {
 
 func (e *engine[T]) lock() {
 	e.mu.Lock()
-	if !e.still() {
+	if !e.calm {
 		e.catchUpLocked()
 	}
 }
-
-func (e *engine[T]) still() bool { return e.offered == nil && e.queue.Still() && !e.timed }
 
 // catchUpLocked counts what the fast paths have done since the last turn of the lock.
 func (e *engine[T]) catchUpLocked() {
@@ -134,11 +134,10 @@ func (e *engine[T]) unlock() {
 	}
 }
 
-// unlockPlain is unlock for a turn that has only pushed, started or ended tasks of rings. That seldom leaves
-// anything to do, since a worker is on its way already or none is needed.
-func (e *engine[T]) unlockPlain() {
-	served := e.crew.In(runner.Searching) > 0 || !e.tree.HasOffer()
-	if served && e.woken == nil && e.queue.Still() && e.tree.OnlyPlain() && e.tree.Waits() == 0 {
+// unlockCalm is unlock for a turn that began calm, and has only pushed, started or ended tasks of rings. That
+// seldom leaves anything to do, since a worker is on its way already or none is needed.
+func (e *engine[T]) unlockCalm() {
+	if e.calm && !e.tree.HasNews() && (e.crew.In(runner.Searching) > 0 || !e.tree.HasOffer()) {
 		e.mu.Unlock()
 	} else {
 		e.unlock()
@@ -166,11 +165,12 @@ func (e *engine[T]) dispatchLocked() {
 	if e.tree.Waits() > 0 || e.review != nil {
 		e.planReviewLocked()
 	}
-	if r.Counts().Begun > 0 { // or else nobody pops
-		e.queue.Cells.SetGate(e.tree.Contested() || !r.throttle.LetsPop())
-	}
 	if e.offering != nil {
 		e.offerLocked()
+	}
+	e.calm = e.rings && e.queue.Still() && e.offered == nil && !e.timed && e.tree.OnlyPlain() && e.tree.Waits() == 0
+	if e.calm || r.Counts().Begun > 0 { // or else nobody pops
+		e.queue.Cells.SetGate(e.calm || e.tree.Contested() || !r.throttle.LetsPop())
 	}
 }
 
@@ -228,6 +228,7 @@ func (e *engine[T]) attendLocked() {
 		if n := e.tree.Changed(); n != nil {
 			e.attendToLocked(nodeOf[T](n))
 		} else {
+			e.calm = false
 			w := e.tree.Released().Owner.(*waiter)
 			w.signalled = true
 			e.wakeLocked(w)
@@ -237,6 +238,7 @@ func (e *engine[T]) attendLocked() {
 
 func (e *engine[T]) attendToLocked(n *node[T]) {
 	if r := n.rare; r != nil {
+		e.calm = false
 		if r.watching > 0 {
 			e.notifyLocked(n)
 		}
@@ -248,6 +250,7 @@ func (e *engine[T]) attendToLocked(n *node[T]) {
 		}
 	}
 	if n.Counts().Waiting > 0 {
+		e.calm = false
 		e.admitLocked(n)
 		n.Uncrowd()
 	} else if n.key != nil && !n.InUse() && !n.Changed() {

@@ -64,8 +64,8 @@ func (k *Keys[K, T]) Submit(ctx context.Context, key K, t T) error {
 	hash := k.hasher.Hash(key)
 	if !subtask {
 		e.lock()
-		pushed := e.tryPushLocked(k.nodeLocked(key, hash), &s)
-		e.unlockPlain()
+		pushed := e.tryPushLocked(k.nodeLocked(key, hash), t, s.Labels)
+		e.unlockCalm()
 		if pushed {
 			return nil
 		}

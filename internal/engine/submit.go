@@ -10,14 +10,17 @@ import (
 
 // Submit hands p a plain task, and waits for room if there is none.
 func (p *Pool[T]) Submit(ctx context.Context, t T) error {
-	if p.queue == nil || !task.IsBackground(ctx) || isNil(t) {
+	if !task.IsBackground(ctx) || isNil(t) {
 		return p.submit(ctx, t)
 	}
-	if !p.queue.Cells.Put(bypass.Slot[T]{Task: t}) {
-		return p.engine.submitPlain(ctx, p.target, bypass.Slot[T]{Task: t})
+	if p.queue != nil && p.queue.Cells.Put(bypass.Slot[T]{Task: t}) {
+		p.engine.pushed()
+		return nil
 	}
-	p.engine.pushed()
-	return nil
+	if p.queue == nil && p.tryPush(t, nil) {
+		return nil
+	}
+	return p.engine.submitPlain(ctx, p.target, bypass.Slot[T]{Task: t})
 }
 
 // TrySubmit is Submit that never waits.
@@ -26,29 +29,33 @@ func (p *Pool[T]) TrySubmit(t T) error {
 }
 
 func (p *Pool[T]) submit(ctx context.Context, t T) error {
-	e, s := p.engine, bypass.Slot[T]{Task: t}
-	subtask, pushed := false, false
-	if ctx == nil || !task.IsBackground(ctx) || isNil(t) {
-		var err error
-		subtask, err = p.prepare(ctx, &s)
-		if err != nil {
-			return err
-		}
-	}
-	switch {
+	s := bypass.Slot[T]{Task: t}
+	switch subtask, err := p.prepare(ctx, &s); {
+	case err != nil:
+		return err
 	case subtask:
-	case p.queue == nil:
-		e.lock()
-		pushed = e.tryPushLocked(p.nodeLocked(), &s)
-		e.unlockPlain()
-	case p.queue.Cells.Put(s):
-		e.pushed()
-		pushed = true
-	}
-	if pushed {
+	case p.queue != nil && p.queue.Cells.Put(s):
+		p.engine.pushed()
+		return nil
+	case p.queue == nil && p.tryPush(t, s.Labels):
 		return nil
 	}
-	return e.submitPlain(ctx, p.target, s)
+	return p.engine.submitPlain(ctx, p.target, s)
+}
+
+// tryPush is the short way for a plain task from outside, to a child pool or a key that has room.
+func (p *Pool[T]) tryPush(t T, labels *task.Labels) (ok bool) {
+	e, n := p.engine, p.node
+	e.mu.Lock()
+	if !e.calm {
+		e.catchUpLocked()
+	}
+	if n == nil {
+		n = p.key.nodeLocked()
+	}
+	ok = e.tryPushLocked(n, t, labels)
+	e.unlockCalm()
+	return ok
 }
 
 // prepare checks a plain task and its context, which may be nil, and gives it its labels.
@@ -99,35 +106,34 @@ func (p *Pool[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) {
 	return n, err
 }
 
-// tryPushLocked is the short way for a plain task from outside, to a child pool or a key that has room.
-func (e *engine[T]) tryPushLocked(n *node[T], s *bypass.Slot[T]) (ok bool) {
-	if !e.queue.Still() {
+// tryPushLocked puts a plain task in the ring of n, unless that needs more care.
+func (e *engine[T]) tryPushLocked(n *node[T], t T, labels *task.Labels) (ok bool) {
+	if !e.calm {
+		e.rings = true
 		e.queue.Seal()
 	}
-	if n.Admits() <= 0 || n.closed() || e.sampling.On() {
+	if !n.HasRoom() || n.closed() || e.sampling.On() {
 		n.Touch() // so that a key is forgotten if it has nothing
 		return false
 	}
-	e.queue.Cells.SetGate(true)
-	e.pushRingLocked(n, s)
+	age := e.tree.NewAge()
+	n.ring.Push(cell[T]{age, t, labels}, &e.buffers)
+	n.Push(age)
 	return true
-}
-
-func (e *engine[T]) pushRingLocked(n *node[T], s *bypass.Slot[T]) {
-	c := n.ring.Push(&e.buffers)
-	c.age, c.task, c.labels = e.tree.NewAge(), s.Task, s.Labels
-	n.Push(c.age)
 }
 
 // pushLocked accepts a task from outside, unless it needs a record.
 func (e *engine[T]) pushLocked(n *node[T], s *bypass.Slot[T]) (ok bool) {
 	switch {
 	case n == e.root && (s.Job == nil || n.home.Direct):
+		e.rings = false
 		e.queue.Open(*s)
 	case s.Job != nil || e.sampling.On():
 		return false
 	default:
-		e.pushRingLocked(n, s)
+		age := e.tree.NewAge()
+		n.ring.Push(cell[T]{age, s.Task, s.Labels}, &e.buffers)
+		n.Push(age)
 	}
 	return true
 }

@@ -13,10 +13,9 @@ type worker[T any] struct {
 	engine *engine[T]
 
 	// Of the task in hand, from takeLocked until finishLocked.
-	node    *node[T]   // nil if there is none
-	record  *record[T] // or nil
-	age     admit.Age  // if it came from a ring
-	follows bool       // it did, and its pool is simple
+	node   *node[T]   // nil if there is none
+	record *record[T] // or nil
+	age    admit.Age  // if it came from a ring
 
 	turns  uint32 // of the lock
 	member runner.Member[worker[T]]
@@ -29,11 +28,17 @@ func (w *worker[T]) Next() bool {
 	if w.Failure.Retry {
 		w.settleFailure()
 	}
-	w.lock()
-	if !w.follows {
+	w.turns++
+	if !e.mu.TryLock() {
+		w.lockSlowly()
+	}
+	if !e.calm {
+		e.catchUpLocked()
+	}
+	if !w.Simple {
 		w.finishLocked()
 	} else if w.followLocked() {
-		e.unlockPlain()
+		e.unlockCalm()
 		return true
 	}
 	for {
@@ -86,28 +91,21 @@ func (w *worker[T]) settleFailure() {
 	}
 }
 
-// lock is engine.lock for a worker that has finished a task. Workers that keep colliding have tasks so quick
+// lockSlowly takes the lock for a worker that has found it held. Workers that keep colliding have tasks so quick
 // that one alone is faster, since the engine then stays in its cache. So the loser stands back.
-func (w *worker[T]) lock() {
-	e := w.engine
-	w.turns++
-	if !e.mu.TryLock() {
-		w.Reader.StandBack(w.turns)
-		e.mu.Lock()
-	}
-	if !e.still() {
-		e.catchUpLocked()
-	}
+func (w *worker[T]) lockSlowly() {
+	w.Reader.StandBack(w.turns)
+	w.engine.mu.Lock()
 }
 
-// followLocked ends a task for which follows holds, and reports whether it has put another such in hand.
+// followLocked ends a task for which Simple holds, and reports whether it has put another such in hand.
 func (w *worker[T]) followLocked() bool {
 	e := w.engine
 	w.node.Finish(admit.Succeeded, 0)
 	if e.tree.HasNews() {
 		e.attendLocked()
 	}
-	if next := e.tree.NextPlain(); next != nil && next != &e.root.Node && !e.tree.HasClaims() {
+	if next := e.tree.NextPlain(); next != nil && next != &e.root.Node {
 		if n := nodeOf[T](next); n.pool.simple {
 			c := n.ring.Front()
 			w.Task, w.Labels, w.node, w.Pool = c.task, c.labels, n, &n.pool.Pool
@@ -145,7 +143,7 @@ func (w *worker[T]) takeLocked() bool {
 		w.Slot, w.Allow = s, n.throttle.Allower()
 		e.useTokensLocked(n)
 	}
-	w.follows = !w.Pops && w.record == nil && n.pool.simple
+	w.Simple = !w.Pops && w.record == nil && n.pool.simple
 	w.node, w.Pool, w.Home = n, &n.pool.Pool, n.home
 	if watched := n.pool.Watched; watched != nil {
 		e.slow.Add(&w.Run, &n.Node, watched)
@@ -196,7 +194,7 @@ func (w *worker[T]) finishLocked() {
 }
 
 func (w *worker[T]) forget() {
-	w.Slot, w.node, w.Pool, w.Home, w.follows = bypass.Slot[T]{}, nil, nil, nil, false
+	w.Slot, w.node, w.Pool, w.Home, w.Simple = bypass.Slot[T]{}, nil, nil, nil, false
 }
 
 // finishRestLocked ends any task but a plain one that has succeeded.

@@ -25,13 +25,13 @@ func (r *Ring[T]) Len() int { return r.len }
 // Front returns the first value of r, which is not empty.
 func (r *Ring[T]) Front() *T { return &r.cells[r.head] }
 
-// Push adds a zero value to r, and returns it to be filled in.
-func (r *Ring[T]) Push(b *Buffers[T]) *T {
+// Push adds v to r.
+func (r *Ring[T]) Push(v T, b *Buffers[T]) {
 	if r.len == len(r.cells) {
 		r.grow(b)
 	}
+	r.cells[(r.head+r.len)&(len(r.cells)-1)] = v
 	r.len++
-	return &r.cells[(r.head+r.len-1)&(len(r.cells)-1)]
 }
 
 // Pop removes the first value of r, which is not empty.

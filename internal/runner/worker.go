@@ -42,6 +42,7 @@ type Worker[T any] struct {
 	Home    *task.Home // of a Handler's task
 	Attempt int
 	Sample  observe.Sample
+	Simple  bool         // it is plain, came from a ring, and needs no token, watch or Handler
 	Pops    bool         // it came from the root's queue, and may be followed by the next there
 	Allow   rate.Allower // that a pop needs the leave of, or nil
 
@@ -107,6 +108,9 @@ func (w *Worker[T]) close(e Engine, root *Pool) {
 func (w *Worker[T]) work(e Engine) {
 	for !w.retiring && e.Next() {
 		switch {
+		case w.Simple && w.Labels == nil:
+			pprof.SetGoroutineLabels(w.Pool.Labeller.Or(nil))
+			w.handle(w.Task)
 		case w.Sample.Taken():
 			w.Pool.Sampling.Start(&w.Sample, w.Pool.Log, slog.Int("worker", w.ID))
 			w.runOne()
