@@ -27,7 +27,7 @@ func (p *Pool[T]) Do(ctx context.Context, fn func(context.Context) error) error 
 		}
 	}
 	if r.caller != nil {
-		r.where = r.caller.Where(via, home)
+		r.where = r.caller.Where(via)
 	} else if p.node != nil && p.state.spares.Take() {
 		return r.attempts()
 	}

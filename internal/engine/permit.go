@@ -21,7 +21,7 @@ func (p *Pool[T]) Acquire(ctx context.Context) (done func(error), err error) {
 	}
 	r := request[T]{engine: p.engine, target: p.target, kind: admit.Permit, call: true, ctx: ctx, via: via, caller: caller}
 	if caller != nil {
-		r.where = caller.Where(via, nil)
+		r.where = caller.Where(via)
 	}
 	if p.state.Watched != nil {
 		r.Labels = p.state.Labeller.For(ctx)

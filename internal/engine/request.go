@@ -193,7 +193,7 @@ func (r *request[T]) await() error {
 func (r *request[T]) awaitSubtask(until task.Base) error {
 	e, w, done := r.engine, r.waiter, r.ctx.Done()
 	r.waiter = nil
-	w.wait.Where = r.caller.Where(r.via, nil)
+	w.wait.Where = r.caller.Where(r.via)
 	e.lock()
 	if parent := e.begunLocked(r.caller); parent != nil && !parent.MaySubmit() {
 		e.lendLocked(w, parent, admit.Target{Set: parent.Subtasks()}, true)

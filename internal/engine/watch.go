@@ -60,7 +60,7 @@ func (p *Pool[T]) watch(ctx context.Context, g goal, begin func(*node[T])) error
 	defer e.freeWaiter(w)
 	via, caller := e.callerOf(ctx)
 	if caller != nil {
-		w.wait.Where = caller.Where(via, nil)
+		w.wait.Where = caller.Where(via)
 	}
 	var watched *node[T]
 	p.with(func(n *node[T]) {

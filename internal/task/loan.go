@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"runtime"
 	"runtime/debug"
+	"slices"
 
 	"github.com/workpool/workpool/internal/admit"
 )
@@ -33,7 +34,7 @@ func (h *Home) lend(via, j *Job, b *Batch) (l Loans) {
 	}
 	l.away = h.Away(via)
 	if caller := h.Caller(via); caller != nil {
-		l.here = h.Engine.Lend(caller, caller.Where(via, h), j, b)
+		l.here = h.Engine.Lend(caller, caller.Where(via), j, b)
 	}
 	return l
 }
@@ -69,19 +70,19 @@ func (j *Job) Await(ctx context.Context, ready <-chan struct{}) (err error) {
 // and needs to know. Then work that comes back from there may borrow the key of via. Otherwise it
 // returns nil.
 func (c *Common) Away(via *Job) Loan {
-	if via == nil || !via.scope.home.Exclusive || via.scope.home.Common == c || !via.ownsGoroutine(false) {
+	if via == nil || !via.scope.home.Exclusive || via.scope.home.Common == c || !via.ownsGoroutine() {
 		return nil
 	}
 	return via.scope.home.Engine.Lend(via, admit.Away, nil, nil)
 }
 
-// Where returns what is known of this goroutine, which is about to wait for work of h through the context of
-// j. It has that by way of via. The home is nil if the work may be anywhere.
-func (j *Job) Where(via *Job, h *Home) admit.Where {
+// Where returns what is known of this goroutine, which is about to wait through the context of j. It has
+// that by way of via.
+func (j *Job) Where(via *Job) admit.Where {
 	switch {
 	case !j.scope.home.Exclusive:
 		return admit.Aside
-	case j.ownsGoroutine(h == j.scope.home || h == nil):
+	case j.ownsGoroutine():
 		return admit.Own
 	case via != j:
 		return admit.Relayed
@@ -108,36 +109,26 @@ func holdKey(j *Job) (extra int, err error) {
 	return extra, err
 }
 
-// ownsGoroutine reports whether j, which has an exclusive key, is running on this goroutine. A goroutine
-// that some other job with a key runs on counts too, unless exact is set. That takes ten times as long.
-func (j *Job) ownsGoroutine(exact bool) bool {
-	if !inHoldKey() {
-		return false
-	}
-	if !exact {
+// ownsGoroutine reports whether j, which has an exclusive key, is running on this goroutine. It takes some
+// microseconds.
+func (j *Job) ownsGoroutine() bool {
+	stack := make([]byte, 4<<10) // which most often reaches the frame
+	stack = stack[:runtime.Stack(stack, false)]
+	frame := fmt.Appendf(nil, ".holdKey(%p", j)
+	if bytes.Contains(stack, frame) {
 		return true
 	}
-	stack := debug.Stack()
-	return bytes.Contains(stack, fmt.Appendf(nil, ".holdKey(%p", j)) || bytes.Contains(stack, []byte(" frames elided..."))
+	// A trace leaves out the middle of a very deep stack. There any job's frame has to stand for that of j.
+	stack = debug.Stack()
+	return bytes.Contains(stack, frame) || bytes.Contains(stack, []byte(" frames elided...")) && inHoldKey()
 }
 
 // inHoldKey reports whether holdKey is among the callers.
 func inHoldKey() bool {
 	entry := reflect.ValueOf(holdKey).Pointer()
-	var pcs [16]uintptr
-	for frames, skip := pcs[:], 3; ; frames = make([]uintptr, 4*len(frames)) {
-		n := runtime.Callers(skip, frames)
-		for _, pc := range frames[:n] {
-			if pc-entry < holdKeySize && runtime.FuncForPC(pc-1).Entry() == entry {
-				return true
-			}
-		}
-		if n < len(frames) {
-			return false
-		}
-		skip += n
+	pcs := make([]uintptr, 256)
+	for runtime.Callers(0, pcs) == len(pcs) {
+		pcs = make([]uintptr, 2*len(pcs))
 	}
+	return slices.ContainsFunc(pcs, func(pc uintptr) bool { return pc != 0 && runtime.FuncForPC(pc-1).Entry() == entry })
 }
-
-// holdKeySize is more than the code of holdKey takes, however it is built.
-const holdKeySize = 4096

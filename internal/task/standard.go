@@ -46,10 +46,8 @@ func bare(ctx context.Context) context.Context {
 	if inner == nil {
 		return ctx
 	}
-	if deadline, ok := ctx.Deadline(); ok {
-		return WithDeadline(inner, deadline)
-	}
-	return inner
+	deadline, _ := ctx.Deadline()
+	return WithDeadline(inner, deadline)
 }
 
 // WithDeadline returns ctx with another answer from its Deadline method: none, if that is zero. It sets no
