@@ -102,7 +102,7 @@ func (l *line[V]) move(e *entry[V], age Age) {
 	switch {
 	case e == back && e.age.Before(age):
 		e.age = age
-	case e == l.front && !age.Before(back.age):
+	case e == l.front && e != back && !age.Before(back.age):
 		l.front, e.next.prev = e.next, nil
 		e.age, e.prev, e.next = age, back, nil
 		back.next, l.back = e, e
