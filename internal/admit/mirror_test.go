@@ -265,14 +265,15 @@ func (m *mirror) followPlace(t *modelTask, n *modelNode) {
 	t.takeFree(n)
 }
 
-// followMoves gives a free place to each task that has taken one rather than wait for its borrower.
-func (m *mirror) followMoves() {
+// followMoves gives a free place to each task that has taken one rather than wait for its borrower, and is
+// left in a stack of that height. One that has yielded leaves the place at once.
+func (m *mirror) followMoves(height int) {
 	for _, t := range m.tasks {
 		for _, p := range t.places {
 			if p == nil || p.top() == t || !t.wantsBack() || p.node.paused || p.node.full() {
 				continue
 			}
-			if len(stackOf(t, p.node)) <= 1 {
+			if len(stackOf(t, p.node)) == height {
 				t.leave(p)
 				t.takeFree(p.node)
 				t.places[p.node.id].shed()
@@ -283,7 +284,8 @@ func (m *mirror) followMoves() {
 
 // compare follows each change.
 func (m *mirror) compare() {
-	m.followMoves()
+	m.followMoves(0)
+	m.followMoves(1)
 	for _, t := range m.tasks {
 		m.release(t)
 	}
