@@ -254,7 +254,8 @@ func (t *Tree) nextClaimed() (p Pick, lent bool) {
 		}
 		c.block(pl.blockedAt, pl.obstacle)
 		if c.task != nil {
-			c.task.claimNextSubtask(pl.blockedAt)
+			c.task.claimNextMember(inSet, pl.blockedAt)
+			c.task.claimNextMember(inParent, pl.blockedAt)
 		}
 		if c.key != nil {
 			c.key.claimElders(round)

@@ -81,7 +81,7 @@ type nodeRare struct {
 
 	waits list.List[Wait] // for it
 	claim claim           // on behalf of those, and of its claims
-	walk  uint64          // see claimNextSubtask
+	walk  uint64          // see claimNextMember
 	round uint64          // see claimElders
 }
 

@@ -142,22 +142,22 @@ func (s *Set) claimFirst() {
 	}
 }
 
-// claimNextSubtask follows the failure of the claim of t. If its parent waits for any of its subtasks, the
-// next one in another node may fare better, unless the root was in the way. A permit speaks for no other.
-func (t *Task) claimNextSubtask(blockedAt *Node) {
-	s := t.sets[inParent].set
-	if s == nil || s.waits.Len() == 0 || s.node != nil || t.state != Queued {
+// claimNextMember follows the failure of the claim of t. If someone waits for one of its sets, the next member
+// in another node may fare better, unless the root was in the way. A permit or a retry speaks for no other.
+func (t *Task) claimNextMember(which int, blockedAt *Node) {
+	s := t.sets[which].set
+	if s == nil || s.waits.Len() == 0 || t.state != Queued {
 		return
 	}
-	if t.Kind != Permit {
-		if blockedAt.parent == nil {
+	if t.Kind != Permit && !t.listed {
+		if s.node != nil || blockedAt.parent == nil {
 			return
 		}
 		t.node.more().walk = s.walk
 	}
-	next := t.sets[inParent].link.Next()
+	next := t.sets[which].link.Next()
 	for next != nil && next.node.rare != nil && next.node.rare.walk == s.walk {
-		next = next.sets[inParent].link.Next()
+		next = next.sets[which].link.Next()
 	}
 	if next != nil {
 		next.claimPlaces()
