@@ -105,6 +105,7 @@ func (c *checker) holds() {
 			c.expect(!h.task.mayGoOn(w), "a wait has not been released")
 		}
 	}
+	c.expect(n.fussy || r.waiting.Len()+r.claimsBlocked == 0, "its refresh would skip its waiting tasks")
 	c.expect(r.reclaiming.Len() == 0 || n.used >= n.limit || n.paused, "a task waits for its borrower beside a free place")
 }
 

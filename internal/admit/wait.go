@@ -210,7 +210,7 @@ func (t *Task) file() {
 		t.listed = waiting
 		for i := range t.holds {
 			if h := &t.holds[i]; waiting {
-				h.node.rare.waiting.PushBack(&h.inWaiting, h)
+				h.node.more().waiting.PushBack(&h.inWaiting, h)
 			} else {
 				h.node.rare.waiting.Remove(&h.inWaiting)
 			}
