@@ -122,23 +122,24 @@ func (c *claim) passOn() {
 	}
 }
 
-// passBaton makes one claim of n due whose obstacle has gone, unless one is already.
+// passBaton makes the oldest claim of n due whose obstacle has gone, unless an older one is already.
 func (n *Node) passBaton() {
 	r := n.rare
-	if r.delegate != nil {
-		return
-	}
 	var first *entry[*claim]
 	for o := range obstacles {
 		if !n.poses(o) {
 			first = older(first, r.blocked[o].first())
 		}
 	}
-	if first != nil {
-		r.delegate = first.value
-		r.delegate.makeDue()
-		r.delegate.delegated = n
+	if first == nil || r.delegate != nil && !first.age.Before(r.delegate.entry.age) {
+		return
 	}
+	if r.delegate != nil {
+		r.delegate.delegated = nil
+	}
+	r.delegate = first.value
+	r.delegate.makeDue()
+	r.delegate.delegated = n
 }
 
 func (n *Node) poses(o obstacle) bool {
@@ -196,7 +197,7 @@ func (n *Node) obstacleTo(e *entry[Pick]) (o obstacle, free bool) {
 	p := e.value
 	paused := n.paused && !p.returns()
 	if h := p.Task.holdIn(n); h != nil {
-		if paused && h.below == nil {
+		if paused && h.below == nil && n.tree.lenderFor(p, n) == nil {
 			return pause, false
 		}
 		return none, false

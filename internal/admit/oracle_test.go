@@ -292,7 +292,7 @@ const (
 func (o *oracle) way(t *modelTask, n *modelNode) way {
 	own, paused := t.places[n.id], n.paused && t.state != Returning
 	switch {
-	case own != nil && paused && own.holders[0] == t:
+	case own != nil && paused && own.holders[0] == t && len(o.lendable(t, n)) == 0:
 		return notWhilePaused
 	case own != nil:
 		return byKeeping
