@@ -292,8 +292,7 @@ func TestTasksThatSubmitTheirNextRoundStarveNobody(t *testing.T) {
 		var poll task
 		poll = func(ctx context.Context) error {
 			time.Sleep(time.Second)
-			launch(ctx, limited, poll)
-			return nil
+			return second(workpool.TryGo(ctx, limited, asFuture(poll)))
 		}
 		launch(bg, limited, poll)
 		launch(bg, limited, poll)
