@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"runtime"
 	"testing"
 	"testing/synctest"
@@ -296,7 +297,11 @@ func TestHooksAndErrorsMayCallThePool(t *testing.T) {
 }
 
 func TestFirstCancellationWins(t *testing.T) {
-	for name, run := range runners {
+	ways := maps.Clone(runners)
+	ways["Go with no waiter"] = func(ctx context.Context, p *workpool.Pool, f task) error {
+		return second(workpool.TryGo(ctx, p, asFuture(f)))
+	}
+	for name, run := range ways {
 		for use, bind := range contextBindings {
 			for _, first := range []string{"deadline", "Stop"} {
 				bubble(t, name+"/"+use+"/"+first, func(t *testing.T) {
@@ -341,8 +346,7 @@ func TestFinishedTasksContextKeepsItsErrorAfterStop(t *testing.T) {
 					bound = bind(t, ctx)
 					return nil
 				}))
-				time.Sleep(time.Minute)
-				is(t, bound.Err(), context.DeadlineExceeded)
+				time.Sleep(time.Minute) // nobody looks at the context until both have happened
 				p.Stop()
 				is(t, bound.Err(), context.DeadlineExceeded)
 				is(t, context.Cause(bound), context.DeadlineExceeded)
