@@ -274,7 +274,7 @@ func (n *Node) Key() *Node {
 func (n *Node) refresh() {
 	for {
 		last := n.supply
-		if n.fussy {
+		if n.fussy || n.rare != nil {
 			n.refreshFussy()
 		} else {
 			n.supply = n.startable()

@@ -57,10 +57,9 @@ func (e *engine[T]) startCallLocked(rec *record[T]) {
 	rec.waiter = nil
 	e.startLocked(rec)
 	if rec.Kind == admit.Permit {
-		e.signalLocked(w)
+		e.lot.Signal(w)
 	} else {
-		w.signalled = true
-		e.wakeLocked(w)
+		e.lot.Wake(w)
 	}
 }
 
@@ -90,10 +89,14 @@ func (r *request[T]) leave(f task.Failure) (again bool) {
 	e := r.engine
 	e.lock()
 	again = r.leaveLocked(f)
+	w := r.waiter
+	sleeps := w != nil && !again && !e.excusedLocked(w)
 	e.unlock()
-	if r.waiter != nil && !again {
-		<-r.waiter.wake
-		e.freeWaiter(r.waiter)
+	if sleeps {
+		w.Sleep(nil)
+	}
+	if w != nil && !again {
+		_ = w.Free() // it has no result
 	}
 	return again
 }
@@ -105,18 +108,20 @@ func (r *request[T]) leaveLocked(f task.Failure) (again bool) {
 	f.Retry = f.Retry && r.node.mayRetry(r.Job)
 	if f.Retry {
 		if r.waiter == nil {
-			r.waiter = e.newWaiter()
+			r.waiter = e.lot.New()
 		}
 		r.record, r.asleep = e.begunLocked(r.Job), true
 		r.record.call, r.record.waiter = true, r.waiter
 	}
 	if r.waiter != nil {
-		r.waiter.signalled = false
+		r.waiter.Signalled = false
 	}
 	e.endAttemptLocked(r.node, r.record, r.Job, f)
 	if r.waiter != nil && !f.Retry {
-		e.signalLocked(r.waiter)
+		e.lot.Signal(r.waiter)
 	}
-	e.offering = r.node
+	if r.caller == nil {
+		e.offering = r.node
+	}
 	return f.Retry
 }

@@ -19,8 +19,8 @@ func (p *Pool[T]) Shutdown(ctx context.Context) error {
 	}
 	e.lock()
 	defer e.unlock()
-	if e.crew.Size() == 0 && e.factory.closeErrs != nil {
-		return errors.Join(err, errors.Join(e.factory.closeErrs...))
+	if e.crew.Size() == 0 && e.factory.CloseErrs != nil {
+		return errors.Join(err, errors.Join(e.factory.CloseErrs...))
 	}
 	return err
 }

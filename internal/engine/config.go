@@ -56,14 +56,15 @@ type RootConfig[T any] struct {
 
 // New returns a pool with no parent.
 func New[T any](c *Config, rc *RootConfig[T]) Pool[T] {
-	e := &engine[T]{tasks: rc.Tasks, epoch: time.Now(), waiters: new(sync.Pool), records: new(sync.Pool)}
+	e := &engine[T]{tasks: rc.Tasks, epoch: time.Now(), records: new(sync.Pool)}
 	e.Engine, e.Catch, e.Links = e, rc.Catch, new(task.Links)
 	if rc.Factory != nil {
-		e.factory = &factory{backOff: make(map[int]time.Duration)}
+		e.factory = new(factory)
 	}
 	e.crew.Keep, e.crew.Timeout = rc.MinWorkers, rc.IdleTimeout
 	e.sampling.Stopwatch, e.sampling.Epoch, e.slow.Epoch = rc.Stopwatch, e.epoch, e.epoch
 	e.sampling.Debug.Store(c.Log.WantsDebug())
+	e.lot.Init(e.signal)
 	e.needsWake.Store(true)
 	e.timed = c.Tuner != nil || c.Fair
 	e.root = e.newPoolNode(nil, c)

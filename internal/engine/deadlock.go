@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/park"
 	"github.com/workpool/workpool/internal/task"
 )
 
@@ -57,9 +58,7 @@ func (e *engine[T]) failLocked(d admit.Deadlock) {
 	e.after = append(e.after, func() { report(err) })
 	switch {
 	case d.Wait != nil:
-		w := d.Wait.Owner.(*waiter)
-		w.err = err
-		e.signalLocked(w)
+		e.lot.Fail(park.Of(d.Wait), err)
 	case d.Task.State() == admit.Returning:
 		d.Task.GiveUp()
 		e.endYieldLocked(recordOf[T](d.Task), err)

@@ -51,6 +51,7 @@ import (
 	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/bypass"
 	"github.com/workpool/workpool/internal/observe"
+	"github.com/workpool/workpool/internal/park"
 	"github.com/workpool/workpool/internal/queue"
 	"github.com/workpool/workpool/internal/runner"
 	"github.com/workpool/workpool/internal/task"
@@ -67,14 +68,13 @@ type engine[T any] struct {
 	factory   *factory // or nil
 	root      *node[T]
 	epoch     time.Time
-	waiters   *sync.Pool // apart, since the runtime lists them
-	records   *sync.Pool
+	records   *sync.Pool  // apart, since the runtime lists them
 	needsWake atomic.Bool // a push must call for a worker
 
 	queue bypass.Queue[T]
 
 	mu       sync.Mutex
-	woken    *waiter     // to be woken by unlock
+	lot      park.Lot
 	after    []func()    // to be called by unlock
 	offered  *node[T]    // whose spare places are on offer
 	offering *node[T]    // whose unlock should offer
@@ -115,23 +115,15 @@ func (e *engine[T]) catchUpLocked() {
 
 func (e *engine[T]) unlock() {
 	e.dispatchLocked()
-	if e.woken == nil && e.after == nil {
-		e.mu.Unlock()
-		return
+	woken, after := e.lot.Take(), e.after
+	if after != nil {
+		e.after = nil
 	}
-	w, after := e.woken, e.after
-	e.woken, e.after = nil, nil
 	e.mu.Unlock()
 	for _, f := range after {
 		f()
 	}
-	// A wake-up may be a system call, so it is kept out of the lock.
-	for w != nil {
-		next := w.next
-		w.next = nil
-		w.wake <- struct{}{}
-		w = next
-	}
+	woken.Go()
 }
 
 // unlockCalm is unlock for a turn that began calm, and has only pushed, started or ended tasks of rings. That
@@ -229,9 +221,7 @@ func (e *engine[T]) attendLocked() {
 			e.attendToLocked(nodeOf[T](n))
 		} else {
 			e.calm = false
-			w := e.tree.Released().Owner.(*waiter)
-			w.signalled = true
-			e.wakeLocked(w)
+			e.lot.Wake(park.Of(e.tree.Released()))
 		}
 	}
 }

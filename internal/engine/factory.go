@@ -6,17 +6,14 @@ import (
 	"time"
 
 	"github.com/workpool/workpool/internal/list"
-	"github.com/workpool/workpool/internal/retry"
+	"github.com/workpool/workpool/internal/park"
 	"github.com/workpool/workpool/internal/runner"
 )
 
 // A factory is what the lock guards of the making of users' Workers.
 type factory struct {
-	backOff   map[int]time.Duration // of the ids whose last call failed
-	resting   list.List[waiter]
-	alive     int     // Workers made and not yet closed
-	broken    error   // the failure that has ended the draining
-	closeErrs []error // for Shutdown
+	runner.FactoryLog
+	resting list.List[park.Waiter]
 }
 
 // Opening implements [runner.Engine].
@@ -33,9 +30,7 @@ func (w *worker[T]) Opened(err error) {
 	e.lock()
 	last := e.root.closed()
 	if err == nil {
-		f.alive++
-		f.broken = nil
-		delete(f.backOff, w.ID)
+		f.Made(w.ID)
 	}
 	e.unlock()
 	if err != nil {
@@ -50,27 +45,24 @@ func (w *worker[T]) rest(err error, last bool) {
 	e.root.pool.Report(err)
 	var backOff time.Duration
 	e.lock()
-	switch {
-	case e.root.Counts().Queued == 0 && e.root.closed():
-	case last && f.alive == 0:
-		f.broken = err
+	if closed := e.root.closed(); last == closed && (!closed || e.root.Counts().Queued > 0) {
+		backOff = f.Failed(w.ID, err, closed)
+		f.resting.PushBack(&w.parked.InList, &w.parked)
+	}
+	if f.Broken != nil {
 		e.wakeRestingLocked()
-	case last == e.root.closed():
-		backOff = retry.NextBackOff(f.backOff[w.ID])
-		f.backOff[w.ID] = backOff
-		f.resting.PushBack(&w.parked.inList, &w.parked)
 	}
 	e.unlock()
 	if backOff > 0 {
 		ctx, cancel := context.WithTimeout(context.Background(), backOff)
 		defer cancel()
-		w.parked.receive(ctx.Done())
+		w.parked.Sleep(ctx.Done())
 	}
 }
 
 func (e *engine[T]) wakeRestingLocked() {
 	for w := range e.factory.resting.All() {
-		e.signalLocked(w)
+		e.lot.Signal(w)
 	}
 }
 
@@ -84,7 +76,7 @@ func (w *worker[T]) Closed(err error) {
 	err = fmt.Errorf("workpool: closing worker %d: %w", w.ID, err)
 	e.lock()
 	if e.root.closed() {
-		f.closeErrs = append(f.closeErrs, err)
+		f.CloseErrs = append(f.CloseErrs, err)
 	}
 	awaited := e.root.more().watchers[exited].Len() > 0
 	e.unlock()
@@ -94,11 +86,11 @@ func (w *worker[T]) Closed(err error) {
 }
 
 func (e *engine[T]) dismissUserLocked(w *worker[T]) {
-	if w.parked.inList.Linked() {
-		e.factory.resting.Remove(&w.parked.inList)
+	if w.parked.InList.Linked() {
+		e.factory.resting.Remove(&w.parked.InList)
 	}
 	if w.HasHandler() {
-		e.factory.alive--
+		e.factory.Gone()
 	}
 	if e.failureLocked() != nil {
 		for _, n := range e.root.Subtree() {
@@ -112,5 +104,5 @@ func (e *engine[T]) failureLocked() error {
 	if e.factory == nil || e.crew.Size() > 0 {
 		return nil
 	}
-	return e.factory.broken
+	return e.factory.Broken
 }

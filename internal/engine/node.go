@@ -9,6 +9,7 @@ import (
 	"github.com/workpool/workpool/internal/bypass"
 	"github.com/workpool/workpool/internal/list"
 	"github.com/workpool/workpool/internal/observe"
+	"github.com/workpool/workpool/internal/park"
 	"github.com/workpool/workpool/internal/queue"
 	"github.com/workpool/workpool/internal/rate"
 	"github.com/workpool/workpool/internal/runner"
@@ -39,12 +40,12 @@ type cell[T any] struct {
 // nodeRare is what few nodes need, kept apart so that keys stay small.
 type nodeRare struct {
 	pauses   int
-	watchers [goals]list.List[waiter]
+	watchers [goals]list.List[park.Waiter]
 	watching int   // in all of those
 	refusal  error // if not ErrClosed
 	backlog  shed.Backlog
 	pace     *time.Timer
-	observer *observer // nil unless it is tuned or reports
+	observer *observe.Observer // nil unless it is tuned or reports
 }
 
 type phase uint8

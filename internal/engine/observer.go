@@ -5,26 +5,11 @@ import (
 	"github.com/workpool/workpool/internal/task"
 )
 
-// An observer runs the samplers of a node, and keeps the sums over time that they need.
-type observer struct {
-	tuner   *observe.Tuning // or nil
-	meter   observe.Meter
-	tickers []*observe.Ticker
-}
-
 func (e *engine[T]) addObserver(n *node[T], c *Config) {
-	o := &observer{tuner: c.Tuner}
-	n.more().observer = o
+	n.more().observer = observe.NewObserver(c.Tuner, c.Reporter, func(t *observe.Ticker) { e.tick(n, t) })
 	n.Observe(1)
 	if c.Tuner != nil {
-		o.tickers = append(o.tickers, &observe.Ticker{Sampler: c.Tuner})
 		n.applyTuning()
-	}
-	if c.Reporter != nil {
-		o.tickers = append(o.tickers, &observe.Ticker{Sampler: c.Reporter})
-	}
-	for _, t := range o.tickers {
-		t.Tick = func() { e.tick(n, t) }
 	}
 }
 
@@ -33,7 +18,7 @@ func (n *node[T]) tuner() *observe.Tuning {
 	if n.rare == nil || n.rare.observer == nil {
 		return nil
 	}
-	return n.rare.observer.tuner
+	return n.rare.observer.Tuner
 }
 
 // applyTuning gives n its tuner's setting.
@@ -47,20 +32,20 @@ func (n *node[T]) applyTuning() {
 func (e *engine[T]) readClockLocked(popped bool) {
 	e.tree.Now = e.now()
 	if r := e.root; r.tuner() != nil {
-		r.rare.observer.meter.Advance(e.tree.Now, observe.HasBacklog(&r.Node), popped)
+		r.rare.observer.Meter.Advance(e.tree.Now, observe.HasBacklog(&r.Node), popped)
 	}
 }
 
 // observeLocked follows each change to n, which has an observer. It starts its tickers if it has work.
 func (e *engine[T]) observeLocked(n *node[T]) {
 	o := n.rare.observer
-	if load := observe.LoadOf(&n.Node, n.rare.pace != nil); o.tuner != nil && load != o.meter.Load {
+	if load := observe.LoadOf(&n.Node, n.rare.pace != nil); o.Tuner != nil && load != o.Meter.Load {
 		if n != e.root { // whose sums are up to the start of this turn
-			o.meter.Continue(e.now())
+			o.Meter.Continue(e.now())
 		}
-		o.meter.Load = load
+		o.Meter.Load = load
 	}
-	for _, t := range o.tickers {
+	for _, t := range o.Tickers {
 		if !t.Ticking() && n.Counts().Unfinished() > 0 {
 			e.tickers.Start(t, e.sampleLocked(n))
 		}
@@ -68,7 +53,7 @@ func (e *engine[T]) observeLocked(n *node[T]) {
 }
 
 func (e *engine[T]) sampleLocked(n *node[T]) observe.Snapshot {
-	s, meter := e.snapshotLocked(n), &n.rare.observer.meter
+	s, meter := e.snapshotLocked(n), &n.rare.observer.Meter
 	s.Now = e.now()
 	meter.Continue(s.Now)
 	s.Sums = meter.Sums

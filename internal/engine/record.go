@@ -6,6 +6,7 @@ import (
 	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/bypass"
 	"github.com/workpool/workpool/internal/observe"
+	"github.com/workpool/workpool/internal/park"
 	"github.com/workpool/workpool/internal/shed"
 	"github.com/workpool/workpool/internal/task"
 )
@@ -21,9 +22,9 @@ type record[T any] struct {
 type recordState[T any] struct {
 	bypass.Slot[T]
 	node   *node[T]
-	call   bool      // it runs on the goroutine of its waiter
-	waiter *waiter   // that sleeps until it is accepted, or if it is a call, until it starts
-	until  task.Base // ends the wait of an applicant
+	call   bool         // it runs on the goroutine of its waiter
+	waiter *park.Waiter // that sleeps until it is accepted, or if it is a call, until it starts
+	until  task.Base    // ends the wait of an applicant
 
 	attempts int // that have failed
 	lastErr  error
@@ -32,8 +33,8 @@ type recordState[T any] struct {
 	timer    *time.Timer // of that, or of its retry
 	sample   observe.Sample
 
-	yields   int     // goroutines that are in Yield
-	returner *waiter // the last of them, once it wants the places back
+	yields   int          // goroutines that are in Yield
+	returner *park.Waiter // the last of them, once it wants the places back
 }
 
 func recordOf[T any](t *admit.Task) *record[T] { return t.Owner.(*record[T]) }
@@ -160,8 +161,7 @@ func (e *engine[T]) dropLocked(rec *record[T], o task.Outcome) {
 		}
 	}
 	if w := rec.waiter; w != nil {
-		w.err = o.Err
-		e.signalLocked(w)
+		e.lot.Fail(w, o.Err)
 	}
 	e.freeRecordLocked(rec)
 }

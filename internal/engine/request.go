@@ -6,6 +6,7 @@ import (
 
 	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/bypass"
+	"github.com/workpool/workpool/internal/park"
 	"github.com/workpool/workpool/internal/runner"
 	"github.com/workpool/workpool/internal/task"
 )
@@ -26,9 +27,9 @@ type request[T any] struct {
 	until <-chan struct{} // if set, in place of ctx
 
 	// Set by tryLocked. With a waiter and no record, it is to wait for the other subtasks of its caller.
-	waiter  *waiter
+	waiter  *park.Waiter
 	record  *record[T]
-	asleep  bool           // that waiter has yet to be signalled
+	asleep  bool           // that waiter has to sleep
 	attempt runner.Attempt // of a call
 }
 
@@ -92,7 +93,7 @@ func (r *request[T]) tryLocked(until task.Base) error {
 	case err != nil:
 		return err
 	case !fits && parent != nil:
-		r.waiter = e.newWaiter()
+		r.waiter = e.lot.New()
 	case !fits || parent != nil:
 		r.enqueueLocked(parent, fits, until)
 	case r.call && n.StartsAtOnce() && e.unthrottledLocked(n):
@@ -132,7 +133,7 @@ func (r *request[T]) enqueueLocked(parent *record[T], fits bool, until task.Base
 	e := r.engine
 	rec := e.recordFor(r.node, r.Slot, r.kind)
 	if r.call || !fits {
-		r.waiter, r.record = e.newWaiter(), rec
+		r.waiter, r.record = e.lot.New(), rec
 		rec.waiter, rec.call, rec.until = r.waiter, r.call, until
 	}
 	if parent == nil && r.node.pool.maxWait > 0 && (r.kind != admit.Plain || !fits) {
@@ -149,13 +150,12 @@ func (r *request[T]) enqueueLocked(parent *record[T], fits bool, until task.Base
 	}
 	w := r.waiter
 	if parent != nil {
-		w.wait.Where = r.where
-		w.wait.Begin(&parent.Task, admit.Target{Task: &rec.Task})
+		w.Wait.Where = r.where
+		w.Wait.Begin(&parent.Task, admit.Target{Task: &rec.Task})
 	}
-	e.nextLocked()
-	r.asleep = !w.signalled
+	r.asleep = !e.excusedLocked(w)
 	if r.asleep && parent != nil {
-		w.wait.Since = e.now()
+		w.Wait.Since = e.now()
 	}
 }
 
@@ -163,42 +163,37 @@ func (r *request[T]) enqueueLocked(parent *record[T], fits bool, until task.Base
 // first, it drops the record. A call of Do keeps its waiter.
 func (r *request[T]) await() error {
 	e, w := r.engine, r.waiter
-	var done <-chan struct{}
-	if r.asleep {
-		done = r.done()
-	}
-	if !w.receive(done) {
+	if r.asleep && !w.Sleep(r.done()) {
 		e.lock()
-		if !w.signalled {
+		if !w.Signalled {
 			e.dropLocked(r.record, task.Skipped(errGaveUp))
 		}
 		e.unlock()
-		<-w.wake
+		w.Sleep(nil)
 	}
-	if w.passOn != nil {
-		e.passOn(nodeOf[T](w.passOn))
+	if w.PassOn != nil {
+		e.passOn(nodeOf[T](w.PassOn))
 	}
-	err := w.err
-	if err == nil && r.call {
+	if w.Err == nil && r.call {
 		r.attempt.Sample = r.record.sample
 	}
-	if err != nil || !r.call || r.Job == nil {
+	if w.Err != nil || !r.call || r.Job == nil {
 		r.waiter = nil
-		e.freeWaiter(w)
+		return w.Free()
 	}
-	return err
+	return nil
 }
 
 // awaitSubtask lends the places of r's caller to its subtasks until one has ended, and then tries r again.
 func (r *request[T]) awaitSubtask(until task.Base) error {
 	e, w, done := r.engine, r.waiter, r.ctx.Done()
 	r.waiter = nil
-	w.wait.Where = r.caller.Where(r.via)
+	w.Wait.Where = r.caller.Where(r.via)
 	e.lock()
 	if parent := e.begunLocked(r.caller); parent != nil && !parent.MaySubmit() {
 		e.lendLocked(w, parent, admit.Target{Set: parent.Subtasks()}, true)
 	} else {
-		e.signalLocked(w)
+		e.lot.Signal(w)
 	}
 	e.unlock()
 	err := w.EndAt(nil, done)

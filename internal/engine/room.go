@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/park"
 	"github.com/workpool/workpool/internal/task"
 )
 
@@ -24,12 +25,12 @@ func (e *engine[T]) applyLocked(rec *record[T]) {
 func (e *engine[T]) admitLocked(n *node[T]) {
 	for !n.Waking && n.Owes() && n.FreeRoom() > 0 {
 		if w := e.admitOneLocked(n); w != nil && n.Owes() {
-			n.Waking, w.passOn = true, &n.Node
+			n.Waking, w.PassOn = true, &n.Node
 		}
 	}
 }
 
-func (e *engine[T]) admitOneLocked(n *node[T]) (woken *waiter) {
+func (e *engine[T]) admitOneLocked(n *node[T]) (woken *park.Waiter) {
 	e.queue.Seal()
 	if t := n.Admitted(); t != nil {
 		woken = e.letInLocked(recordOf[T](t))
@@ -46,7 +47,7 @@ func (e *engine[T]) passOn(n *node[T]) {
 
 // letInLocked accepts the task of an applicant, unless that has given up. It returns the submitter, if it
 // has woken that to go on.
-func (e *engine[T]) letInLocked(rec *record[T]) (woken *waiter) {
+func (e *engine[T]) letInLocked(rec *record[T]) (woken *park.Waiter) {
 	n, w := rec.node, rec.waiter
 	if rec.until.Over() || rec.Job != nil && rec.Job.Scope().Over() {
 		e.dropLocked(rec, task.Skipped(errGaveUp))
@@ -67,7 +68,7 @@ func (e *engine[T]) letInLocked(rec *record[T]) (woken *waiter) {
 	} else {
 		e.acceptLocked(rec, nil)
 	}
-	e.signalLocked(w)
+	e.lot.Signal(w)
 	return w
 }
 

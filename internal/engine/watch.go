@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/park"
 	"github.com/workpool/workpool/internal/task"
 )
 
@@ -56,11 +57,10 @@ func (n *node[T]) addPauses(delta int) {
 // watch calls begin under the lock, and waits for the node of p to achieve g, if only for a moment.
 func (p *Pool[T]) watch(ctx context.Context, g goal, begin func(*node[T])) error {
 	e, done := p.engine, ctx.Done()
-	w := e.newWaiter()
-	defer e.freeWaiter(w)
+	w := e.lot.New()
 	via, caller := e.callerOf(ctx)
 	if caller != nil {
-		w.wait.Where = caller.Where(via)
+		w.Wait.Where = caller.Where(via)
 	}
 	var watched *node[T]
 	p.with(func(n *node[T]) {
@@ -68,34 +68,35 @@ func (p *Pool[T]) watch(ctx context.Context, g goal, begin func(*node[T])) error
 		begin(n)
 		e.beginWatchLocked(w, n, g, e.begunLocked(caller), task.IsClosed(done))
 	})
-	if woken := w.receive(done); !woken || caller != nil {
+	if woken := w.Sleep(done); !woken || caller != nil {
 		e.lock()
-		if w.inList.Linked() {
+		if w.InList.Linked() {
 			e.endWatchLocked(w, watched, g, errGaveUp)
 		}
 		e.unlock()
 		if !woken {
-			<-w.wake
+			w.Sleep(nil)
 		}
 	}
-	if w.err == errGaveUp { //nolint:errorlint // it is never wrapped
+	err := w.Free()
+	if err == errGaveUp { //nolint:errorlint // it is never wrapped
 		return ctx.Err()
 	}
-	return w.err
+	return err
 }
 
 // beginWatchLocked makes w a watcher of n, or signals it. Self is the task that it waits through, or nil.
-func (e *engine[T]) beginWatchLocked(w *waiter, n *node[T], g goal, self *record[T], gaveUp bool) {
+func (e *engine[T]) beginWatchLocked(w *park.Waiter, n *node[T], g goal, self *record[T], gaveUp bool) {
 	over, err := e.achievedLocked(n, g)
 	switch {
 	case over:
-		w.err = err
+		w.Err = err
 	case self != nil && self.node.Within(&n.Node):
-		w.err = errSelfWait
+		w.Err = errSelfWait
 	case gaveUp:
-		w.err = errGaveUp
+		w.Err = errGaveUp
 	default:
-		n.more().watchers[g].PushBack(&w.inList, w)
+		n.more().watchers[g].PushBack(&w.InList, w)
 		n.rare.watching++
 		n.Observe(1)
 		n.Pin()
@@ -106,7 +107,7 @@ func (e *engine[T]) beginWatchLocked(w *waiter, n *node[T], g goal, self *record
 		}
 		return
 	}
-	e.signalLocked(w)
+	e.lot.Signal(w)
 }
 
 // achievedLocked reports whether the wait for g in n is over, and with what error.
@@ -138,13 +139,12 @@ func (e *engine[T]) notifyLocked(n *node[T]) {
 	}
 }
 
-func (e *engine[T]) endWatchLocked(w *waiter, n *node[T], g goal, err error) {
-	n.rare.watchers[g].Remove(&w.inList)
+func (e *engine[T]) endWatchLocked(w *park.Waiter, n *node[T], g goal, err error) {
+	n.rare.watchers[g].Remove(&w.InList)
 	n.rare.watching--
 	n.Observe(-1)
-	if !w.signalled { // or else it has been failed, to end a deadlock
-		w.err = err
-		e.signalLocked(w)
+	if !w.Signalled { // or else it has been failed, to end a deadlock
+		e.lot.Fail(w, err)
 	}
 	n.Unpin()
 }

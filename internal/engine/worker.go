@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/bypass"
+	"github.com/workpool/workpool/internal/park"
 	"github.com/workpool/workpool/internal/runner"
 	"github.com/workpool/workpool/internal/task"
 )
@@ -19,7 +20,7 @@ type worker[T any] struct {
 
 	turns  uint32 // of the lock
 	member runner.Member[worker[T]]
-	parked waiter
+	parked park.Waiter
 }
 
 // Next implements [runner.Engine].
@@ -54,7 +55,7 @@ func (w *worker[T]) Next() bool {
 		w.Reader.Release()
 		e.parkLocked(w)
 		e.unlock()
-		<-w.parked.wake
+		w.parked.Sleep(nil)
 		if w.member.State == runner.Retiring {
 			return false
 		}

@@ -20,7 +20,7 @@ func (e *engine[T]) canWakeLocked(lent bool) bool {
 	if e.crew.In(runner.Searching) > 0 {
 		return false
 	}
-	return e.crew.Idle() > 0 || lent || e.crew.Size() < e.mostWorkersLocked() && (e.factory == nil || e.factory.broken == nil)
+	return e.crew.Idle() > 0 || lent || e.crew.Size() < e.mostWorkersLocked() && (e.factory == nil || e.factory.Broken == nil)
 }
 
 // wakeForLocked wakes or starts a worker for p.
@@ -42,10 +42,11 @@ func (e *engine[T]) callWorker() {
 	case !e.needsWake.Load():
 		e.mu.Unlock()
 	case e.crew.Idle() > 0 && e.queue.Cells.Ready():
-		w := e.crew.Unpark(runner.Searching)
+		e.sendWorkerLocked()
 		e.needsWake.Store(false)
+		woken := e.lot.Take()
 		e.mu.Unlock()
-		w.parked.wake <- struct{}{}
+		woken.Go()
 	default:
 		e.catchUpLocked()
 		e.unlock()
@@ -66,12 +67,12 @@ func (e *engine[T]) relieveSearcherLocked() {
 // sendWorkerLocked wakes an idle worker, or else starts one.
 func (e *engine[T]) sendWorkerLocked() {
 	if e.crew.Idle() > 0 {
-		e.wakeLocked(&e.crew.Unpark(runner.Searching).parked)
+		e.lot.Wake(&e.crew.Unpark(runner.Searching).parked)
 		return
 	}
 	w := &worker[T]{engine: e}
 	w.Tasks, w.Reader, w.ID = e.tasks, e.queue.Cells.NewReader(), e.crew.Join(&w.member, w)
-	w.parked.wake = make(chan struct{}, 1)
+	w.parked.Init()
 	go w.Live(w, &e.root.pool.Pool)
 }
 
@@ -89,7 +90,7 @@ func (e *engine[T]) parkLocked(w *worker[T]) {
 	}
 }
 
-func (e *engine[T]) retireLocked() { e.wakeLocked(&e.crew.Unpark(runner.Retiring).parked) }
+func (e *engine[T]) retireLocked() { e.lot.Wake(&e.crew.Unpark(runner.Retiring).parked) }
 
 // retireSurplusLocked retires the idle and resting workers that no task can need.
 func (e *engine[T]) retireSurplusLocked() {

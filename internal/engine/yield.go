@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/park"
 	"github.com/workpool/workpool/internal/task"
 )
 
@@ -33,12 +34,12 @@ func (e *engine[T]) beginYield(j *task.Job) (attempt int, ok bool) {
 }
 
 func (e *engine[T]) endYield(j *task.Job, attempt int) error {
-	var w *waiter
+	var w *park.Waiter
 	e.lock()
 	if rec := e.begunLocked(j); rec != nil && j.Attempt() == attempt {
 		rec.yields--
 		if rec.yields == 0 {
-			w = e.newWaiter()
+			w = e.lot.New()
 			rec.returner = w
 			rec.Return()
 		}
@@ -47,16 +48,14 @@ func (e *engine[T]) endYield(j *task.Job, attempt int) error {
 	if w == nil {
 		return nil
 	}
-	defer e.freeWaiter(w)
-	<-w.wake
-	return w.err
+	w.Sleep(nil)
+	return w.Free()
 }
 
 // endYieldLocked wakes the goroutine that waits for the places of rec, if there is one.
 func (e *engine[T]) endYieldLocked(rec *record[T], err error) {
 	if w := rec.returner; w != nil {
-		w.err = err
-		e.signalLocked(w)
+		e.lot.Fail(w, err)
 	}
 	rec.yields, rec.returner = 0, nil
 }

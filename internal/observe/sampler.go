@@ -37,8 +37,7 @@ type Sampler interface {
 // A Ticker runs one sampler. The engine's lock guards it.
 type Ticker struct {
 	Sampler
-	Tick func() // is called when a sample is due, without the lock
-
+	tick      func()
 	timer     *time.Timer // nil unless it is pending or firing
 	inTicking list.Node[Ticker]
 }
@@ -55,10 +54,10 @@ func (t *Ticker) Ticking() bool { return t.timer != nil }
 // Start gives t a timer, since its pool has work.
 func (ts *Tickers) Start(t *Ticker, s Snapshot) {
 	ts.ticking.PushBack(&t.inTicking, t)
-	t.timer = time.AfterFunc(t.Resume(s), t.Tick)
+	t.timer = time.AfterFunc(t.Resume(s), t.tick)
 }
 
-// Ticked ends a Tick of t. The timer is set again only here, so ticks do not overlap.
+// Ticked ends a tick of t. The timer is set again only here, so ticks do not overlap.
 func (ts *Tickers) Ticked(t *Ticker, s Snapshot) {
 	if d, ok := t.Next(s); ok {
 		t.timer.Reset(d)
@@ -75,6 +74,29 @@ func (ts *Tickers) Hurry() {
 			t.timer.Reset(0)
 		}
 	}
+}
+
+// An Observer is the samplers of one pool, and the sums over time that they need.
+type Observer struct {
+	Tuner   *Tuning // or nil
+	Meter   Meter
+	Tickers []*Ticker
+}
+
+// NewObserver returns that of a pool with a tuner and a reporter, either of which may be nil. It calls tick for
+// each Ticker that is due.
+func NewObserver(tuner *Tuning, reporter *Progress, tick func(*Ticker)) *Observer {
+	o := &Observer{Tuner: tuner}
+	if tuner != nil {
+		o.Tickers = append(o.Tickers, &Ticker{Sampler: tuner})
+	}
+	if reporter != nil {
+		o.Tickers = append(o.Tickers, &Ticker{Sampler: reporter})
+	}
+	for _, t := range o.Tickers {
+		t.tick = func() { tick(t) }
+	}
+	return o
 }
 
 // Sums are over a pool's life.
