@@ -16,12 +16,8 @@ func TestRingsThatShareBuffersEachKeepTheirOrder(t *testing.T) {
 		i := random.IntN(len(rings))
 		r := &rings[i]
 		for range random.IntN(40) {
-			cell := r.Push(&buffers)
-			if *cell != 0 {
-				t.Fatalf("a new cell holds %d", *cell)
-			}
 			pushed[i]++
-			*cell = pushed[i]
+			r.Push(pushed[i], &buffers)
 		}
 		for range min(random.IntN(50), r.Len()) {
 			popped[i]++
@@ -38,7 +34,7 @@ func TestRingsThatShareBuffersEachKeepTheirOrder(t *testing.T) {
 
 func fillAndEmpty(r *Ring[int64], b *Buffers[int64], values int) {
 	for range values {
-		r.Push(b)
+		r.Push(1, b)
 	}
 	for range values {
 		r.Pop(b)
