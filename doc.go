@@ -1,4 +1,4 @@
-// Package workpool runs tasks on a bounded number of goroutines.
+// Package workpool runs a bounded number of tasks at a time.
 //
 // A pool has a limit, the most tasks that run at a time, and a queue. There is one
 // kind of pool, [Of], and three ways to make it: [New] for functions, [NewFunc] for
@@ -18,7 +18,7 @@
 // [ForEach]. They need a pool made by [New], or a child of one. Their functions get
 // a context, and a panic comes back as a [*PanicError].
 //
-// [Of.Acquire] takes a permit, under which the caller does the work itself.
+// [Do] runs its function on the caller's goroutine. [Of.Acquire] takes a bare permit.
 // [Batch] gathers a stream into slices, and [WithRetry] runs failed work again.
 //
 // # Scheduling
@@ -38,15 +38,19 @@
 //
 //   - Once. An accepted task runs exactly once, or comes back from [Of.Stop]. A
 //     refused one never runs.
-//   - Limit. A task starts only when fewer than limit are running.
-//   - Room. A pool holds its limit plus its queue size of unfinished tasks. A task's
-//     room is free before its result is visible.
+//   - Limit. A task starts only when it has a place in its pool and in each above,
+//     and holds those until it ends.
+//   - Room. A pool holds its limit plus its queue size of unfinished tasks, and up
+//     to its limit more that can start at once. A task's room is free before its
+//     result is visible.
 //   - Order. Tasks leave the queue in the order accepted, apart from priorities,
-//     fair shares, tasks held back by a child's limit or their key, and nested work.
+//     fair shares, tasks held back by a child's limit or their key, and work on a
+//     lent place. A key's tasks start in that order, whoever submits them, waits
+//     for them or retries them.
 //   - Progress. A queued task starts when there is a place, and a waiting submitter
 //     goes on when there is room, even if no other task ever ends. None starves.
 //   - Isolation. A panic or [runtime.Goexit] costs the pool no capacity, and is
-//     reported with its stack.
+//     reported with its stack: to the error handler, if nobody is waiting for it.
 //   - Nothing left. A pool has no goroutine or timer before its first task, once its
 //     idle workers have retired, or after it has closed.
 //   - Memory model. A submit happens before its task. A task's end happens before
@@ -64,18 +68,19 @@
 //
 // # Nesting
 //
-// A function that the pool gave a context may submit to that pool and wait for the
-// result, at any depth, with a limit of 1 and no queue too. It must pass that
-// context, or one derived from it.
+// While a task waits through the context that the pool gave it, the work that it
+// is waiting for may use its places, one task at a time. Nothing else may. So a task
+// can call its own pool at any depth, with a limit of 1 and no queue too, and the
+// limit still bounds what tasks hold. It has its places back before it goes on.
 //
-// Such nested work needs no room. It goes before outside work, deepest first, and
-// runs during a pause and a Shutdown. While any goroutine waits through a task's
-// context, the task lends its place under the limit; it has the place back before
-// the last of them goes on. Once the task has ended, its context is an ordinary one.
+// Work that comes with an unfinished task's context is a subtask. For a free place it
+// queues like any other. It does not wait for room, and Shutdown accepts it until the
+// pool has drained. But a task that has as many unfinished subtasks as the root pool
+// has room waits for one of them. Once a task has ended, its context is an ordinary one.
 //
-// By default any task may use a place that is lent, so the limit does not bound what
-// waiting tasks hold. With [WithStrictLimit] it does.
+// Tasks that wait for each other's places get [ErrDeadlock]. [Yield] is for a wait
+// that the pool cannot see, such as a receive from a channel.
 //
-// Plain func() tasks, a [Worker], the holder of a permit and a receive from
-// [Future.Done] have no such protection: if they wait for their own pool, they can deadlock it.
+// Plain func() tasks, a [Worker] and the holder of a permit have no such context: if
+// they wait for their own pool, they can deadlock it.
 package workpool

@@ -10,8 +10,11 @@ import (
 // methods are safe for concurrent use.
 type Future[R any] struct{ future flow.Future[R] }
 
-// Do runs task on pool and returns its error. It is [Go] and [Future.Wait] in one,
-// except that once task has started, Do returns only when task has returned.
+// Do waits for a place in pool, runs task on the caller's goroutine, and returns its error. The task gets
+// a context as it would from [Go], and is retried, counted and stopped like any other.
+//
+// A panic comes back as a [*PanicError]. A [runtime.Goexit] goes to the error handler, and on to end the
+// caller. Afterwards the goroutine has the pprof labels of ctx, as after [runtime/pprof.Do].
 func Do(ctx context.Context, pool *Pool, task func(context.Context) error) error {
 	if err := checkWork(pool, "task", task == nil); err != nil {
 		return err
@@ -25,8 +28,8 @@ func Do(ctx context.Context, pool *Pool, task func(context.Context) error) error
 // that happens before fn starts, it never does, and the Future ends at once. Neither the return of
 // fn nor a graceful close ends it, so a result such as a response body may depend on it.
 //
-// A panic in fn becomes a [*PanicError] in the Future. If nobody is waiting because a Wait has given
-// up or ctx has ended, it goes to the pool's error handler too.
+// A panic in fn becomes a [*PanicError] in the Future. If nobody is in [Future.Wait] at the time, it
+// goes to the pool's error handler too.
 func Go[R any](ctx context.Context, pool *Pool, fn func(context.Context) (R, error)) *Future[R] {
 	f := new(Future[R])
 	if err := f.submit(ctx, pool, fn, true); err != nil {
@@ -55,10 +58,9 @@ func (f *Future[R]) submit(ctx context.Context, pool *Pool, fn func(context.Cont
 // Wait returns the function's result. If ctx ends first, Wait gives up with the
 // context's error, and the function is not disturbed.
 //
-// A task that passes its own context lends its place in the pool while it waits.
+// A task that passes its own context lends its places to the function while it waits.
 func (f *Future[R]) Wait(ctx context.Context) (R, error) { return f.future.Wait(ctx) }
 
 // Done returns a channel that is closed when the result is ready, for use in a
-// select. A task that receives from it keeps its place in the pool, and so can
-// deadlock a pool that [Future.Wait] would not.
+// select. The pool cannot see that wait, so a task wraps it in [Yield].
 func (f *Future[R]) Done() <-chan struct{} { return f.future.Done() }

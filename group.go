@@ -27,7 +27,7 @@ type GroupOption struct {
 // pool's own limit. As many more may be queued; beyond that [Group.Go] waits, so
 // that a slow group does not fill the pool.
 //
-// The limit is strict, as by [WithStrictLimit]: it bounds what the tasks hold while they wait.
+// A wait for that limit is no overload: [WithMaxWait] sheds none of the tasks once one has started.
 func WithGroupLimit(limit int) GroupOption {
 	return GroupOption{func(g *Group) error {
 		if g.group.Limit == 0 || limit < g.group.Limit {
@@ -72,8 +72,9 @@ func NewGroup(ctx context.Context, pool *Pool, opts ...GroupOption) *Group {
 // Go waits for room in the pool, and adds task to the group. If task cannot be
 // added, that is a failure of the group, which Wait reports.
 //
-// The context is the caller's own. It bounds the wait for room; a task that adds
-// tasks passes the one that it was given, and then never waits. The context that
+// The context is the caller's own. It bounds the wait for room. A task that adds
+// tasks passes the one that it was given, and then waits only if it has a pool's
+// room of unfinished subtasks. The context that
 // task gets has the values of ctx and of the group's. It ends when the group is
 // cancelled, the pool is stopped, or Wait returns.
 func (g *Group) Go(ctx context.Context, task func(context.Context) error) {
@@ -101,9 +102,10 @@ func (g *Group) add(ctx context.Context, task func(context.Context) error, wait 
 // Wait returns when every task of the group has ended or been skipped, those that
 // tasks add meanwhile included. It returns the first real error, and not the
 // cancellations that this set off. It never returns nil if a task was skipped.
+// A panic that comes before the call of Wait goes to the pool's error handler too.
 //
-// If the group was made with a task's context, that task lends its place in the
-// pool while it waits. A task must not wait for the group that it is in.
+// If the group was made with a task's context, that task lends its places to the
+// group while it waits. A task must not wait for the group that it is in.
 func (g *Group) Wait() error {
 	if g.invalid != nil || g.group == nil {
 		return g.invalid

@@ -33,9 +33,7 @@ func NewKeyed[K comparable, T any](pool *Of[T], opts ...Option) (*Keyed[K, T], e
 	return &Keyed[K, T]{keys: engine.NewKeys[K](&pool.pool, &c.Config), pool: pool}, nil
 }
 
-// Submit is [Of.Submit] under a key. It waits for room in the key's queue and in the
-// pool. A task that passes its own context never waits for room, but what it submits keeps
-// its place in the key's order, and is held by a pause like outside work.
+// Submit is [Of.Submit] under a key. It waits for room in the key's queue and in the pool.
 func (k *Keyed[K, T]) Submit(ctx context.Context, key K, task T) error {
 	return k.keys.Submit(ctx, key, task)
 }
@@ -47,7 +45,7 @@ func (k *Keyed[K, T]) TrySubmit(key K, task T) error {
 
 // For returns a key as a pool, so that [Do], [Go], groups, streams and [Of.Acquire] work by key.
 // The result is a small handle, which need not be kept or closed: all those of equal keys share one
-// limit and one queue. The limit is strict, as by [WithStrictLimit].
+// limit and one queue.
 //
 // Its methods concern that key's tasks alone, and it remembers nothing once the key is idle:
 //
@@ -58,10 +56,9 @@ func (k *Keyed[K, T]) TrySubmit(key K, task T) error {
 //     Then the key can be used again.
 //   - Resize, ResizeQueue and Child return an error.
 //
-// Work that a task submits through its context with Do, Go or a group is nested, and goes before the
-// key's other tasks. A task that waits through its context lends its key only to work that it is
-// waiting for, directly or not. If the tasks of two keys call each other's, the pool finds the
-// deadlock in about a millisecond, and one of them lends its key to the other's call.
+// A task that waits lends its key only to its own subtasks. With a key limit of 1 it does so only for a wait
+// on its own goroutine, so it should call its key with a [Group] rather than from goroutines that it starts.
+// If the tasks of two keys call each other's, one of the calls fails with [ErrDeadlock].
 func (k *Keyed[K, T]) For(key K) *Of[T] {
 	return &Of[T]{pool: k.keys.For(key), log: k.pool.log, plain: k.pool.plain}
 }

@@ -8,12 +8,13 @@ import (
 // stays open. The end of each task that it waited for happens before it returns.
 //
 // A task cannot wait for its own pool. One that passes its context gets an error;
-// a plain task deadlocks. A task may wait for a child pool that it is not in, whose
-// tasks then count as nested work.
+// a plain task deadlocks. A task may wait for a child pool that it is not in, and lends
+// its places to that pool's tasks meanwhile.
 func (p *Of[T]) Wait(ctx context.Context) error { return p.pool.Wait(ctx) }
 
 // Pause stops tasks from starting, and returns when the running ones have ended.
-// Submits are still accepted, as far as there is room.
+// Submits are still accepted, as far as there is room. Work that a running task
+// waits for goes on, in that task's place.
 //
 // Pauses overlap: tasks start again when resume has been called for each. Resume
 // is never nil, and may be called more than once. On an error the pause has been
@@ -21,8 +22,8 @@ func (p *Of[T]) Wait(ctx context.Context) error { return p.pool.Wait(ctx) }
 // [ErrClosed].
 func (p *Of[T]) Pause(ctx context.Context) (resume func(), err error) { return p.pool.Pause(ctx) }
 
-// Shutdown refuses new tasks, runs those that are queued, and waits for the
-// workers to exit. It returns the errors of their Close methods, joined. If ctx
+// Shutdown refuses new tasks other than subtasks, runs those that are queued, and
+// waits for the workers to exit. It returns the errors of their Close methods, joined. If ctx
 // ends first it returns the context's error, and the pool goes on draining. To
 // give up instead:
 //

@@ -118,8 +118,8 @@ func WithMinWorkers(n int) Option {
 }
 
 // WithErrorHandler sets the function that receives each error that has no
-// waiter: one from a [Worker], a factory or a [Limiter], or a [*PanicError]. By
-// default they are logged at error level.
+// waiter: one from a [Worker], a factory or a [Limiter], or a [*PanicError]. It also
+// gets each [ErrDeadlock]. By default they are logged at error level.
 //
 // The handler may run on many goroutines at once. A task that failed counts as
 // running until the handler returns, so the handler must not wait for the pool.

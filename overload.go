@@ -13,10 +13,10 @@ import (
 // [ErrFull]. Under lasting overload it is refused on arrival, and what is accepted waits about
 // half of d.
 //
-// It applies to [Do], futures, a group's tasks and [Of.Acquire]. A stream or a [MapSlice] is one
-// call, which is never shed once an item has started. A plain Submit waits at most d for room, and
-// what it accepts always runs. Nested work and retries are exempt. A wait for a key's or
-// a group's own limit counts like any other.
+// It applies to [Do], futures, a group's tasks and [Of.Acquire]. A stream, a [MapSlice] or a group
+// with a limit is one call, which is never shed once an item has started. A plain Submit waits at most d for room, and
+// what it accepts always runs. Subtasks and retries are exempt. A wait for a key's own limit
+// counts like any other.
 //
 // It covers the pool's keys and children too, unless a child has its own. A key's or a
 // child's work is refused on arrival only when its own backlog is too long.
@@ -34,10 +34,9 @@ func WithMaxWait(d time.Duration) Option {
 // A tenant that sends long tasks gets no more time than one that sends short ones, and one that
 // wants less than its share gets all that it wants.
 //
-// Nor does a heavy tenant's backlog keep a quiet one out of a full pool. A quiet tenant's [Do] or
-// [Of.Acquire] is queued at once. So are its other tasks, for as long as heavier tenants have
-// queued calls that have waiters. The pool then holds that many tasks beyond its room. Otherwise a
-// quiet tenant is the first to get room.
+// Nor does a heavy tenant's backlog keep a quiet one out of a full pool. A submitter that waits for room
+// has its tenant's turn like a queued task. And a tenant with no task is let in at once while others have
+// calls queued, up to the pool's limit of tasks beyond its room.
 func WithFairShare() Option {
 	return Option{"WithFairShare", forRoot | forChild | forKeys, func(c *config) error {
 		c.Fair = true

@@ -14,8 +14,8 @@ import (
 //
 // It covers [Do], futures, groups, streams and [MapSlice], item by item, and the pool's keys and
 // children, unless a child has its own. A panic, an error from [Permanent] and a context that has
-// ended are final. A permit is never retried. Only the last error is reported. Nested
-// work has attempts of its own, so return its error as Permanent, or the attempts multiply.
+// ended are final. A permit is never retried. Only the last error is reported. A subtask
+// has attempts of its own, so return its error as Permanent, or the attempts multiply.
 //
 // Between attempts a task counts as queued. It keeps its room and its key's turn, and holds no place
 // under the limit. Each attempt waits for the rate limit and counts for the tuner. [Of.Shutdown]

@@ -13,14 +13,14 @@ import (
 //
 // A plain task or a [Worker] that submits to its own full pool can deadlock it.
 // A function run by [Do], [Go] or a [Group] cannot, if it passes the context that
-// it was given.
+// it was given. It then waits only for its own subtasks, if it has a pool's room of them.
 func (p *Of[T]) Submit(ctx context.Context, task T) error {
 	return p.pool.Submit(ctx, task)
 }
 
 // TrySubmit is like [Of.Submit], but never waits. It returns [ErrFull] if the pool
 // holds its limit plus its queue size of unfinished tasks, or owes what room it has
-// to waiting submitters.
+// to waiting submitters. But up to its limit more are let in if they can start at once.
 func (p *Of[T]) TrySubmit(task T) error {
 	return p.pool.TrySubmit(task)
 }
@@ -35,23 +35,26 @@ func (p *Of[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) {
 }
 
 // Acquire waits for a permit: the right to do some work under the pool's limit, on the caller's own
-// goroutine. It is the cheapest way to bound work that the caller would wait for anyway.
+// goroutine. It is for work that does not fit in one function, such as a response whose body is read
+// later. Otherwise prefer [Do], which also sees a panic.
 //
 //	done, err := pool.Acquire(ctx)
 //	if err != nil {
 //		return err
 //	}
-//	defer func() { done(err) }()
+//	outcome := errPanicked
+//	defer func() { done(outcome) }()
+//	outcome = work()
 //
 // A permit is a task. It waits its turn among the others, takes room, and counts in [Stats] and for
 // [WithAutoTune]; Wait, Pause and Shutdown wait for it. It works on every kind of pool. The context
 // bounds the wait and nothing else, and [Of.Stop] ends the wait with [ErrClosed].
 //
 // Call done with the work's error, or nil. It is never nil, and calls after the first do nothing.
-// The pool cannot catch a panic in the work, so defer it.
+// The pool cannot see a panic in the work: defer done, and pass it an error then too.
 //
-// A function run by [Do] or the like that passes its own context lends its place until done. The
-// holder of a permit has no such context: if it waits for the same pool, it can deadlock it.
+// A task that passes its own context may share its places with one permit at a time. The holder of a
+// permit has no such context: if it waits for the same pool, it can deadlock it.
 func (p *Of[T]) Acquire(ctx context.Context) (done func(error), err error) {
 	return p.pool.Acquire(ctx)
 }

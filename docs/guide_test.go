@@ -301,33 +301,38 @@ func Example_timeout() {
 	// Output: context deadline exceeded
 }
 
-func Example_permit() {
+func Example_do() {
 	runOnPool(func(ctx context.Context, pool *workpool.Pool) error {
-		done, err := pool.Acquire(ctx)
-		if err != nil {
-			return err
-		}
-		defer func() { done(err) }() // the outcome counts in Stats, and for the tuner
-		err = ping(ctx, "a")
-		fmt.Println(pool.Stats().Running)
+		err := workpool.Do(ctx, pool, func(ctx context.Context) error {
+			return ping(ctx, "a") // the outcome counts in Stats, and for the tuner
+		})
+		fmt.Println(pool.Stats().Completed)
 		return err
 	})
 	// Output:
 	// 1
 }
 
-func Example_strictLimit() {
+func Example_yield() {
 	runOnPool(func(ctx context.Context, pool *workpool.Pool) error {
-		transactions, err := pool.Child(4, workpool.WithStrictLimit()) // at most 4 transactions
-		if err != nil {
+		if err := pool.Resize(1); err != nil {
 			return err
 		}
-		return workpool.Do(ctx, transactions, func(ctx context.Context) error {
-			return workpool.Do(ctx, transactions, func(context.Context) error { fmt.Println("nested"); return nil })
+		return workpool.Do(ctx, pool, func(ctx context.Context) error {
+			ready := make(chan struct{})
+			if err := pool.Submit(ctx, func() { close(ready) }); err != nil {
+				return err
+			}
+			err := workpool.Yield(ctx, func() error {
+				<-ready // closed by another task of this pool
+				return nil
+			})
+			fmt.Println("ready")
+			return err
 		})
 	})
 	// Output:
-	// nested
+	// ready
 }
 
 func Example_keyAsPool() {
