@@ -324,10 +324,10 @@ func (o *oracle) within(s scope, f func()) {
 	o.scope = allWaiting
 }
 
-// take gives t the place p. A permit goes below the task that it shares with.
+// take gives t the place p. A permit goes below a task whose context it came through, and shares with that.
 func (t *modelTask) take(p *modelPlace) {
 	at := len(p.holders)
-	if t.kind == Permit && at > 0 {
+	if t.kind == Permit && at > 0 && t.descendsFrom(p.top()) {
 		at--
 	}
 	p.holders = slices.Insert(p.holders, at, t)
@@ -350,7 +350,7 @@ func (t *modelTask) leave(p *modelPlace) {
 	}
 	// A permit that is left on top shares the place with the lender below it, if that has none.
 	if h, last := p.holders, len(p.holders)-1; wasTop && last > 0 && h[last].kind == Permit {
-		if lender := h[last-1]; lender.kind != Permit && !p.shared(lender) {
+		if lender := h[last-1]; lender.kind != Permit && !p.shared(lender) && h[last].descendsFrom(lender) {
 			h[last-1], h[last] = h[last], lender
 		}
 	}

@@ -10,7 +10,8 @@ import (
 // may execute. The place is free when the last has left, in whichever order they do.
 //
 // A permit that shares a task's place goes below that task. So the task stays on top, waits for nothing,
-// and can still lend; and if it ends first, the place stays in use.
+// and can still lend; and if it ends first, the place stays in use. Only a permit that came through the
+// task's context shares. Any other borrows, as a task would.
 
 // A hold is a task's part in one node.
 type hold struct {
@@ -88,7 +89,7 @@ func (h *hold) takeFrom(lender *hold) {
 	if lender == nil {
 		return
 	}
-	if h.isPermit() {
+	if h.isPermit() && h.task.descendsFrom(lender.task) {
 		stack(lender.below, h)
 		stack(h, lender)
 		return
@@ -145,7 +146,7 @@ func (h *hold) leave() {
 // now on, if it can: it may well be the one to end the permit. It returns the top of the stack.
 func (h *hold) handDown() *hold {
 	lender := h.below
-	if lender == nil || lender.isPermit() || lender.shared() {
+	if lender == nil || lender.isPermit() || lender.shared() || !h.task.descendsFrom(lender.task) {
 		return h
 	}
 	stack(lender.below, h)
