@@ -3,13 +3,15 @@ package admit
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Check returns the invariants of t that do not hold. It is for tests, and takes time in step with the
 // size of t.
 func (t *Tree) Check() error {
-	var c checker
-	for _, n := range t.root.Subtree() {
+	nodes := t.root.Subtree()
+	c := checker{exact: t.nodeWaits == 0 && !t.HasClaims() && !slices.ContainsFunc(nodes, (*Node).Paused)}
+	for _, n := range nodes {
 		c.node = n
 		c.counts()
 		c.offers()
@@ -29,8 +31,9 @@ func (t *Tree) Check() error {
 }
 
 type checker struct {
-	node *Node
-	errs []error
+	node  *Node
+	errs  []error
+	exact bool // no claim is due, and no pause or wait for a node lends to more than it claims for
 }
 
 func (c *checker) expect(ok bool, format string, args ...any) {
@@ -109,8 +112,6 @@ func (c *checker) holds() {
 	c.expect(r.reclaiming.Len() == 0 || n.used >= n.limit || n.paused, "a task waits for its borrower beside a free place")
 }
 
-// claims checks that no blocked claim could be met, unless Next is about to come to it. A wait for a node is
-// excused: it claims only for what that offers.
 func (c *checker) claims() {
 	n, r := c.node, c.node.rare
 	blocked := 0
@@ -120,7 +121,7 @@ func (c *checker) claims() {
 			claim := e.value
 			c.expect(claim.at == n && claim.obstacle == o, "a claim lies in the wrong line")
 			c.expect(n.poses(o) || r.delegate != nil, "a claim lies at an obstacle that has gone")
-			if n.tree.nodeWaits == 0 && !n.tree.HasClaims() {
+			if c.exact {
 				c.expect(claim.plan().blockedAt != nil, "a blocked claim could be met")
 			}
 		}

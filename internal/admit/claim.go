@@ -76,8 +76,8 @@ func (n *Node) claimOffer() {
 	n.rare.claim.makeDue()
 }
 
-// claimElders follows the failure of a claim under the key n: those who wait for that task now lend to the
-// ones before it. Once in a round is enough, unless there is a new claim.
+// claimElders follows the failure of a claim for the key or the pause of n: those who wait for that task now
+// lend to the ones before it. Once in a round is enough, unless there is a new claim.
 func (n *Node) claimElders(round uint64) {
 	if n.rare.round == round {
 		return
@@ -260,6 +260,9 @@ func (t *Tree) nextClaimed() (p Pick, lent bool) {
 		}
 		if c.key != nil {
 			c.key.claimElders(round)
+		}
+		if pl.obstacle == pause {
+			pl.blockedAt.claimElders(round)
 		}
 	}
 	return Pick{}, false

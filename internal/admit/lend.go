@@ -5,8 +5,9 @@ import "github.com/workpool/workpool/internal/list"
 // Lending.
 //
 // A task waits for the targets of its active waits, and for whoever has its places. A task that is queued
-// for a key waits for its elders: those that have the key, and the one whose turn it is. A task lends to all
-// that it waits for, directly or not. But it lends a key only to its own subtasks, and never for their turn.
+// for a key waits for its elders: those that have the key, and the one whose turn it is. One that a pause
+// holds waits for the tasks that the pause does. A task lends to all that it waits for, directly or not. But
+// it lends a key only to its own subtasks, and never for their turn.
 //
 // Two walks follow those edges. One goes down from a task that has something new to lend, and makes
 // claims due. The other goes up from a task that wants a place, and stops at the first lender. Neither
@@ -138,12 +139,20 @@ func (s *search) throughJuniors(key *Node, age Age) {
 	}
 }
 
-// through goes to those who wait for u directly, or for the key that it has.
+// through goes to those who wait for u directly, for the key that it has, or behind a pause.
 func (s *search) through(u *Task) {
 	s.throughWaiters(u)
 	for i := range u.holds {
-		if h := &u.holds[i]; h.placed && h.keptAway() {
+		h := &u.holds[i]
+		if h.placed && h.keptAway() {
 			s.throughJuniors(h.node, Age{})
+		}
+		if h.node.paused && u.state.Begun() {
+			for e := range h.node.rare.blocked[pause].all() {
+				if t := e.value.task; t != nil {
+					s.throughWaiters(t)
+				}
+			}
 		}
 	}
 }

@@ -524,7 +524,7 @@ func (m *mirror) endDeadlocks() (victims int, borrowed bool) {
 	m.note("look for deadlocks")
 	deadlocks := make(map[*modelTask][]*modelTask)
 	for _, t := range m.tasks {
-		deadlocks[t] = m.deadlock(t)
+		m.within(notBehindPauses, func() { deadlocks[t] = m.deadlock(t) })
 	}
 	found, _, _ := m.tree.Deadlocks(m.clock)
 	var named []*modelTask

@@ -166,9 +166,10 @@ func reach(from []*modelTask, next func(*modelTask) []*modelTask) []*modelTask {
 type scope int
 
 const (
-	allWaiting  scope = iota
-	foundAtRest       // before it lets a place lie idle
-	foundAtOnce       // when it chooses between places, or between tasks
+	allWaiting      scope = iota
+	notBehindPauses       // that counts only where the pause is the first obstacle
+	foundAtRest           // before it lets a place lie idle
+	foundAtOnce           // when it chooses between places, or between tasks
 )
 
 // offer returns the oldest task that has a free place, or its own, in each node up to n. It may be nil.
@@ -213,7 +214,7 @@ func (t *modelTask) wantsKey() bool {
 	return t.queued() && t.key() != nil && t.places[t.key().id] == nil
 }
 
-// lendsTo returns what t waits for directly, or for its key.
+// lendsTo returns what t waits for directly, for its key, or behind a pause.
 func (o *oracle) lendsTo(t *modelTask) []*modelTask {
 	all := t.borrowers()
 	for _, w := range t.waits {
@@ -224,6 +225,11 @@ func (o *oracle) lendsTo(t *modelTask) []*modelTask {
 			all = append(all, p.top())
 		}
 	}
+	for n := t.node; n != nil && t.state == Queued && o.scope == allWaiting; n = n.parent {
+		if n.paused {
+			all = append(all, filter(o.tasks, func(u *modelTask) bool { return u.under(n) && u.state.Begun() })...)
+		}
+	}
 	return all
 }
 
@@ -232,7 +238,7 @@ func (o *oracle) isBefore(t, u *modelTask) bool {
 	if !u.wantsKey() || t.key() != u.key() || t.id >= u.id {
 		return false
 	}
-	return t == o.offer(u.key()) && (o.scope == allWaiting || o.scope == foundAtRest && u.node.key)
+	return t == o.offer(u.key()) && (o.scope <= notBehindPauses || o.scope == foundAtRest && u.node.key)
 }
 
 // mayBorrow is rule 13: t may use a place of a holder that waits for it, directly or not.
