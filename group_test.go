@@ -3,9 +3,11 @@ package workpool_test
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -83,6 +85,9 @@ func TestFaultCancelsTheGroupBeforeWait(t *testing.T) {
 		told := errs.all() // nobody was waiting for either
 		if len(told) != 2 {
 			t.Fatalf("the handler got %v, want both faults", told)
+		}
+		if errors.Is(told[0], errBoom) { // the first fault cancels the group before it is reported
+			slices.Reverse(told)
 		}
 		isPanic(t, told[0], name)
 		is(t, told[1], errBoom)
