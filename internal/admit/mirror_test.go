@@ -531,6 +531,9 @@ func (m *mirror) endDeadlocks() (victims int, borrowed bool) {
 	for _, d := range found {
 		t := d.Victim().Owner.(*modelTask)
 		named = append(named, t)
+		if deadlocks[t] == nil { // it may lack fewer places, by borrowing from behind a pause
+			deadlocks[t] = m.deadlock(t)
+		}
 		m.checkVictim(d, t, deadlocks[t])
 	}
 	for _, t := range m.tasks {
