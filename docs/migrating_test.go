@@ -98,13 +98,8 @@ func Example_fromSemaphore() {
 		defer sem.Release(1)
 		return ping(ctx, "down")
 	})
-	runOnPool(func(ctx context.Context, pool *workpool.Pool) (err error) {
-		done, err := pool.Acquire(ctx)
-		if err != nil {
-			return err
-		}
-		defer func() { done(err) }()
-		return ping(ctx, "down")
+	runOnPool(func(ctx context.Context, pool *workpool.Pool) error {
+		return workpool.Do(ctx, pool, func(ctx context.Context) error { return ping(ctx, "down") })
 	})
 	// Output:
 	// error: down is unreachable
