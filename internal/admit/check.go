@@ -22,8 +22,8 @@ func (t *Tree) Check() error {
 		}
 	}
 	c.node = t.root
-	for e := range t.due.all() {
-		c.expect(e.value.at == nil, "a claim is both due and blocked")
+	for e := range t.due.All() {
+		c.expect(e.Value.at == nil, "a claim is both due and blocked")
 	}
 	c.expect(t.nodeWaits <= t.waits, "it counts %d waits, and %d for nodes", t.waits, t.nodeWaits)
 	c.expect(len(t.stack) == 0, "a walk has left tasks on its stack")
@@ -51,7 +51,7 @@ func (c *checker) counts() {
 	}
 	c.expect(counts.Queued == queued, "it counts %d queued, and has %d", counts.Queued, queued)
 	c.expect(counts.Begun >= begun, "it counts %d begun, and its children %d", counts.Begun, begun)
-	c.expect(min(n.used, n.plain, counts.Waiting, counts.Delayed, counts.calls, int(n.reserved)) >= 0, "a count is negative")
+	c.expect(min(n.used, n.plain, counts.Waiting, counts.Delayed, counts.Calls, int(n.reserved)) >= 0, "a count is negative")
 	c.expect(n.used <= counts.Unfinished(), "%d places are in use, by %d tasks", n.used, counts.Unfinished())
 	c.expect(counts.Submitted == counts.Completed+counts.Dropped+uint64(counts.Unfinished()), "its totals do not add up: %+v", *counts)
 }
@@ -59,9 +59,9 @@ func (c *checker) counts() {
 func (c *checker) offers() {
 	n := c.node
 	demand, offers := n.plain, 0
-	for e := range n.line.all() {
-		c.expect(!e.age.Before(n.line.first().age), "its line is out of order")
-		if t := e.value.Task; t != nil && e == &t.entry {
+	for e := range n.line.All() {
+		c.expect(!e.Age.Before(n.line.First().Age), "its line is out of order")
+		if t := e.Value.Task; t != nil && e == &t.entry {
 			c.expect(t.wantsPlaces() || t.state == Applying, "a task in state %d is in its line", t.state)
 			demand++
 		} else {
@@ -78,12 +78,12 @@ func (c *checker) offers() {
 		demand += child.supply
 		if child.supply > 0 {
 			offers--
-			c.expect(child.offer.linked() && child.offer.value == child.best().value, "a child's offer is not its best")
+			c.expect(child.offer.Linked() && child.offer.Value == child.best().Value, "a child's offer is not its best")
 		}
 	}
 	c.expect(offers == 0, "it has %d offers too many", offers)
 	c.expect(n.demand == demand, "it counts a demand of %d, and has %d", n.demand, demand)
-	c.expect(n.supply == n.startable() || n.supply == 1 && n.best().value.keeps(n), "its supply of %d is stale", n.supply)
+	c.expect(n.supply == n.startable() || n.supply == 1 && n.best().Value.keeps(n), "its supply of %d is stale", n.supply)
 }
 
 func (c *checker) room() {
@@ -116,9 +116,9 @@ func (c *checker) claims() {
 	n, r := c.node, c.node.rare
 	blocked := 0
 	for o := range obstacles {
-		for e := range r.blocked[o].all() {
+		for e := range r.blocked[o].All() {
 			blocked++
-			claim := e.value
+			claim := e.Value
 			c.expect(claim.at == n && claim.obstacle == o, "a claim lies in the wrong line")
 			c.expect(n.poses(o) || r.delegate != nil, "a claim lies at an obstacle that has gone")
 			if c.exact {
@@ -126,7 +126,7 @@ func (c *checker) claims() {
 			}
 		}
 	}
-	c.expect(!r.claim.live() || n.supply > 0 && r.claim.entry.age == n.best().age, "its claim is not for its offer")
+	c.expect(!r.claim.live() || n.supply > 0 && r.claim.entry.Age == n.best().Age, "its claim is not for its offer")
 	c.expect(r.delegate == nil || r.delegate.live() && r.delegate.at == nil, "its delegate is not due")
 	c.expect(r.claimsBlocked == blocked, "it counts %d blocked claims, and has %d", r.claimsBlocked, blocked)
 }

@@ -1,6 +1,9 @@
 package admit
 
-import "github.com/workpool/workpool/internal/list"
+import (
+	"github.com/workpool/workpool/internal/line"
+	"github.com/workpool/workpool/internal/list"
+)
 
 // Claims.
 //
@@ -33,7 +36,7 @@ type claim struct {
 	task *Task // or nil
 	node *Node // nil while the claim is not in use
 
-	entry     entry[*claim]
+	entry     line.Entry[*claim]
 	at        *Node // where it is blocked, or nil if it is due
 	obstacle  obstacle
 	delegated *Node // whose obstacle has gone, or nil
@@ -54,19 +57,19 @@ func (t *Task) claimPlaces() {
 		c.key.more().claims.PushBack(&c.inKey, c)
 		c.key.rare.round = 0
 	}
-	c.enter(t.entry.age)
+	c.enter(t.entry.Age)
 }
 
 // renewClaim keeps the claim of n in step with its offer.
 func (n *Node) renewClaim() {
 	c := &n.rare.claim
 	wanted := n.supply > 0 && n.rare.waits.Len()+n.rare.claims.Len() > 0
-	if c.live() && (!wanted || c.entry.age != n.best().age) {
+	if c.live() && (!wanted || c.entry.Age != n.best().Age) {
 		c.drop()
 	}
 	if wanted && !c.live() {
 		c.node = n
-		c.enter(n.best().age)
+		c.enter(n.best().Age)
 	}
 }
 
@@ -92,24 +95,24 @@ func (n *Node) claimElders(round uint64) {
 func (c *claim) live() bool { return c.node != nil }
 
 func (c *claim) enter(age Age) {
-	c.entry.age, c.entry.value = age, c
-	c.node.tree.due.push(&c.entry)
+	c.entry.Age, c.entry.Value = age, c
+	c.node.tree.due.Push(&c.entry)
 }
 
 func (c *claim) makeDue() {
 	if c.at != nil {
 		c.unlink()
-		c.node.tree.due.push(&c.entry)
+		c.node.tree.due.Push(&c.entry)
 	}
 }
 
 // unlink takes c out of its line. The caller then calls passOn.
 func (c *claim) unlink() {
 	if c.at == nil {
-		c.node.tree.due.remove(&c.entry)
+		c.node.tree.due.Remove(&c.entry)
 		return
 	}
-	c.at.rare.blocked[c.obstacle].remove(&c.entry)
+	c.at.rare.blocked[c.obstacle].Remove(&c.entry)
 	c.at.rare.claimsBlocked--
 	c.at = nil
 }
@@ -125,19 +128,19 @@ func (c *claim) passOn() {
 // passBaton makes the oldest claim of n due whose obstacle has gone, unless an older one is already.
 func (n *Node) passBaton() {
 	r := n.rare
-	var first *entry[*claim]
+	var first *line.Entry[*claim]
 	for o := range obstacles {
 		if !n.poses(o) {
-			first = older(first, r.blocked[o].first())
+			first = line.Older(first, r.blocked[o].First())
 		}
 	}
-	if first == nil || r.delegate != nil && !first.age.Before(r.delegate.entry.age) {
+	if first == nil || r.delegate != nil && !first.Age.Before(r.delegate.entry.Age) {
 		return
 	}
 	if r.delegate != nil {
 		r.delegate.delegated = nil
 	}
-	r.delegate = first.value
+	r.delegate = first.Value
 	r.delegate.makeDue()
 	r.delegate.delegated = n
 }
@@ -151,17 +154,17 @@ func (n *Node) poses(o obstacle) bool {
 	case rate:
 		return n.held
 	}
-	first := n.rare.blocked[o].first()
-	return first != nil && n.hasOlder(first.age)
+	first := n.rare.blocked[o].First()
+	return first != nil && n.hasOlder(first.Age)
 }
 
 // hasOlder reports whether the turn in n is that of a task before age.
-func (n *Node) hasOlder(age Age) bool { return n.demand > 0 && n.best().age.Before(age) }
+func (n *Node) hasOlder(age Age) bool { return n.demand > 0 && n.best().Age.Before(age) }
 
 func (c *claim) block(at *Node, o obstacle) {
 	c.unlink()
 	c.at, c.obstacle = at, o
-	at.more().blocked[o].push(&c.entry)
+	at.more().blocked[o].Push(&c.entry)
 	at.rare.claimsBlocked++
 	c.passOn()
 }
@@ -183,7 +186,7 @@ func (t *Task) dropClaim() {
 
 // A plan is how a task would get its places.
 type plan struct {
-	entry   *entry[Pick]
+	entry   *line.Entry[Pick]
 	lent    bool  // it would borrow some
 	highest *Node // of those where it needs a free one, or nil
 
@@ -193,8 +196,8 @@ type plan struct {
 
 // obstacleTo returns what in n, apart from a rate, keeps the task of e from a place. If nothing does, it
 // also says whether the task would use a free one.
-func (n *Node) obstacleTo(e *entry[Pick]) (o obstacle, free bool) {
-	p := e.value
+func (n *Node) obstacleTo(e *line.Entry[Pick]) (o obstacle, free bool) {
+	p := e.Value
 	paused := n.paused && !p.returns()
 	if h := p.Task.holdIn(n); h != nil {
 		if paused && h.below == nil && n.tree.lenderFor(p, n) == nil {
@@ -209,7 +212,7 @@ func (n *Node) obstacleTo(e *entry[Pick]) (o obstacle, free bool) {
 		return noPlace, false
 	case paused:
 		return pause, false
-	case n.key && !p.returns() && n.hasOlder(e.age):
+	case n.key && !p.returns() && n.hasOlder(e.Age):
 		return outOfTurn, false
 	}
 	return none, true
@@ -217,11 +220,11 @@ func (n *Node) obstacleTo(e *entry[Pick]) (o obstacle, free bool) {
 
 func (p Pick) returns() bool { return p.Task != nil && p.Task.state == Returning }
 
-func planFor(e *entry[Pick]) plan {
+func planFor(e *line.Entry[Pick]) plan {
 	pl := plan{entry: e}
-	for n := e.value.Node; n != nil; n = n.parent {
+	for n := e.Value.Node; n != nil; n = n.parent {
 		o, free := n.obstacleTo(e)
-		if o == none && n.held && !e.value.returns() {
+		if o == none && n.held && !e.Value.returns() {
 			o = rate
 		}
 		switch {
@@ -246,12 +249,12 @@ func (c *claim) plan() plan {
 // nextClaimed is Next for as long as claims are due.
 func (t *Tree) nextClaimed() (p Pick, lent bool) {
 	round := t.newWalk()
-	for t.claimForLenders(); !t.due.empty(); t.claimForLenders() {
-		c := t.due.first().value
+	for t.claimForLenders(); !t.due.Empty(); t.claimForLenders() {
+		c := t.due.First().Value
 		pl := c.plan()
 		if pl.blockedAt == nil {
 			pl = pl.orRival()
-			return pl.entry.value, pl.lent
+			return pl.entry.Value, pl.lent
 		}
 		c.block(pl.blockedAt, pl.obstacle)
 		if c.task != nil {
@@ -273,7 +276,7 @@ func (t *Tree) nextClaimed() (p Pick, lent bool) {
 func (pl plan) orRival() plan {
 	for n := pl.highest; n != nil && n.supply > 0; n = pl.highest {
 		rival := n.best()
-		if rival.value == pl.entry.value || !pl.offeredTo(n) && pl.entry.age.Before(rival.age) {
+		if rival.Value == pl.entry.Value || !pl.offeredTo(n) && pl.entry.Age.Before(rival.Age) {
 			break
 		}
 		better := planFor(rival)
@@ -290,7 +293,7 @@ func (pl plan) orRival() plan {
 
 // offeredTo reports whether the task of pl competes for the free places of n, which is above it.
 func (pl plan) offeredTo(n *Node) bool {
-	at := pl.entry.value.Node
+	at := pl.entry.Value.Node
 	for at != n && at.supply > 0 {
 		at = at.parent
 	}

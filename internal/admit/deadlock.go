@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/workpool/workpool/internal/line"
+
 	"github.com/workpool/workpool/internal/graph"
 )
 
@@ -123,8 +125,8 @@ func (s *deadlockSearch) causesOfTask(t *Task) (causes []vertex) {
 
 // lacks returns the nodes that have no place for the task of e. A pause that has yet to take hold
 // depends on the tasks that it waits for.
-func lacks(e *entry[Pick]) (causes []vertex) {
-	for n := e.value.Node; n != nil; n = n.parent {
+func lacks(e *line.Entry[Pick]) (causes []vertex) {
+	for n := e.Value.Node; n != nil; n = n.parent {
 		switch o, _ := n.obstacleTo(e); o {
 		case noPlace:
 			causes = append(causes, vertex{holders: n})
@@ -223,7 +225,7 @@ func resolve(knot []vertex) (d Deadlock, ok bool) {
 
 func youngest(tasks []*Task, match func(*Task) bool) (found *Task) {
 	for _, t := range tasks {
-		if match(t) && (found == nil || found.entry.age.Before(t.entry.age)) {
+		if match(t) && (found == nil || found.entry.Age.Before(t.entry.Age)) {
 			found = t
 		}
 	}

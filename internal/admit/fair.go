@@ -74,7 +74,7 @@ func (n *Node) countShare() {
 	}
 	t.active = active
 	switch {
-	case !n.offer.linked():
+	case !n.offer.Linked():
 		t.had.used = max(t.had.used, r.clock)
 	case t.had != last:
 		r.sift(n, n.rankIndex)
@@ -98,5 +98,5 @@ func (n *Node) isQuietTenant() bool {
 	for n != nil && n.tenant == nil {
 		n = n.parent
 	}
-	return n != nil && !n.tenant.active && n.parent.counts.calls > 0
+	return n != nil && !n.tenant.active && n.parent.counts.Calls > 0
 }

@@ -3,6 +3,8 @@ package admit_test
 import (
 	"testing"
 
+	"github.com/workpool/workpool/internal/tally"
+
 	"github.com/workpool/workpool/internal/admit"
 )
 
@@ -98,7 +100,7 @@ func (p *pool) runAll() (names string) {
 	return names
 }
 
-func finish(t *admit.Task) { t.Finish(admit.Succeeded, 0) }
+func finish(t *admit.Task) { t.Finish(tally.Succeeded, 0) }
 
 // changed reports whether Changed returns n.
 func (p *pool) changed(n *admit.Node) (found bool) {

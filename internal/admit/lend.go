@@ -1,6 +1,9 @@
 package admit
 
-import "github.com/workpool/workpool/internal/list"
+import (
+	"github.com/workpool/workpool/internal/line"
+	"github.com/workpool/workpool/internal/list"
+)
 
 // Lending.
 //
@@ -36,7 +39,7 @@ func (t *Tree) pop() *Task {
 	}
 	u := t.stack[last]
 	t.stack[last] = nil
-	t.stack = shrunk(t.stack[:last])
+	t.stack = line.Shrunk(t.stack[:last])
 	return u
 }
 
@@ -54,7 +57,7 @@ func (t *Tree) claimForLenders() {
 		t.visit(lender)
 	}
 	clear(t.lenders)
-	t.lenders = shrunk(t.lenders[:0])
+	t.lenders = line.Shrunk(t.lenders[:0])
 	t.claimAwaited()
 }
 
@@ -114,8 +117,8 @@ func (t *Tree) lenderFor(p Pick, n *Node) *hold {
 		s.through(p.Task)
 	}
 	s.goOn()
-	if key := p.Node.Key(); key != nil && key != n && key.rare != nil && key.supply > 0 && key.best().value == p {
-		s.throughJuniors(key, key.best().age)
+	if key := p.Node.Key(); key != nil && key != n && key.rare != nil && key.supply > 0 && key.best().Value == p {
+		s.throughJuniors(key, key.best().Age)
 		s.goOn()
 	}
 	return s.lender
@@ -133,7 +136,7 @@ func (s *search) goOn() {
 // throughJuniors goes to those who wait for a task that is queued for key, and came after age.
 func (s *search) throughJuniors(key *Node, age Age) {
 	for c := key.rare.claims.Front(); c != nil && s.lender == nil; c = c.inKey.Next() {
-		if age.Before(c.entry.age) && c.task.holdIn(key) == nil {
+		if age.Before(c.entry.Age) && c.task.holdIn(key) == nil {
 			s.throughWaiters(c.task)
 		}
 	}
@@ -148,8 +151,8 @@ func (s *search) through(u *Task) {
 			s.throughJuniors(h.node, Age{})
 		}
 		if h.node.paused && u.state.Begun() {
-			for e := range h.node.rare.blocked[pause].all() {
-				if t := e.value.task; t != nil {
+			for e := range h.node.rare.blocked[pause].All() {
+				if t := e.Value.task; t != nil {
 					s.throughWaiters(t)
 				}
 			}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/workpool/workpool/internal/tally"
 )
 
 // A mirror makes each change to a tree, as the engine would, and to the oracle. Where the rules leave a choice,
@@ -432,13 +434,13 @@ func (m *mirror) finish(t *modelTask) {
 	m.note("finish %v", t)
 	switch {
 	case t.real == nil && t.state == Queued:
-		t.node.real.DropPlain(Skipped, m.firstAge(t.node, t))
+		t.node.real.DropPlain(tally.Skipped, m.firstAge(t.node, t))
 	case t.real == nil:
-		t.node.real.Finish(Succeeded, 0)
+		t.node.real.Finish(tally.Succeeded, 0)
 	case t.state.Begun():
-		t.real.Finish(Succeeded, 0)
+		t.real.Finish(tally.Succeeded, 0)
 	default:
-		t.real.Drop(Skipped)
+		t.real.Drop(tally.Skipped)
 	}
 	m.endAttempt(t, Ended)
 	m.tasks = filter(m.tasks, func(u *modelTask) bool { return u != t })
@@ -454,7 +456,7 @@ func (m *mirror) finish(t *modelTask) {
 
 func (m *mirror) delay(t *modelTask) {
 	m.note("delay %v", t)
-	m.hold(t).Delay(Failed)
+	m.hold(t).Delay(tally.Failed)
 	m.endAttempt(t, Delayed)
 	m.compare()
 	m.endMetWaits()

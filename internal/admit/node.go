@@ -4,6 +4,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/workpool/workpool/internal/line"
+	"github.com/workpool/workpool/internal/tally"
+
 	"github.com/workpool/workpool/internal/list"
 )
 
@@ -37,13 +40,13 @@ type Node struct {
 
 	room           int
 	owed, reserved int32 // see room.go
-	counts         Counts
+	counts         tally.Counts
 
-	plain   int         // its own plain tasks that are queued,
-	front   entry[Pick] // and the first of them
-	line    line[Pick]  // its own other tasks, and the offers of the children that have no rank
-	ranking *ranking    // the offers of the other children, or nil
-	offer   entry[Pick] // its best, in the parent
+	plain   int              // its own plain tasks that are queued,
+	front   line.Entry[Pick] // and the first of them
+	line    line.Line[Pick]  // its own other tasks, and the offers of the children that have no rank
+	ranking *ranking         // the offers of the other children, or nil
+	offer   line.Entry[Pick] // its best, in the parent
 
 	fussy        bool // it needs a refresh after each change, and not only when its supply or its best task changes
 	key          bool
@@ -74,7 +77,7 @@ type nodeRare struct {
 	waiting    list.List[hold] // of its tasks that wait, or that are queued and have some place
 	reclaiming list.List[hold] // of its tasks that want a place back
 
-	blocked       [obstacles]line[*claim]
+	blocked       [obstacles]line.Line[*claim]
 	claimsBlocked int              // in all of those
 	delegate      *claim           // the one of those that is due, since its obstacle has gone
 	claims        list.List[claim] // of the tasks under it, if it is a key
@@ -105,8 +108,8 @@ func (n *Node) init(t *Tree, c Config) {
 	n.tree, n.key, n.priority = t, c.Key, c.Priority
 	n.limit, n.ceiling, n.queueSize = c.Limit, c.Limit, c.Queue
 	n.room = addCapped(c.Limit, c.Queue)
-	n.counts = Counts{}
-	n.front.value.Node = n
+	n.counts = tally.Counts{}
+	n.front.Value.Node = n
 	if c.Fair && n.tenant == nil {
 		n.tenant, n.fussy = new(tenant), true
 	}
@@ -141,8 +144,8 @@ func (n *Node) wanting(most int) int {
 	if tasks == n.plain || tasks >= most {
 		return min(tasks, most)
 	}
-	for e := range n.line.all() {
-		if child := e.value.Node; child != n {
+	for e := range n.line.All() {
+		if child := e.Value.Node; child != n {
 			tasks += child.ancestorBelow(n).Startable() - 1
 		}
 	}
@@ -327,7 +330,7 @@ func (n *Node) refreshRare() {
 		r.reclaiming.Front().moveToFreePlace()
 	}
 	n.supply = n.startable()
-	if r.waiting.Len() > 0 && n.supply == 0 && n.demand > 0 && !n.paused && !n.held && n.best().value.keeps(n) {
+	if r.waiting.Len() > 0 && n.supply == 0 && n.demand > 0 && !n.paused && !n.held && n.best().Value.keeps(n) {
 		n.supply = 1
 	}
 	if r.crowded.Len() > 0 {
@@ -338,5 +341,24 @@ func (n *Node) refreshRare() {
 	}
 	if r.waits.Len()+r.claims.Len() > 0 || r.claim.live() {
 		n.renewClaim()
+	}
+}
+
+// Counts returns the counts of n, which the caller must not change.
+func (n *Node) Counts() *tally.Counts { return &n.counts }
+
+// Running returns the number of places that begun tasks have. One that is lent counts once.
+func (n *Node) Running() int { return min(n.used, n.counts.Begun) }
+
+// take uses a free place of n.
+func (n *Node) take() {
+	n.used++
+	n.counts.PeakRunning = max(n.counts.PeakRunning, n.used)
+}
+
+// Reject counts a task that was refused as the pool was full.
+func (n *Node) Reject() {
+	for ; n != nil; n = n.parent {
+		n.counts.Rejected++
 	}
 }

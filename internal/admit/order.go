@@ -1,6 +1,10 @@
 package admit
 
-import "time"
+import (
+	"time"
+
+	"github.com/workpool/workpool/internal/line"
+)
 
 // The best task of a node is the oldest at the highest priority, where its own tasks have priority 0
 // and tenants go by their share rather than by age. But after Patience tasks in a row have overtaken
@@ -11,7 +15,7 @@ const Patience = 15
 
 // A ranking holds the offers of the children that do not simply go by age.
 type ranking struct {
-	byAge       line[Pick]
+	byAge       line.Line[Pick]
 	byRank      []*Node // a heap
 	prioritised int     // offers whose priority is not 0
 	overtakes   int
@@ -26,7 +30,7 @@ func (n *Node) ranks() *ranking {
 }
 
 // best returns the task that n would start first on free places, or nil.
-func (n *Node) best() *entry[Pick] {
+func (n *Node) best() *line.Entry[Pick] {
 	best := n.oldestUnranked()
 	if n.ranking != nil {
 		return n.ranking.choose(best)
@@ -34,25 +38,25 @@ func (n *Node) best() *entry[Pick] {
 	return best
 }
 
-func (n *Node) oldestUnranked() *entry[Pick] {
-	first := n.line.first()
-	if n.plain > 0 && (first == nil || n.front.age.Before(first.age)) {
+func (n *Node) oldestUnranked() *line.Entry[Pick] {
+	first := n.line.First()
+	if n.plain > 0 && (first == nil || n.front.Age.Before(first.Age)) {
 		return &n.front
 	}
 	return first
 }
 
 // choose returns the best of the ranked offers and unranked, which may be nil.
-func (r *ranking) choose(unranked *entry[Pick]) *entry[Pick] {
+func (r *ranking) choose(unranked *line.Entry[Pick]) *line.Entry[Pick] {
 	if len(r.byRank) == 0 {
 		return unranked
 	}
 	if r.overtakes >= Patience && r.prioritised > 0 {
-		return older(unranked, r.byAge.first())
+		return line.Older(unranked, r.byAge.First())
 	}
 	switch top := r.byRank[0]; {
 	case top.priority == 0:
-		return older(unranked, &top.offer)
+		return line.Older(unranked, &top.offer)
 	case unranked == nil || top.priority > 0:
 		return &top.offer
 	}
@@ -62,7 +66,7 @@ func (r *ranking) choose(unranked *entry[Pick]) *entry[Pick] {
 // countOvertake notes that p, which is still queued, takes a free place of n, which has a ranking.
 func (n *Node) countOvertake(p Pick) {
 	r := n.ranking
-	if oldest := older(n.oldestUnranked(), r.byAge.first()); oldest == nil || oldest.value == p {
+	if oldest := line.Older(n.oldestUnranked(), r.byAge.First()); oldest == nil || oldest.Value == p {
 		r.overtakes = 0
 	} else {
 		r.overtakes = min(r.overtakes+1, Patience)
@@ -71,29 +75,29 @@ func (n *Node) countOvertake(p Pick) {
 
 // renewOffer makes the offer of n its best task, or withdraws it if n can start none.
 func (n *Node) renewOffer() {
-	line, ranked := &n.parent.line, n.priority != 0 || n.tenant != nil
+	offers, ranked := &n.parent.line, n.priority != 0 || n.tenant != nil
 	if ranked {
-		line = &n.parent.ranks().byAge
+		offers = &n.parent.ranks().byAge
 	}
 	o := &n.offer
-	offered := o.linked()
+	offered := o.Linked()
 	if n.supply == 0 {
-		line.remove(o)
-		o.value = Pick{}
+		offers.Remove(o)
+		o.Value = Pick{}
 	} else {
 		best := &n.front
 		if n.demand != n.plain {
 			best = n.best()
 		}
-		if offered && best.age == o.age && best.value == o.value {
+		if offered && best.Age == o.Age && best.Value == o.Value {
 			return
 		}
-		o.value = best.value
+		o.Value = best.Value
 		if offered {
-			line.move(o, best.age)
+			offers.Move(o, best.Age)
 		} else {
-			o.age = best.age
-			line.push(o)
+			o.Age = best.Age
+			offers.Push(o)
 		}
 	}
 	if ranked {
@@ -109,12 +113,12 @@ func (r *ranking) rerank(n *Node, offered bool) {
 		r.byRank = append(r.byRank, n)
 		r.sift(n, len(r.byRank)-1)
 		delta = 1
-	case n.offer.linked():
+	case n.offer.Linked():
 		r.sift(n, n.rankIndex)
 	default:
 		last := r.byRank[len(r.byRank)-1]
 		r.byRank[len(r.byRank)-1] = nil
-		r.byRank = shrunk(r.byRank[:len(r.byRank)-1])
+		r.byRank = line.Shrunk(r.byRank[:len(r.byRank)-1])
 		if last != n {
 			r.sift(last, n.rankIndex)
 		}
@@ -161,5 +165,5 @@ func (n *Node) outranksEqual(sibling *Node) bool {
 	case a.used != b.used:
 		return a.used < b.used
 	}
-	return n.offer.age.Before(sibling.offer.age)
+	return n.offer.Age.Before(sibling.offer.Age)
 }

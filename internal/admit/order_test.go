@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/workpool/workpool/internal/tally"
+
 	"github.com/workpool/workpool/internal/admit"
 )
 
@@ -47,7 +49,7 @@ func TestARetryKeepsItsAgeAndItsKey(t *testing.T) {
 	accept(child(&p.root, admit.Config{Limit: 1, Key: true}), "ab")
 	accept(&p.root, "cd")
 	retried := p.start()
-	retried.Delay(admit.Failed)
+	retried.Delay(tally.Failed)
 	meanwhile := p.start()
 	equal(t, "started meanwhile", nameOf(meanwhile), "c")
 	retried.Resume()

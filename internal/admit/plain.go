@@ -1,5 +1,7 @@
 package admit
 
+import "github.com/workpool/workpool/internal/tally"
+
 // These methods are for tasks that have no Task: plain ones, and calls that start at once. Only their
 // number is known here, so they cost no allocation.
 
@@ -7,12 +9,12 @@ package admit
 func (n *Node) Push(age Age) {
 	stale := n.plain == 0
 	if stale {
-		n.front.age = age
+		n.front.Age = age
 	}
 	n.plain++
 	n.demand++
 	for at := n; at != nil; at = at.parent {
-		at.counts.accept()
+		at.counts.Accept()
 		stale = stale || at.fussy
 	}
 	if stale {
@@ -39,7 +41,7 @@ func (n *Node) StartPlain(next Age) {
 		return
 	}
 	if parent := n.parent; parent != nil && n.demand == n.plain && n.priority == 0 {
-		parent.line.move(&n.offer, next)
+		parent.line.Move(&n.offer, next)
 		n = parent
 	}
 	for ; n.parent != nil; n = n.parent {
@@ -49,10 +51,10 @@ func (n *Node) StartPlain(next Age) {
 
 // DropPlain ends a plain task of n, which has not started. First is the age of the first that
 // is left, if any is.
-func (n *Node) DropPlain(r Result, first Age) {
+func (n *Node) DropPlain(r tally.Result, first Age) {
 	for at := n; at != nil; at = at.parent {
 		at.counts.Queued--
-		at.counts.end(r, 0)
+		at.counts.End(r, 0)
 	}
 	n.removePlain(1, first)
 	n.refresh()
@@ -61,7 +63,7 @@ func (n *Node) DropPlain(r Result, first Age) {
 func (n *Node) removePlain(tasks int, first Age) {
 	n.plain -= tasks
 	n.demand -= tasks
-	n.front.age = first
+	n.front.Age = first
 }
 
 // Plain returns how many plain tasks of its own n has queued.
@@ -132,12 +134,12 @@ func (n *Node) Settle(begun uint64, rise int) {
 
 // Finish ends a running task that has no Task. Extra is the number of further tasks that it stood for,
 // all of which succeeded.
-func (n *Node) Finish(r Result, extra int) {
+func (n *Node) Finish(r tally.Result, extra int) {
 	stale := n.counts.Unfinished() == 1
 	for at := n; at != nil; at = at.parent {
 		at.used--
 		at.counts.Begun--
-		at.counts.end(r, extra)
+		at.counts.End(r, extra)
 		stale = stale || at.used+1 == at.limit || at.fussy || at.hasRoomToGive()
 	}
 	if stale {

@@ -12,6 +12,9 @@ import "math"
 // can start at once, and is let in though the room is full: a node takes up to its limit of such extra
 // tasks. So one child's backlog cannot idle the pool, and ranks apply to those who wait for room too.
 
+// applicantsMajor makes an applicant younger than every accepted task.
+const applicantsMajor = math.MaxUint64
+
 // Room returns how many unfinished tasks n may hold.
 func (n *Node) Room() int { return n.room }
 
@@ -54,7 +57,7 @@ func (n *Node) AdmitsExtra() bool {
 
 // Apply makes t an applicant for the room of n, which admits no task. Set may be nil.
 func (t *Task) Apply(n *Node, set *Set) {
-	t.init(n, Age{applicantsMajor, n.tree.NewAge().Minor})
+	t.init(n, Age{Major: applicantsMajor, Minor: n.tree.NewAge().Minor})
 	for at := n; at != nil; at = at.parent {
 		at.counts.Waiting++
 	}

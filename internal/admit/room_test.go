@@ -3,6 +3,8 @@ package admit_test
 import (
 	"testing"
 
+	"github.com/workpool/workpool/internal/tally"
+
 	"github.com/workpool/workpool/internal/admit"
 )
 
@@ -97,7 +99,7 @@ func TestACrowdedApplicantHasItsTurnWhenATaskEnds(t *testing.T) {
 	accept(paused, "de")
 	apply(&p.root, "x")
 	equal(t, "picked with no extra room", nameOf(p.next()), "")
-	paused.Unstarted()[0].Drop(admit.Skipped)
+	paused.Unstarted()[0].Drop(tally.Skipped)
 	equal(t, "extra room for a newcomer", p.root.AdmitsExtra(), false)
 	equal(t, "news of the end", p.changed(&p.root), true)
 	p.root.Uncrowd()

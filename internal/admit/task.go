@@ -1,6 +1,10 @@
 package admit
 
-import "github.com/workpool/workpool/internal/list"
+import (
+	"github.com/workpool/workpool/internal/line"
+	"github.com/workpool/workpool/internal/list"
+	"github.com/workpool/workpool/internal/tally"
+)
 
 // A Task is the record of a task that something needs a hold on. This is its life:
 //
@@ -27,7 +31,7 @@ type Task struct {
 	state  State
 	listed bool // its holds are in the waiting lists of their nodes
 	node   *Node
-	entry  entry[Pick] // has its age
+	entry  line.Entry[Pick] // has its age
 	claim  claim
 	walk   uint64
 
@@ -83,15 +87,15 @@ func (t *Task) State() State { return t.state }
 func (t *Task) Node() *Node { return t.node }
 
 // Age returns the age of t.
-func (t *Task) Age() Age { return t.entry.age }
+func (t *Task) Age() Age { return t.entry.Age }
 
-func (t *Task) pick() Pick { return t.entry.value }
+func (t *Task) pick() Pick { return t.entry.Value }
 
 func (t *Task) wantsPlaces() bool { return t.state == Queued || t.state == Returning }
 
 func (t *Task) init(n *Node, age Age) {
 	t.node = n
-	t.entry.age, t.entry.value = age, Pick{n, t}
+	t.entry.Age, t.entry.Value = age, Pick{n, t}
 }
 
 // become is the one way for the state of t to change.
@@ -101,12 +105,12 @@ func (t *Task) become(s State) {
 }
 
 func (t *Task) enterLine() {
-	t.node.line.push(&t.entry)
+	t.node.line.Push(&t.entry)
 	t.node.demand++
 }
 
 func (t *Task) leaveLine() {
-	t.node.line.remove(&t.entry)
+	t.node.line.Remove(&t.entry)
 	t.node.demand--
 }
 
@@ -114,7 +118,7 @@ func (t *Task) leaveLine() {
 func (t *Task) Accept(n *Node, parent *Task, set *Set) {
 	t.init(n, n.tree.NewAge())
 	for at := n; at != nil; at = at.parent {
-		at.counts.accept()
+		at.counts.Accept()
 	}
 	if parent != nil {
 		t.parent = parent
@@ -149,7 +153,7 @@ func (t *Task) enqueue() {
 
 func (t *Task) countCall(delta int) {
 	for n := t.node; n != nil && t.Kind != Plain; n = n.parent {
-		n.counts.calls += delta
+		n.counts.Calls += delta
 	}
 }
 
@@ -172,17 +176,17 @@ func (t *Task) Start() {
 
 // Finish ends a task that has begun. Extra is the number of further tasks that it stood for, all of
 // which succeeded.
-func (t *Task) Finish(r Result, extra int) {
+func (t *Task) Finish(r tally.Result, extra int) {
 	t.endAttempt(false)
 	for n := t.node; n != nil; n = n.parent {
 		n.counts.Begun--
-		n.counts.end(r, extra)
+		n.counts.End(r, extra)
 	}
 	t.end()
 }
 
 // Drop ends a task that is queued or delayed. One that had nothing left to do has Succeeded.
-func (t *Task) Drop(r Result) {
+func (t *Task) Drop(r tally.Result) {
 	if t.state == Delayed {
 		t.endDelay()
 	} else {
@@ -193,7 +197,7 @@ func (t *Task) Drop(r Result) {
 	t.leavePlaces(false)
 	for n := t.node; n != nil; n = n.parent {
 		n.counts.Queued--
-		n.counts.end(r, 0)
+		n.counts.End(r, 0)
 	}
 	t.end()
 }
@@ -219,12 +223,12 @@ func (t *Task) Reset() (ok bool) {
 		return false
 	}
 	clear(t.holds)
-	t.holds, t.node, t.parent, t.entry.value = t.holds[:0], nil, nil, Pick{}
+	t.holds, t.node, t.parent, t.entry.Value = t.holds[:0], nil, nil, Pick{}
 	return true
 }
 
 // Delay ends an attempt of t, which ended in r. It counts as queued, and keeps its room and its key.
-func (t *Task) Delay(r Result) {
+func (t *Task) Delay(r tally.Result) {
 	t.endAttempt(true)
 	for n := t.node; n != nil; n = n.parent {
 		c := &n.counts
@@ -233,7 +237,7 @@ func (t *Task) Delay(r Result) {
 		c.PeakQueued = max(c.PeakQueued, c.Queued)
 		c.Delayed++
 		c.Retried++
-		if r == Throttled {
+		if r == tally.Throttled {
 			c.Throttled++
 		}
 	}
@@ -294,8 +298,8 @@ func (t *Task) GiveUp() {
 
 // Unstarted returns the tasks of n itself that are queued or delayed.
 func (n *Node) Unstarted() (tasks []*Task) {
-	for e := range n.line.all() {
-		if t := e.value.Task; t != nil && e == &t.entry && t.state == Queued {
+	for e := range n.line.All() {
+		if t := e.Value.Task; t != nil && e == &t.entry && t.state == Queued {
 			tasks = append(tasks, t)
 		}
 	}

@@ -25,6 +25,8 @@ package admit
 import (
 	"time"
 
+	"github.com/workpool/workpool/internal/line"
+
 	"github.com/workpool/workpool/internal/list"
 )
 
@@ -44,11 +46,11 @@ type Tree struct {
 	nodeWaits int // of those, the ones for a node
 	released  list.List[Wait]
 
-	due     line[*claim] // claims to examine
-	lenders []*Task      // whose awaited work is to be claimed again
-	stack   []*Task      // of the walk under way
-	walk    uint64       // its number
-	walks   uint64       // the highest number given out
+	due     line.Line[*claim] // claims to examine
+	lenders []*Task           // whose awaited work is to be claimed again
+	stack   []*Task           // of the walk under way
+	walk    uint64            // its number
+	walks   uint64            // the highest number given out
 }
 
 // Init makes root the only node of t.
@@ -57,10 +59,13 @@ func (t *Tree) Init(root *Node, c Config) {
 	root.init(t, c)
 }
 
+// An Age orders tasks.
+type Age = line.Age
+
 // NewAge returns an age that is younger than all before it.
 func (t *Tree) NewAge() Age {
 	t.serial++
-	return Age{t.Position, t.serial}
+	return Age{Major: t.Position, Minor: t.serial}
 }
 
 // A Pick is a task that may start.
@@ -78,7 +83,7 @@ func (t *Tree) Next() (p Pick, lent bool) {
 			p, lent = t.nextClaimed()
 		}
 		if p.Node == nil && t.root.supply > 0 {
-			p = t.root.best().value
+			p = t.root.best().Value
 		}
 		if p.Task == nil || p.Task.state != Applying || p.Task.fits() {
 			return p, lent
@@ -87,7 +92,7 @@ func (t *Tree) Next() (p Pick, lent bool) {
 }
 
 // HasClaims reports whether Next has more to look at than the root's offer.
-func (t *Tree) HasClaims() bool { return len(t.lenders) > 0 || !t.due.empty() }
+func (t *Tree) HasClaims() bool { return len(t.lenders) > 0 || !t.due.Empty() }
 
 // HasNews reports whether Changed or Released has anything to return.
 func (t *Tree) HasNews() bool { return t.changed != nil || t.released.Len() > 0 }
@@ -128,7 +133,7 @@ func (t *Tree) Released() *Wait {
 func (t *Tree) Waits() int { return t.waits }
 
 // OnlyPlain reports whether there is no news, and all that [Tree.Next] could pick is plain tasks.
-func (t *Tree) OnlyPlain() bool { return t.root.counts.calls == 0 && !t.HasNews() && !t.HasClaims() }
+func (t *Tree) OnlyPlain() bool { return t.root.counts.Calls == 0 && !t.HasNews() && !t.HasClaims() }
 
 // HasOffer reports whether any task could start on free places.
 func (t *Tree) HasOffer() bool { return t.root.supply > 0 }
@@ -139,7 +144,7 @@ func (t *Tree) NextPlain() *Node {
 	if t.root.supply == 0 || t.HasClaims() {
 		return nil
 	}
-	if p := t.root.best().value; p.Task == nil {
+	if p := t.root.best().Value; p.Task == nil {
 		return p.Node
 	}
 	return nil
@@ -149,7 +154,7 @@ func (t *Tree) NextPlain() *Node {
 // root's next plain task. An applicant comes after that, unless it has a rank.
 func (t *Tree) Contested() bool {
 	root := t.root
-	if first := root.line.first(); first != nil && !first.age.isApplicants() {
+	if first := root.line.First(); first != nil && first.Age.Major != applicantsMajor {
 		return true
 	}
 	if root.ranking != nil && len(root.ranking.byRank) > 0 {
@@ -159,5 +164,5 @@ func (t *Tree) Contested() bool {
 		return true
 	}
 	r := root.rare
-	return !t.due.empty() || r != nil && (r.reclaiming.Len() > 0 || !r.blocked[noPlace].empty())
+	return !t.due.Empty() || r != nil && (r.reclaiming.Len() > 0 || !r.blocked[noPlace].Empty())
 }

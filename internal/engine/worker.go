@@ -5,6 +5,7 @@ import (
 	"github.com/workpool/workpool/internal/bypass"
 	"github.com/workpool/workpool/internal/park"
 	"github.com/workpool/workpool/internal/runner"
+	"github.com/workpool/workpool/internal/tally"
 	"github.com/workpool/workpool/internal/task"
 )
 
@@ -102,7 +103,7 @@ func (w *worker[T]) lockSlowly() {
 // followLocked ends a task for which Simple holds, and reports whether it has put another such in hand.
 func (w *worker[T]) followLocked() bool {
 	e := w.engine
-	w.node.Finish(admit.Succeeded, 0)
+	w.node.Finish(tally.Succeeded, 0)
 	if e.tree.HasNews() {
 		e.attendLocked()
 	}
@@ -187,7 +188,7 @@ func (w *worker[T]) finishLocked() {
 		e.endRunLocked(&w.Sample, nil, w.Failure.Outcome)
 	}
 	if w.Job == nil && w.record == nil && w.Failure.Err == nil {
-		n.Finish(admit.Succeeded, 0)
+		n.Finish(tally.Succeeded, 0)
 	} else {
 		w.finishRestLocked()
 	}

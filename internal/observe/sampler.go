@@ -3,13 +3,15 @@ package observe
 import (
 	"time"
 
+	"github.com/workpool/workpool/internal/tally"
+
 	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/list"
 )
 
 // A Snapshot describes a pool at one moment.
 type Snapshot struct {
-	admit.Counts
+	tally.Counts
 	Running int
 	Limit   int
 	Workers int

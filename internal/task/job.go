@@ -32,7 +32,8 @@ type Job struct {
 
 // jobRare is what only subtasks and retried jobs need.
 type jobRare struct {
-	parent  atomic.Pointer[Job] // the task whose context it came with, in whichever engine
+	parent  atomic.Pointer[Job]    // the task whose context it came with, in whichever engine
+	labels  atomic.Pointer[Labels] // once they are known, so that a lookup ends here
 	retries atomic.Int32
 	derived uint32 // of its ancestors, how many came with a context derived from their parent's
 }

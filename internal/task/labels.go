@@ -61,6 +61,17 @@ func (l *Labeller) Or(labels *Labels) context.Context {
 
 // Labels returns those that j runs with.
 func (j *Job) Labels() *Labels {
+	r := j.rare.Load()
+	if r == nil {
+		return j.findLabels()
+	}
+	if r.labels.Load() == nil {
+		r.labels.Store(j.findLabels())
+	}
+	return r.labels.Load()
+}
+
+func (j *Job) findLabels() *Labels {
 	l := j.scope.home.Labeller
 	if !IsBackground(j.values) {
 		if labels := l.For(j.values); labels != nil {

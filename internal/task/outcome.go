@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/tally"
+
 	"github.com/workpool/workpool/internal/fault"
 	"github.com/workpool/workpool/internal/retry"
 )
@@ -17,38 +18,38 @@ var ErrClosed = errors.New("workpool: pool is closed")
 // An Outcome is how an attempt ended. The zero Outcome is a success.
 type Outcome struct {
 	Err    error
-	Result admit.Result
+	Result tally.Result
 	Echo   bool // Err only repeats a cancellation, or the closing of the pool
 	Extra  int  // tasks that succeeded before this one, in a job that runs many
 }
 
 // Skipped is the outcome of a task that never started, because of a cancellation or closing.
-func Skipped(err error) Outcome { return Outcome{Err: err, Result: admit.Skipped, Echo: true} }
+func Skipped(err error) Outcome { return Outcome{Err: err, Result: tally.Skipped, Echo: true} }
 
 // Refused is the outcome of a task that the pool would not start, for a reason of its own.
-func Refused(err error) Outcome { return Outcome{Err: err, Result: admit.Skipped} }
+func Refused(err error) Outcome { return Outcome{Err: err, Result: tally.Skipped} }
 
 // Panicked is the outcome of a function that did not return.
-func Panicked(err error) Outcome { return Outcome{Err: err, Result: admit.Panicked} }
+func Panicked(err error) Outcome { return Outcome{Err: err, Result: tally.Panicked} }
 
 // Panicked reports whether Err stands for a panic or a Goexit.
-func (o Outcome) Panicked() bool { return o.Result == admit.Panicked }
+func (o Outcome) Panicked() bool { return o.Result == tally.Panicked }
 
 // Skipped reports whether the task never ran.
-func (o Outcome) Skipped() bool { return o.Result == admit.Skipped }
+func (o Outcome) Skipped() bool { return o.Result == tally.Skipped }
 
 // Classify returns what err says of its attempt, and the delay that it asks for.
-func Classify(err error) (result admit.Result, after time.Duration) {
+func Classify(err error) (result tally.Result, after time.Duration) {
 	if err == nil {
-		return admit.Succeeded, 0
+		return tally.Succeeded, 0
 	}
-	result = admit.Failed
+	result = tally.Failed
 	defer func() { _ = recover() }() // its methods are the user's, and it may be a nil pointer
 	if retry.IsPermanent(err) {
-		return admit.Permanent, 0
+		return tally.Permanent, 0
 	}
 	if after, ok := retry.IsThrottled(err); ok {
-		return admit.Throttled, after
+		return tally.Throttled, after
 	}
 	return result, 0
 }
@@ -64,7 +65,7 @@ type Failure struct {
 func Judge(ctx context.Context, err error, policy *retry.Policy, attempt int) (f Failure) {
 	result, after := Classify(err)
 	f.Outcome = Outcome{Err: err, Result: result}
-	if policy != nil && attempt < policy.Attempts && result != admit.Permanent && ctx.Err() == nil {
+	if policy != nil && attempt < policy.Attempts && result != tally.Permanent && ctx.Err() == nil {
 		f.Retry, f.Delay = true, max(policy.Delay(attempt), after)
 	}
 	return f

@@ -1,4 +1,5 @@
-package admit
+// Package tally counts tasks, by how far they have come and how they have ended.
+package tally
 
 // Counts describes the tasks of a node and of those below it.
 type Counts struct {
@@ -16,7 +17,7 @@ type Counts struct {
 	Permanent uint64 // of the failed, those that say nothing of the backend's load
 
 	Delayed int // of the queued, those that wait for a retry
-	calls   int // of the queued and the applicants, those that are not plain
+	Calls   int // of the queued and the applicants, those that are not plain
 }
 
 // Unfinished returns the number of tasks that take up room.
@@ -35,27 +36,16 @@ const (
 	Skipped // it never ran
 )
 
-// Counts returns the counts of n, which the caller must not change.
-func (n *Node) Counts() *Counts { return &n.counts }
-
-// Running returns the number of places that begun tasks have. One that is lent counts once.
-func (n *Node) Running() int { return min(n.used, n.counts.Begun) }
-
-func (c *Counts) accept() {
+// Accept counts a new task as queued.
+func (c *Counts) Accept() {
 	c.Submitted++
 	c.Queued++
 	c.PeakQueued = max(c.PeakQueued, c.Queued)
 }
 
-// take uses a free place of n.
-func (n *Node) take() {
-	n.used++
-	n.counts.PeakRunning = max(n.counts.PeakRunning, n.used)
-}
-
-// end counts the end of a task. Extra is the number of further tasks that it stood for, all of which
+// End counts the end of a task. Extra is the number of further tasks that it stood for, all of which
 // succeeded.
-func (c *Counts) end(r Result, extra int) {
+func (c *Counts) End(r Result, extra int) {
 	c.Submitted += uint64(extra)
 	c.Completed += uint64(extra) + 1
 	if r != Succeeded {
@@ -78,12 +68,5 @@ func (c *Counts) fail(r Result) {
 		c.Failed++
 	default:
 		c.Failed++
-	}
-}
-
-// Reject counts a task that was refused as the pool was full.
-func (n *Node) Reject() {
-	for ; n != nil; n = n.parent {
-		n.counts.Rejected++
 	}
 }
