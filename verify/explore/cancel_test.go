@@ -121,7 +121,11 @@ func done(w *world) {
 	w.open(1, 1)
 	ctx, end, cause := w.ending()
 	w.expectError(w.start(ctx, w.pool, func(ctx context.Context) error {
-		await := func() { w.awaitEnd(ctx, cause) }
+		await := func() {
+			first := ctx.Done()
+			w.awaitEnd(ctx, cause)
+			w.expect(ctx.Done() == first, "Done has returned two channels")
+		}
 		w.together(await, await, func() { w.soon(end) })
 		return ctx.Err()
 	}), cause)

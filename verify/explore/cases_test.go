@@ -9,11 +9,12 @@ import (
 	"sync"
 
 	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/verify/stepper"
 )
 
 var cases = map[string]func(*world){
 	"flow": flow, "meeting": meeting, "laps": laps, "resize": resize, "pause": pause, "stop": stop, "shutdown": shutdown,
-	"futures": futures, "group": group, "stream": stream, "retry": retry,
+	"futures": futures, "group": group, "stream": stream, "retry": retry, "shut gate": shutGate,
 
 	"freed room": freedRoom, "exact room": exactRoom, "owed room": owedRoom, "extra room": extraRoom, "passed on": passedOn,
 	"crowd": crowd, "mixed line": mixedLine, "hand-off": handOff, "late hand-off": lateHandOff,
@@ -22,16 +23,18 @@ var cases = map[string]func(*world){
 
 	"permits": permits, "permits at rest": permitsAtRest, "last permit": lastPermit, "late cancel": lateCancel,
 	"spares and nesting": sparesAndNesting, "spares and closing": sparesAndClosing, "spares and pause": sparesAndPause,
+	"queued call": queuedCall, "ended lender": endedLender,
 
 	"nested calls": nestedCalls, "nested futures": nestedFutures, "nested groups": nestedGroups, "nested permit": nestedPermit,
 	"one place": onePlace, "outside future": outsideFuture, "timed wait": timedWait, "free place": freePlace,
 	"late lender": lateLender, "shared permit": sharedPermit, "producer": producer, "yield": yield,
-	"lent key": lentKey, "awaited key": awaitedKey, "random program": randomProgram,
+	"lent key": lentKey, "awaited key": awaitedKey, "popped future": poppedFuture, "random program": randomProgram,
 
 	"deadlock": deadlock, "cancelled deadlock": cancelledDeadlock, "long wait": longWait,
 
 	"cancel": cancel, "erase": erase, "broken promise": brokenPromise, "backlog": backlog, "cancelled nest": cancelledNest,
 	"done": done, "after func": afterFunc, "derived": derived, "outliving": outliving, "first wins": firstWins,
+	"cancelled retry": cancelledRetry,
 }
 
 func flow(w *world) {
@@ -152,6 +155,29 @@ func pause(w *world) {
 		paused = false
 		close(release)
 		resume()
+	})
+}
+
+// shutGate has a task end after a pause or a lower limit, with a backlog that its worker must not pop.
+func shutGate(w *world) {
+	w.open(2, 4)
+	releaseFirst, releaseSecond := w.block(), w.block()
+	held := true
+	for range 2 {
+		w.check(w.submit(func() { w.expect(!held, "a task has started on a place that was taken away") }))
+	}
+	w.together(func() {
+		if w.choose(2) == 0 {
+			w.check(w.pool.Resize(1))
+		} else {
+			w.pauseBriefly(w.pool)
+		}
+	}, func() {
+		stepper.Settle()
+		releaseFirst()
+		stepper.Settle()
+		held = false
+		releaseSecond()
 	})
 }
 

@@ -53,14 +53,19 @@ func (w *world) crossCalls(second context.Context, meanwhile func()) (failed int
 
 // pass lets the pool come to rest, and then that many seconds go by.
 func pass(seconds int) {
-	for range seconds {
+	for range 2 * seconds {
 		stepper.Settle()
-		stepper.Elapse(time.Second)
+		stepper.Elapse(time.Second / 2)
 	}
 }
 
+// deadlock has two calls cross, perhaps while the search's timer is running for an earlier wait.
 func deadlock(w *world) {
 	w.open(2, 4)
+	if w.choose(2) == 0 {
+		w.check(workpool.Do(bg, w.pool, func(ctx context.Context) error { return workpool.Do(ctx, w.pool, w.job) }))
+		stepper.Elapse(time.Second * 3 / 4)
+	}
 	failed := w.crossCalls(bg, func() { pass(2) })
 	w.expect(failed == 1, "%d calls failed to end one deadlock", failed)
 }

@@ -312,3 +312,23 @@ func awaitedKey(w *world) {
 		return err
 	}))
 }
+
+// poppedFuture has a task take the future that it waits for out of the queue, while a worker pops its way there.
+func poppedFuture(w *world) {
+	w.open(2, 8)
+	release := w.block()
+	w.check(workpool.Do(bg, w.pool, func(ctx context.Context) error {
+		w.submitter(w.choose(2), w.submit)()
+		calls := 0
+		f := future(bg, w.pool, func(ctx context.Context) error {
+			calls++
+			return w.job(ctx)
+		})
+		w.check(w.submit(nil))
+		release()
+		w.dawdle(10)
+		_, err := f.Wait(ctx)
+		w.expect(calls == 1, "a future ran %d times", calls)
+		return err
+	}))
+}

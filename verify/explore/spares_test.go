@@ -93,3 +93,38 @@ func sparesAndPause(w *world) {
 		resume()
 	})
 }
+
+// queuedCall has a place returned while a call is still queued, just after a turn that served another.
+func queuedCall(w *world) {
+	w.open(2, 2)
+	var held []func(error)
+	acquire := func() {
+		done, err := w.pool.Acquire(bg)
+		w.check(err)
+		held = append(held, done)
+	}
+	acquire()
+	acquire()
+	w.together(acquire, acquire, func() {
+		stepper.Settle()
+		held[0](nil)
+		held[1](nil)
+	})
+	held[2](nil)
+	held[3](nil)
+}
+
+// endedLender has a call end that has lent its place. Its context must then be like any other.
+func endedLender(w *world) {
+	w.open(1, 2)
+	var kept context.Context
+	w.check(workpool.Do(bg, w.pool, func(ctx context.Context) error {
+		kept = ctx
+		return w.start(ctx, w.pool, w.job)
+	}))
+	release := w.block()
+	w.together(func() { w.check(w.start(kept, w.pool, w.job)) }, func() {
+		stepper.Settle()
+		release()
+	})
+}
