@@ -4,39 +4,26 @@ package main
 type bug struct{ name, file, right, wrong string }
 
 const (
+	inAdmit  = "internal/admit/"
+	inBypass = "internal/bypass/"
 	inEngine = "internal/engine/"
 	inFlow   = "internal/flow/"
+	inGraph  = "internal/graph/"
 	inQueue  = "internal/queue/"
-	inQuota  = "internal/quota/"
+	inRunner = "internal/runner/"
+	inTask   = "internal/task/"
 )
 
 var bugs = []bug{
+	// The queue, and waking workers.
 	{
 		"no second look at the queue after storing needsWake", inEngine + "engine.go",
-		"e.syncCounts() // a push just before the store did not see it", "",
+		"e.queue.Sync() // a push just before the store did not see it", "",
 	},
-	{
-		"no second look at the room after shutting the gate", inEngine + "engine.go",
-		"e.syncCounts() // a pop just before the gate shut has freed room", "",
-	},
-	{"a waiting submitter leaves the gate open", inEngine + "owner.go", "if n.submitterAsleep() || ", "if "},
-	{"a lower limit leaves the gate open", inEngine + "node.go", "n.quota.FreePermits() < 0 || ", ""},
-	{"a pause leaves the gate open", inEngine + "node.go", " || n.paused() || n.strict", " || n.strict"},
-	{"a batch wakes no worker", inEngine + "submit.go", "e.pushed()\n\t\t\tn += pushed", "n += pushed"},
-	{
-		"the queue is opened for one push too many", inEngine + "submit.go",
-		"max(n.quota.Admits()-1, 0)", "max(n.quota.Admits(), 0)",
-	},
-	{"closing leaves the queue open", inEngine + "closing.go", "e.seal()\n\tif e.barFromInbox", "if e.barFromInbox"},
-	{"newcomers take the room that waiters are owed", inQuota + "quota.go", "q.FreeRoom() - int(q.owed)", "q.FreeRoom()"},
-	{"a hand-off takes more tasks than there is room for", inEngine + "room.go", " || r.quota.FreeRoom() <= 0", ""},
-	{"a hand-off takes tasks for a closed pool", inEngine + "room.go", " || w.target.closed() ||", " ||"},
-	{"a hand-off takes the task of a submitter that gave up", inEngine + "room.go", " || cancel.IsClosed(w.withdrawn)", ""},
-	{
-		"a submitter reports an error for a task that was handed off", inEngine + "room.go",
-		"e.lock(); w.handedOff {\n",
-		"e.lock(); w.handedOff && cancel.IsClosed(r.done) {\nreturn errGaveUp\n} else if w.handedOff {\n",
-	},
+	{"a lower limit leaves the gate open", inAdmit + "tree.go", "root.used > root.limit || ", ""},
+	{"a pause leaves the gate open", inAdmit + "tree.go", "root.paused || ", ""},
+	{"SubmitAll wakes no worker", inEngine + "submit.go", "p.engine.pushed()\n\t\t\tn += pushed", "n += pushed"},
+	{"closing leaves the queue open", inEngine + "closing.go", "e.queue.Seal()\n\ttop.phase = p", "top.phase = p"},
 	{
 		"a cell is published before it is written", inQueue + "queue.go",
 		"c.value = v\n\tc.ready.Store((s.base.Load()+i)<<posShift | 1)",
@@ -48,52 +35,89 @@ var bugs = []bug{
 	},
 	{"a reader follows a segment that has been reused", inQueue + "reader.go", " || s != r.q.first.Load()", ""},
 	{"Stop does not wait for a push under way", inQueue + "queue.go", "runtime.Gosched()", "runtime.Gosched()\nreturn"},
-	{"a job is pushed after its batch's sweep", inEngine + "batch.go", "b.spans, b.swept = nil, true", "b.spans = b.spans[len(b.spans):]"},
-	{"a job is erased while workers pop", inEngine + "erase.go", "e.queue.SetGate(true)\n", ""},
+	{"a job is withdrawn without the lock", inEngine + "queue.go", "e.lock()\n\tdefer e.unlock()\n\te.withdrawLocked(j, o)", "e.withdrawLocked(j, o)"},
+
+	// Room.
+	{
+		"no second look at the room after shutting the gate", inEngine + "queue.go",
+		"e.queue.Freeze() // a pop just before the gate shut has freed room", "",
+	},
+	{"a waiting submitter leaves the gate open", inAdmit + "tree.go", " || root.owed > 0 && !root.Waking", ""},
+	{"the queue is opened for one push too many", inBypass + "queue.go", "max(q.root.Admits()-1, 0)", "max(q.root.Admits(), 0)"},
+	{"a woken submitter does not pass the room on", inEngine + "room.go", "n.Waking = false\n\te.admitLocked(n)", "n.Waking = false"},
+	{"a hand-off takes the task of a submitter that gave up", inEngine + "room.go", "rec.until.Over() || ", ""},
+	{"closing leaves submitters waiting", inEngine + "closing.go", "range top.Applicants()", "range top.Applicants()[:0]"},
+	{"no task gets extra room at once", inAdmit + "room.go", "return n.StartsAtOnce() || n.isQuietTenant()", "return n.isQuietTenant()"},
+	{"a task that cannot start gets extra room", inAdmit + "room.go", "return n.StartsAtOnce() || n.isQuietTenant()", "return true"},
+	{"an applicant keeps the room that it has reserved", inAdmit + "room.go", "at.reserved--", ""},
+
+	// Jobs.
 	{
 		"a future reads its audience before it publishes", inFlow + "future.go",
 		"\tf.ended.Store(true)\n", "\tdefer f.ended.Store(true)\n",
 	},
 	{
-		"a result is visible before its room is free", inEngine + "run.go",
-		"if next, ok = w.pop(); !ok {", "s.Wake(j.work.Finish(Outcome{}))\nif next, ok = w.pop(); !ok {",
+		"a result is visible before its room is free", inRunner + "run.go",
+		"next, ok = w.pop() // which frees the job's room", "j.Work().Finish(task.Outcome{})\nnext, ok = w.pop()",
 	},
 	{
-		"a batch's waiter counts before it says so", inEngine + "batch.go",
+		"a batch's waiter counts before it says so", inTask + "batch.go",
 		"b.target.Store(b.added)\n\treturn", "defer b.target.Store(b.added)\n\treturn",
 	},
-	{"a worker forgets the jobs that it has not counted", inEngine + "worker.go", "w.job.scope.batch.finished.Add(w.uncounted)", ""},
-	{"a waiting task goes on without its permit", inEngine + "lend.go", "case en.rare.waits > 1:", "case en.rare.waits > 0:"},
+	{"a key is forgotten while it is pinned", inAdmit + "node.go", "|int(n.pins)", ""},
 
-	// Prompt starts.
-	{"queued jobs are not told that the promise is broken", inEngine + "prompt.go", "e.noteDelay(s.job)", ""},
+	// Spare places.
+	{"spare places stay on offer under the lock", inBypass + "spares.go", "s.word.Swap(0)", "s.word.Load()"},
+	{"spare places are offered past queued tasks", inAdmit + "plain.go", "c.Queued+c.Waiting > 0 || n.tree.Contested()", "c.Waiting > 0"},
+	{"spare places are offered while someone waits for them", inAdmit + "plain.go", " || n.observers > 0", ""},
+	{"a closed pool offers spare places", inEngine + "engine.go", " && !n.closed()", ""},
+	{"a call that has a record ends as a spare", inEngine + "call.go", "r.Job.TryEnd() && ", "(r.Job.TryEnd() || true) && "},
+	{"a caller gives up a call that has started", inEngine + "request.go", "if !w.Signalled {", "if true {"},
+
+	// Lending.
+	{"a task goes on beside its borrower", inAdmit + "wait.go", "h.above != nil && (last || ", "h.above != nil && (last && false || "},
+	{"a place is lent twice", inAdmit + "lend.go", "case h.above != nil || h.shared()", "case h.shared()"},
+	{"a wait claims no place for its work", inAdmit + "wait.go", "tree.claimTarget(target)\n", ""},
+	{"a place that comes back is not lent again", inAdmit + "place.go", "h.task.releaseWaits()\n\t\th.task.noteLender()", "h.task.releaseWaits()"},
+	{"a place that comes back ends no wait", inAdmit + "place.go", "h.task.releaseWaits()\n\t\th.task.noteLender()", "h.task.noteLender()"},
+	{"a task waits for its borrower beside a free place", inAdmit + "wait.go", "if t.overWaits.Len() > 0 {\n\t\tt.node.refresh()\n\t}", ""},
+	{"a place is freed by its first holder to leave", inAdmit + "place.go", "if below == nil && above == nil {", "if below == nil {"},
 	{
-		"the queue is looked through before the promise is withdrawn", inEngine + "prompt.go",
-		"e.promise.Store(unpromised)", "defer e.promise.Store(unpromised)",
+		"a future from the queue is not lent to", inEngine + "queue.go",
+		"if e.queue.Erase(j) {\n\t\te.promoteLocked(j.Position, bypass.Slot[T]{Job: j})", "if e.queue.Erase(j) {\ne.promoteLocked(j.Position, bypass.Slot[T]{Job: j})\nreturn nil",
 	},
-	{"a job that waits for a retry is not watched", inEngine + "entry.go", "if s.engine.noteDelay(en.job); ", "if "},
+	{"a worker pops past a task that wants a place back", inAdmit + "tree.go", "r.reclaiming.Len() > 0 || ", ""},
+	{"a producer is not woken when a subtask ends", inAdmit + "task.go", "t.parent.WakeProducer()", ""},
+	{"a producer has no bound", inEngine + "request.go", "fits = parent.MaySubmit() || ", "fits = true || "},
+	{"a task that yields gives up its key", inAdmit + "place.go", "h.placed && !h.keptAway() && !h.shared()", "h.placed && !h.shared()"},
+	{"a pause holds a task that returns from Yield", inAdmit + "claim.go", "n.paused && !p.returns()", "n.paused"},
 
-	// Permits.
-	{"spare permits stay on offer under the lock", inQuota + "spares.go", "s.word.Swap(0)", "s.word.Load()"},
-	{"spare permits are offered past waiting tasks", inEngine + "permit.go", "e.root.quota.Queued()+", ""},
-	{"spare permits are offered while someone waits for them to end", inEngine + "permit.go", " || at.watchers > 0", ""},
-	{"a caller gives up a permit that it has been granted", inEngine + "permit.go", "!w.met && !w.signalled", "!w.signalled"},
-
-	// The inbox, keys and seats.
-	{"a push into a key's inbox wakes no worker", inEngine + "keys.go", "keeps its turn\n\t\te.pushed()", "keeps its turn"},
-	{"the inbox is opened for one push too many", inEngine + "inbox.go", "current.allow(room)", "current.allow(room + 1)"},
-	{"a closed child keeps the inbox", inEngine + "closing.go", "if e.barFromInbox(top); top.key", "if top.key"},
-	{"a key is forgotten while it is pinned", inEngine + "node.go", " || n.refs > 0", ""},
-	{"a seat is lent twice", inEngine + "strict.go", "s.borrower == nil && ", ""},
-	{"a seat is lent to work that its task only submitted", inEngine + "strict.go", "e.above(en, n, false) {\n\t\tif s", "e.above(en, n, true) {\n\t\tif s"},
-	{"a review that has changed something is the last", inEngine + "review.go", " && s.blocked.Len() == before", ""},
-	{"a seat is lent while another could come free", inEngine + "deadlock.go", "spare: -n.quota.Limit()", "spare: -1"},
-
-	// The queue's owner.
+	// Deadlocks.
+	{"a wait of any age is a deadlock", inEngine + "deadlock.go", "Deadlocks(now - deadlockAfter)", "Deadlocks(now)"},
 	{
-		"a new owner gets the old queue", inEngine + "owner.go",
-		"new(queue.Queue[slot[T]])\n\te.queue.Init(e.tail)",
-		"e.queue\nif e.queue == nil {\ne.queue = new(queue.Queue[slot[T]])\ne.queue.Init(e.tail)\n}",
+		"a wait for an executing task is a deadlock", inGraph + "knots.go",
+		"if !escapes {", "if !escapes || len(component) == 1 {",
 	},
-	{"a worker pops past its owner's entries", inEngine + "owner.go", " && r.quota.Queued()+r.quota.Lent() == e.queued()", ""},
+	{"young waits are not looked at again", inEngine + "deadlock.go", "case young > 0:", "case young < 0:"},
+	{"the oldest call of a deadlock fails", inAdmit + "deadlock.go", "found.entry.Age.Before(t.entry.Age)", "t.entry.Age.Before(found.entry.Age)"},
+	{"a deadlock is not reported", inEngine + "deadlock.go", "func() { report(err) }", "func() { _ = report }"},
+
+	// Cancellation.
+	{"a job is pushed after its batch's sweep", inTask + "batch.go", "b.spans, b.swept = nil, true", "b.spans = b.spans[len(b.spans):]"},
+	{
+		"a job is accepted after its batch's sweep", inEngine + "request.go",
+		"case r.Job != nil && r.Job.Scope().Over(): //", "case false: //",
+	},
+	{"a job is erased while workers pop", inBypass + "queue.go", "q.Freeze()\n\tswitch {", "switch {"},
+	{"queued jobs are not told that the promise is broken", inBypass + "promise.go", "s.Batch().WatchSoon()", "_ = s"},
+	{
+		"the queue is looked through before the promise is withdrawn", inBypass + "promise.go",
+		"q.promise.Store(unpromised)", "defer q.promise.Store(unpromised)",
+	},
+	{"a job that waits for a retry is not watched", inEngine + "record.go", "rec.Job.Batch().WatchSoon()", ""},
+	{"Done lags behind Err", inTask + "source.go", "s.closeChannel(ended)\n\treturn ended.Err()", "return ended.Err()"},
+	{"the second to ask for Done replaces the channel", inTask + "source.go", "s.channel.CompareAndSwap(nil, s.links.channel(s))", "s.channel.Store(s.links.channel(s))"},
+	{"a function that comes after the end is not run", inTask + "source.go", "go f()", ""},
+	{"a later cancellation replaces Stop as the cause", inTask + "source.go", "c != nil && c.firedFirst()", "c != nil && false"},
+	{"a signal does not listen to its parent", inTask + "signal.go", "s.Parent != nil && s.listeners.Len() == 0 {\n\t\tended", "s.Parent != nil && s.listeners.Len() < 0 {\n\t\tended"},
 }

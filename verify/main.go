@@ -73,7 +73,8 @@ func plantBugs(names *regexp.Regexp) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", b.name, err)
 		}
-		if planted++; by == "" {
+		planted++
+		if by == "" {
 			by = "NOT CAUGHT"
 		} else {
 			caught++
@@ -93,10 +94,16 @@ var failure = regexp.MustCompile(`(?m)^(?:\s*--- FAIL: (\S+)|panic: runtime erro
 
 // catcher returns the name of the first test that fails with b planted, or "".
 func (b bug) catcher() (string, error) {
+	// Building takes longer than most catches do, and far less without inlining or debug data.
+	const quickly = "-gcflags=github.com/workpool/workpool/...=-N -l -dwarf=false"
 	for _, check := range []func(overlay, io.Writer) error{
-		func(o overlay, out io.Writer) error { return explore(o, out, "-run=Interleavings", "-seeds=32") },
-		func(o overlay, out io.Writer) error { return explore(o, out, "-run=Interleavings") },
-		func(o overlay, out io.Writer) error { return goTest(o, out, "-timeout=2m", ".") },
+		func(o overlay, out io.Writer) error {
+			return explore(o, out, quickly, "-run=Interleavings", "-seeds=32")
+		},
+		func(o overlay, out io.Writer) error { return explore(o, out, quickly, "-run=Interleavings") },
+		func(o overlay, out io.Writer) error {
+			return goTest(o, out, "-timeout=2m", ".", "./internal/admit", "./internal/task")
+		},
 		func(o overlay, out io.Writer) error { return explore(o, out, "-run=Interleavings", "-seeds=5000") },
 	} {
 		o := overlay{}

@@ -234,7 +234,7 @@ func backlog(w *world) {
 	defer w.block()()
 	never := func(context.Context) error { return errors.New("a task has started with no place") }
 	w.together(func() { w.expectError(w.start(ctx, p, never), want) }, func() {
-		_, err := future(ctx, p, never).Wait(bg)
+		_, err := future(ctx, p, never).Wait([]context.Context{bg, ctx}[w.choose(2)])
 		w.expectError(err, want)
 	}, func() {
 		w.dawdle(100)

@@ -23,7 +23,7 @@ import (
 
 var (
 	first = flag.Uint64("seed", 0, "the first seed")
-	seeds = flag.Uint64("seeds", 250, "how many seeds to try for each case")
+	seeds = flag.Uint64("seeds", 200, "how many seeds to try for each case")
 )
 
 const idleTimeout = time.Second

@@ -22,6 +22,7 @@ func brokenPromise(w *world) {
 	defer close(release)
 	w.check(w.submit(func() { <-release }))
 	w.together(func() {
+		w.dawdle(30)
 		var err error
 		if w.choose(2) == 0 {
 			err = w.groupOfOne(ctx, w.job)
@@ -52,9 +53,10 @@ func cancelledRetry(w *world) {
 
 // earnPromise has the pool promise prompt starts, and moves the end of the queue's segment.
 func (w *world) earnPromise(ctx context.Context) {
-	for range 2 + w.seed%3 {
-		w.check(w.groupOfOne(ctx, w.job))
-	}
+	w.submitter(w.choose(3), w.submit)()
+	stepper.Settle()
+	w.check(w.groupOfOne(ctx, w.job))
+	stepper.Settle()
 }
 
 func (w *world) groupOfOne(ctx context.Context, f func(context.Context) error) error {

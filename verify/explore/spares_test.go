@@ -116,12 +116,14 @@ func queuedCall(w *world) {
 
 // endedLender has a call end that has lent its place. Its context must then be like any other.
 func endedLender(w *world) {
-	w.open(1, 2)
+	w.open(2, 2)
 	var kept context.Context
 	w.check(workpool.Do(bg, w.pool, func(ctx context.Context) error {
 		kept = ctx
-		return w.start(ctx, w.pool, w.job)
+		w.check(workpool.Do(ctx, w.pool, w.job))
+		return workpool.Do(bg, w.pool, w.job) // which leaves an offer open
 	}))
+	defer w.block()()
 	release := w.block()
 	w.together(func() { w.check(w.start(kept, w.pool, w.job)) }, func() {
 		stepper.Settle()
