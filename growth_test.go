@@ -166,6 +166,7 @@ func TestStacksGrowInStepWithTheDepthOfNesting(t *testing.T) {
 			},
 		} {
 			bubble(t, name+"/"+how, func(t *testing.T) {
+				runtime.GC() // new stacks have the mean size of those at the last collection
 				p, before := smallestPool(t), stackBytes()
 				var descend func(ctx context.Context, level int) error
 				descend = func(ctx context.Context, level int) error {
