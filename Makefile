@@ -5,7 +5,7 @@ ACTIONLINT ?= $(TOOLS)/actionlint/1.7.12/bin/actionlint
 GORELEASER ?= $(TOOLS)/goreleaser/2.11.2/bin/goreleaser
 
 MODULES = $(shell go list -m -f '{{.Dir}}')
-ENGINE := . ./internal/cancel ./internal/queue ./internal/quota ./internal/sched ./internal/list ./internal/histogram
+ENGINE := . ./internal/admit ./internal/task ./internal/queue ./internal/table ./internal/list ./internal/histogram
 
 .PHONY: test test-386 flakes lint bench figures explore spin linear bugs soak api apidiff test-install cross archives
 

@@ -27,7 +27,7 @@ var rewrites = []rewrite{
 	{"", `(?m)^func \(.*\) AfterFunc\(.*? \{`, `$0 defer steppersync.UnderContext()();`},
 
 	// The engine's lock knows when a turn ends, and the functions that need it ask whether it is held.
-	{inEngine, `(?s)(\ntype engine\[.*?\n\tmu +sync\.)Mutex`, `${1}EngineMutex`},
+	{inEngine, `(?s)(\ntype engine\[.*?\n\tmu +)park\.Mutex`, `${1}sync.EngineMutex`},
 	{inEngine, `\b(e|[\w.]*engine)\.mu\.Unlock\(\)`, `$1.mu.CheckAndUnlock(&$1.tree)`},
 	{inEngine, lockedFunc, `$0 steppersync.AssertEngineLocked();`},
 	{"", lockedFunc, `$0 steppersync.AssertLocked();`},

@@ -21,50 +21,45 @@ type Config struct {
 
 // A Node is a limit and a bound on room. Its counts cover the nodes below it. Call Init before use.
 type Node struct {
+	// What each task of a key writes comes first, since that moves between the caches of two processors.
+	used int // places
+
+	// Supply is 1 if it could start any task, and otherwise 0. Demand counts its own queued tasks and
+	// applicants, and the supply of each child.
+	demand, supply int
+
+	plain       int // its own plain tasks that are queued
+	inParent    list.Node[Node]
+	changed     bool
+	nextChanged *Node
+	offer       line.Entry[Pick] // its best, in the parent
+	counts      tally.Counts
+	front       line.Entry[Pick] // the first plain task
+
 	// Owner leads back to what the node is part of, whose type depends on the type of the tasks.
 	Owner any
 
 	// Waking is set by the owner while it has no use for news of free room here.
 	Waking bool
 
-	parent *Node
-	tree   *Tree
-	rare   *nodeRare
+	fussy             bool // it needs a refresh after each change, and not only when its supply or its best task changes
+	key, paused, held bool
 
-	limit int // the one in force
-	used  int // places
+	parent  *Node
+	tree    *Tree
+	rare    *nodeRare
+	tenant  *tenant         // nil unless it is one
+	line    line.Line[Pick] // its own other tasks, and the offers of the children that have no rank
+	ranking *ranking        // the offers of the other children, or nil
+	below   list.List[Node] // those that are in use; it does not keep the others alive
 
-	// Supply is 1 if it could start any task, and otherwise 0. Demand counts its own queued tasks and
-	// applicants, and the supply of each child.
-	demand, supply int
+	limit           int // the one in force
+	ceiling         int // the limit that the user set
+	queueSize, room int
+	owed, reserved  int32 // see room.go
 
-	room           int
-	owed, reserved int32 // see room.go
-	counts         tally.Counts
-
-	plain   int              // its own plain tasks that are queued,
-	front   line.Entry[Pick] // and the first of them
-	line    line.Line[Pick]  // its own other tasks, and the offers of the children that have no rank
-	ranking *ranking         // the offers of the other children, or nil
-	offer   line.Entry[Pick] // its best, in the parent
-
-	fussy        bool // it needs a refresh after each change, and not only when its supply or its best task changes
-	key          bool
-	paused, held bool
-	changed      bool
-	observers    int32
-	pins         int32
-	depth        int32
-	priority     int
-	rankIndex    int
-	tenant       *tenant // nil unless it is one
-	nextChanged  *Node
-
-	below    list.List[Node] // those that are in use; it does not keep the others alive
-	inParent list.Node[Node]
-
-	ceiling   int // the limit that the user set
-	queueSize int
+	observers, pins, depth int32
+	priority, rankIndex    int
 }
 
 // nodeRare is what a node needs only once tasks wait there, for room or for each other.
@@ -97,22 +92,30 @@ func (n *Node) more() *nodeRare {
 	return n.rare
 }
 
-// Init makes n an empty node below parent. It reads only what never changes in parent, and n may be
-// one that has gone out of use.
+// Init makes n an empty node below parent. It reads only what never changes in parent.
 func (n *Node) Init(parent *Node, c Config) {
 	n.init(parent.tree, c)
 	n.parent, n.depth = parent, parent.depth+1
 }
 
 func (n *Node) init(t *Tree, c Config) {
-	n.tree, n.key, n.priority = t, c.Key, c.Priority
-	n.limit, n.ceiling, n.queueSize = c.Limit, c.Limit, c.Queue
-	n.room = addCapped(c.Limit, c.Queue)
-	n.counts = tally.Counts{}
-	n.front.Value.Node = n
-	if c.Fair && n.tenant == nil {
+	n.tree, n.key, n.priority, n.front.Value.Node = t, c.Key, c.Priority, n
+	n.setBounds(c.Limit, c.Queue)
+	if c.Fair {
 		n.tenant, n.fussy = new(tenant), true
 	}
+}
+
+// Renew makes n, which has gone out of use, as it was after Init with c.
+func (n *Node) Renew(c Config) {
+	n.counts = tally.Counts{}
+	if n.limit != c.Limit || n.ceiling != c.Limit || n.queueSize != c.Queue {
+		n.setBounds(c.Limit, c.Queue)
+	}
+}
+
+func (n *Node) setBounds(limit, queueSize int) {
+	n.limit, n.ceiling, n.queueSize, n.room = limit, limit, queueSize, addCapped(limit, queueSize)
 }
 
 func addCapped(a, b int) int { return a + min(b, math.MaxInt-a) }
@@ -182,8 +185,7 @@ func (n *Node) SetLimit(limit int) {
 
 // Resize changes the limit, the ceiling and the room.
 func (n *Node) Resize(limit, queueSize int) {
-	n.limit, n.ceiling, n.queueSize = limit, limit, queueSize
-	n.room = addCapped(limit, queueSize)
+	n.setBounds(limit, queueSize)
 	n.refresh()
 	n.tree.wakeProducers()
 }

@@ -73,7 +73,7 @@ type engine[T any] struct {
 
 	queue bypass.Queue[T]
 
-	mu       sync.Mutex
+	mu       park.Mutex
 	lot      park.Lot
 	after    []func()    // to be called by unlock
 	offered  *node[T]    // whose spare places are on offer

@@ -24,8 +24,8 @@ type Keys[K comparable, T any] struct {
 
 type keyNode[K comparable, T any] struct {
 	node[T]
-	keys    *Keys[K, T]
 	inTable table.Entry[K, keyNode[K, T]]
+	keys    *Keys[K, T]
 }
 
 // A keyEntry is a keyNode of whichever type of key.
@@ -85,8 +85,10 @@ func (k *Keys[K, T]) nodeLocked(key K, hash uint64) *node[T] {
 	if kn == nil {
 		kn = &keyNode[K, T]{keys: k}
 		kn.key = kn
+		kn.init(k.pool.node, k.limits)
+	} else {
+		kn.Renew(k.limits)
 	}
-	kn.init(k.pool.node, k.limits)
 	if k.debts != nil {
 		k.debts.Restore(&kn.Node, hash)
 	}
@@ -105,7 +107,9 @@ func (kn *keyNode[K, T]) forgetLocked() {
 	if kn.inTable.Linked() {
 		k.nodes.Remove(&kn.inTable)
 	}
-	kn.phase, kn.home, kn.rare = open, nil, nil
+	if kn.phase != open || kn.home != nil || kn.rare != nil { // a store would take the line from other caches
+		kn.phase, kn.home, kn.rare = open, nil, nil
+	}
 	k.nodes.Recycle(&kn.inTable, kn)
 }
 

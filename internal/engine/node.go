@@ -22,12 +22,12 @@ type node[T any] struct {
 	admit.Node
 	parent   *node[T]
 	pool     *poolState // its own, or that of the nearest node above that has one
-	ring     queue.Ring[cell[T]]
 	phase    phase
 	throttle *rate.Throttle // or nil
 	key      keyEntry       // nil unless it is a key
 	home     *task.Home     // of a pool, or of a key that has needed one
 	rare     *nodeRare
+	ring     queue.Ring[cell[T]]
 }
 
 // A cell is a plain task in a ring.

@@ -19,7 +19,6 @@ type worker[T any] struct {
 	record *record[T] // or nil
 	age    admit.Age  // if it came from a ring
 
-	turns  uint32 // of the lock
 	member runner.Member[worker[T]]
 	parked park.Waiter
 }
@@ -30,13 +29,7 @@ func (w *worker[T]) Next() bool {
 	if w.Failure.Retry {
 		w.settleFailure()
 	}
-	w.turns++
-	if !e.mu.TryLock() {
-		w.lockSlowly()
-	}
-	if !e.calm {
-		e.catchUpLocked()
-	}
+	e.lock()
 	if !w.Simple {
 		w.finishLocked()
 	} else if w.followLocked() {
@@ -91,13 +84,6 @@ func (w *worker[T]) settleFailure() {
 		w.Failure.Retry = false
 		w.AnnounceFailure()
 	}
-}
-
-// lockSlowly takes the lock for a worker that has found it held. Workers that keep colliding have tasks so quick
-// that one alone is faster, since the engine then stays in its cache. So the loser stands back.
-func (w *worker[T]) lockSlowly() {
-	w.Reader.StandBack(w.turns)
-	w.engine.mu.Lock()
 }
 
 // followLocked ends a task for which Simple holds, and reports whether it has put another such in hand.

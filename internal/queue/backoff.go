@@ -21,9 +21,9 @@ type backOff struct {
 	tailPause int
 }
 
-// StandBack is for readers that keep colliding. They are so quick that one alone is faster,
+// standBack is for readers that keep colliding. They are so quick that one alone is faster,
 // since the head then stays in its cache. So the loser stands back. Pops counts its turns.
-func (b *backOff) StandBack(pops uint32) {
+func (b *backOff) standBack(pops uint32) {
 	if pops-b.lostAt > calmPops {
 		b.racePause = 0
 	}

@@ -58,7 +58,7 @@ func (r *Reader[T]) Pop() (v T, ok bool) {
 			r.last = i
 			return r.empty(c), true
 		}
-		r.StandBack(r.freed)
+		r.standBack(r.freed)
 	}
 }
 
