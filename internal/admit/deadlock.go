@@ -61,13 +61,28 @@ func (t *Tree) Deadlocks(before time.Duration) (found []Deadlock, young time.Dur
 	for h := range t.root.rare.waiting.All() {
 		waiting = append(waiting, taskVertex(h.task))
 	}
+	markPermits(waiting, true)
 	knots, steps := graph.Knots(waiting, s.causes)
+	markPermits(waiting, false)
 	for _, knot := range knots {
 		if d, ok := resolve(knot); ok {
 			found = append(found, d)
 		}
 	}
 	return found, s.young, steps
+}
+
+// markPermits sets whether the permits that the waiting have been granted, but cannot use yet, count as waiting.
+func markPermits(waiting []vertex, unused bool) {
+	for _, v := range waiting {
+		for w := range v.Task.overWaits.All() {
+			if p := w.permit; p != nil {
+				p.ensureHolds()
+				p.unused = unused
+				p.file()
+			}
+		}
+	}
 }
 
 func taskVertex(t *Task) vertex { return vertex{Target: Target{Task: t}} }
@@ -104,7 +119,10 @@ func (s *deadlockSearch) causes(v vertex) []vertex {
 }
 
 func (s *deadlockSearch) causesOfTask(t *Task) (causes []vertex) {
-	if !s.isOld(t) {
+	switch {
+	case t.unused:
+		causes = append(causes, taskVertex(t.parent))
+	case t.Kind == Permit && t.state == Running, !s.isOld(t):
 		return nil
 	}
 	for w := range t.waits.All() {
@@ -113,7 +131,7 @@ func (s *deadlockSearch) causesOfTask(t *Task) (causes []vertex) {
 		}
 	}
 	for i := range t.holds {
-		if above := t.holds[i].above; above != nil && t.Kind != Permit {
+		if above := t.holds[i].above; above != nil {
 			causes = append(causes, taskVertex(above.task))
 		}
 	}
@@ -202,13 +220,12 @@ func resolve(knot []vertex) (d Deadlock, ok bool) {
 			d.Nodes = append(d.Nodes, n)
 		}
 	}
-	d.Task = youngest(tasks, func(t *Task) bool { return t.state == Queued && t.Kind != Plain })
-	if d.Task != nil {
-		return d, true
-	}
-	// With no node among them, tasks wait for each other's results, as they could on channels.
-	if slices.ContainsFunc(tasks, (*Task).borrowBack) || d.Nodes == nil {
+	if slices.ContainsFunc(tasks, (*Task).borrowBack) {
 		return d, false
+	}
+	d.Task = youngest(tasks, func(t *Task) bool { return t.state == Queued && t.Kind != Plain })
+	if d.Task != nil || d.Nodes == nil { // with no node, tasks wait for each other's results, as they could on channels
+		return d, d.Task != nil
 	}
 	for _, t := range tasks {
 		for w := range t.waits.All() {

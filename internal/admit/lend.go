@@ -207,7 +207,7 @@ func (s *search) reach(u *Task, w *Wait) {
 
 func (s *search) mayBorrow(h *hold, w *Wait) bool {
 	switch holder := h.task; {
-	case h.above != nil || h.shared() && s.borrower != nil && s.borrower.Kind == Permit:
+	case h.above != nil || s.borrower != nil && s.borrower.Kind == Permit && (h.shared() || h.hostOf(s.borrower).shared()):
 		return false
 	case !s.node.key:
 		return true

@@ -336,7 +336,7 @@ func (m *mirror) comparePlaces(n *modelNode) {
 func (m *mirror) recycleKeys() {
 	for changed := m.tree.Changed(); changed != nil; changed = m.tree.Changed() {
 		if n := changed.Owner.(*modelNode); n.key && !changed.InUse() && !n.held {
-			changed.Init(n.parent.real, Config{Limit: n.limit, Key: true})
+			changed.Renew(Config{Limit: n.limit, Key: true})
 		}
 	}
 }
@@ -381,6 +381,7 @@ func (m *mirror) retire(w *modelWait) {
 func (m *mirror) end(w *modelWait) {
 	m.note("end: %v", w)
 	w.real.End()
+	w.granted = w.task != nil && w.task.kind == Permit && w.task.state == Running && w.task.parent == w.waiter
 	m.retire(w)
 	m.compare()
 }
@@ -402,7 +403,7 @@ func (m *mirror) endMetWaits() {
 }
 
 func (m *mirror) maySubmit(t *modelTask) bool {
-	return len(filter(m.tasks, func(u *modelTask) bool { return u.parent == t })) < m.nodes[0].real.Room()
+	return len(filter(m.tasks, func(u *modelTask) bool { return u.parent == t && u.kind != Permit })) < m.nodes[0].real.Room()
 }
 
 // wakeProducer ends the oracle's first wait for the subtasks of t, if that may submit.
@@ -465,7 +466,7 @@ func (m *mirror) delay(t *modelTask) {
 func (m *mirror) yield(t *modelTask) {
 	m.note("yield %v", t)
 	m.hold(t).Yield()
-	t.leaveAll(func(p *modelPlace) bool { return p.node.key && p.top() == t || p.shared(t) })
+	t.leaveAll(func(p *modelPlace) bool { return p.node.key || p.shared(t) })
 	t.state = Yielded
 	m.compare()
 }

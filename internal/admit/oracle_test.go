@@ -48,9 +48,10 @@ type modelSet struct {
 }
 
 type modelWait struct {
-	real   Wait
-	waiter *modelTask
-	over   bool
+	real    Wait
+	waiter  *modelTask
+	over    bool
+	granted bool // it is over as its own permit has started
 
 	// At most one of these is set.
 	task       *modelTask
@@ -79,6 +80,21 @@ func (p *modelPlace) above(t *modelTask) []*modelTask {
 func (p *modelPlace) shared(t *modelTask) bool {
 	i := slices.Index(p.holders, t)
 	return i > 0 && p.holders[i-1].kind == Permit
+}
+
+// host returns the highest holder whose context t came through, if t is a permit, or nil.
+func (p *modelPlace) host(t *modelTask) *modelTask {
+	for _, u := range slices.Backward(p.holders) {
+		if t.kind == Permit && t.descendsFrom(u) {
+			return u
+		}
+	}
+	return nil
+}
+
+// unused reports whether t is a permit whose Acquire has yet to return.
+func (t *modelTask) unused() bool {
+	return t.parent != nil && slices.ContainsFunc(t.parent.waits, func(w *modelWait) bool { return w.granted && w.task == t })
 }
 
 func (t *modelTask) queued() bool { return t.state == Queued || t.state == Returning }
@@ -131,7 +147,7 @@ func (w *modelWait) isFor(t *modelTask) bool {
 	case w.set != nil:
 		return t.set == w.set
 	case w.subtasks:
-		return t.parent == w.waiter
+		return t.parent == w.waiter && t.kind != Permit
 	case w.all != nil:
 		return t.under(w.all)
 	case w.begun != nil:
@@ -245,7 +261,7 @@ func (o *oracle) isBefore(t, u *modelTask) bool {
 func (o *oracle) mayBorrow(t *modelTask, p *modelPlace) bool {
 	holder := p.top()
 	switch {
-	case len(holder.waits) == 0 || t.kind == Permit && p.shared(holder):
+	case len(holder.waits) == 0 || t.kind == Permit && (p.shared(holder) || p.shared(p.host(t))):
 		return false
 	case !p.node.key:
 		return slices.ContainsFunc(reach(o.lendsTo(holder), o.lendsTo), func(u *modelTask) bool { return u == t || o.isBefore(t, u) })
@@ -333,8 +349,8 @@ func (o *oracle) within(s scope, f func()) {
 // take gives t the place p. A permit goes below a task whose context it came through, and shares with that.
 func (t *modelTask) take(p *modelPlace) {
 	at := len(p.holders)
-	if t.kind == Permit && at > 0 && t.descendsFrom(p.top()) {
-		at--
+	if host := p.host(t); host != nil {
+		at = slices.Index(p.holders, host)
 	}
 	p.holders = slices.Insert(p.holders, at, t)
 	t.places[p.node.id] = p
@@ -398,6 +414,12 @@ func (o *oracle) release(t *modelTask) {
 // go on by itself.
 func (o *oracle) blockers(t *modelTask) []*modelTask {
 	all := t.borrowers()
+	if t.unused() {
+		all = append(all, t.parent)
+		for _, p := range filter(t.places, func(p *modelPlace) bool { return p != nil }) {
+			all = append(all, p.above(t)...)
+		}
+	}
 	for _, w := range t.waits {
 		awaited := filter(o.tasks, w.isFor)
 		if slices.ContainsFunc(awaited, func(u *modelTask) bool { return u.state == Delayed }) {

@@ -53,7 +53,7 @@ func (p Pick) keeps(n *Node) bool { return p.Task.holdIn(n) != nil }
 func (h *hold) isPermit() bool { return h != nil && h.task.Kind == Permit }
 
 // shared reports whether a permit shares the place of h.
-func (h *hold) shared() bool { return h.below.isPermit() }
+func (h *hold) shared() bool { return h != nil && h.below.isPermit() }
 
 // keptAway reports whether h keeps its place while its task has yielded or is delayed.
 func (h *hold) keptAway() bool { return h.node.key && h.above == nil }
@@ -89,13 +89,24 @@ func (h *hold) takeFrom(lender *hold) {
 	if lender == nil {
 		return
 	}
-	if h.isPermit() && h.task.descendsFrom(lender.task) {
-		stack(lender.below, h)
-		stack(h, lender)
+	if host := lender.hostOf(h.task); host != nil {
+		stack(host.below, h)
+		stack(h, host)
 		return
 	}
 	stack(lender, h)
 	lender.task.releaseWaits() // which may want the place back already
+}
+
+// hostOf returns the nearest hold at or below h whose task t came through, if t is a permit. Either may be nil.
+func (h *hold) hostOf(t *Task) *hold {
+	if t == nil || t.Kind != Permit {
+		return nil
+	}
+	for h != nil && !t.descendsFrom(h.task) {
+		h = h.below
+	}
+	return h
 }
 
 // stack makes two holds neighbours. Either may be nil.
@@ -135,6 +146,9 @@ func (h *hold) leave() {
 		return
 	}
 	stack(below, above)
+	if above != nil && (h.isPermit() || below.isPermit()) { // another permit may share now
+		above.top().task.noteLender()
+	}
 	if above == nil && below.isPermit() {
 		below = below.handDown()
 	}
@@ -166,7 +180,7 @@ func (h *hold) restacked() {
 
 // shed has a task that has yielded leave the place of h, unless that is its key or a permit shares it.
 func (h *hold) shed() {
-	if h.task.state == Yielded && h.placed && !h.keptAway() && !h.shared() {
+	if h.task.state == Yielded && h.placed && !h.node.key && !h.shared() {
 		h.leave()
 	}
 }

@@ -214,7 +214,8 @@ func (p *program) review() bool {
 
 // mayEnd reports whether the function of t can return.
 func (p *program) mayEnd(t *modelTask) bool {
-	return t.state == Running && len(t.waits) == 0 || t.state.Begun() && p.uses(usesGoroutines) && !t.atRest() && p.oneIn(4)
+	return t.state == Running && len(t.waits) == 0 && !t.unused() ||
+		t.state.Begun() && !t.unused() && p.uses(usesGoroutines) && !t.atRest() && p.oneIn(4)
 }
 
 func (p *program) stepTask() {
@@ -330,7 +331,7 @@ func (p *program) drain() {
 // goOn takes a step of a task that depends on no other, and reports whether there was one.
 func (p *program) goOn() bool {
 	away := anyOf(p, filter(p.waits, func(w *modelWait) bool { return w.real.Where == Away }))
-	t := anyOf(p, filter(p.tasks, func(t *modelTask) bool { return len(t.waits) == 0 && !t.queued() }))
+	t := anyOf(p, filter(p.tasks, func(t *modelTask) bool { return len(t.waits) == 0 && !t.queued() && !t.unused() }))
 	switch {
 	case away != nil:
 		p.end(away)

@@ -30,6 +30,7 @@ type Task struct {
 
 	state  State
 	listed bool // its holds are in the waiting lists of their nodes
+	unused bool // it is a permit whose Acquire has yet to return; set only during a search for deadlocks
 	node   *Node
 	entry  line.Entry[Pick] // has its age
 	claim  claim
@@ -38,7 +39,7 @@ type Task struct {
 	holds []hold // by depth; empty while it simply has a place in each node, or none
 
 	parent   *Task // the nearest unfinished task that it descends from, when last looked at
-	ancestor bool  // it is or was the parent of a task that has ended before its own subtasks
+	ancestor bool  // a task that is not among its subtasks may refer to it
 	subtasks *Set
 	sets     [2]membership
 
@@ -120,8 +121,10 @@ func (t *Task) Accept(n *Node, parent *Task, set *Set) {
 	for at := n; at != nil; at = at.parent {
 		at.counts.Accept()
 	}
-	if parent != nil {
-		t.parent = parent
+	t.parent = parent
+	if parent != nil && t.Kind == Permit { // the parent may be the one to end it, so must never wait for that
+		parent.ancestor = true
+	} else if parent != nil {
 		t.join(inParent, parent.Subtasks())
 	}
 	t.join(inSet, set)

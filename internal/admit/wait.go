@@ -23,6 +23,7 @@ type Wait struct {
 	waiter   *Task // nil unless it is active or over
 	target   Target
 	over     bool
+	permit   *Task // that it has been granted, until it is released
 	inWaiter list.Node[Wait]
 	inTarget list.Node[Wait]
 }
@@ -117,6 +118,9 @@ func (w *Wait) makeOver() {
 		n.tree.nodeWaits--
 		n.renewClaim()
 	}
+	if t := w.target.Task; t != nil && t.Kind == Permit && t.state == Running && t.parent == w.waiter {
+		w.permit = t
+	}
 	w.target, w.over = Target{}, true
 }
 
@@ -163,6 +167,7 @@ func (t *Task) mayGoOn(w *Wait) bool {
 func (t *Task) release(w *Wait) {
 	tree := t.node.tree
 	t.overWaits.Remove(&w.inWaiter)
+	w.permit = nil
 	tree.waits--
 	tree.released.PushBack(&w.inWaiter, w)
 }
@@ -174,7 +179,7 @@ func (t *Task) abandonWaits() {
 		w.makeOver()
 		if !forRoom {
 			t.overWaits.Remove(&w.inWaiter)
-			w.waiter = nil
+			w.waiter, w.permit = nil, nil
 			t.node.tree.waits--
 		}
 	}
@@ -200,7 +205,7 @@ func (t *Task) atRest() bool { return t.waitsFrom(Own) || t.waitsFrom(Away) }
 
 // isWaiting reports whether t has begun or has some place, and yet may depend on other tasks to go on.
 func (t *Task) isWaiting() bool {
-	return t.waits.Len()+t.overWaits.Len() > 0 || t.wantsPlaces() && len(t.holds) > 0
+	return t.waits.Len()+t.overWaits.Len() > 0 || t.wantsPlaces() && len(t.holds) > 0 || t.unused
 }
 
 // file puts t in the lists that its state calls for.

@@ -55,7 +55,7 @@ func (e *engine[T]) reviewLocked() {
 func (e *engine[T]) failLocked(d admit.Deadlock) {
 	err := fmt.Errorf("%w: tasks wait for each other in %s", ErrDeadlock, describe[T](d.Nodes))
 	report := nodeOf[T](d.Victim().Node()).pool.Report
-	e.after = append(e.after, func() { report(err) })
+	e.after = append(e.after, func() { reportFirst(report, err) })
 	switch {
 	case d.Wait != nil:
 		e.lot.Fail(park.Of(d.Wait), err)
@@ -64,6 +64,19 @@ func (e *engine[T]) failLocked(d admit.Deadlock) {
 		e.endYieldLocked(recordOf[T](d.Task), err)
 	default:
 		e.dropLocked(recordOf[T](d.Task), task.Refused(err))
+	}
+}
+
+// reportFirst gives the error handler a moment before the victim goes on. It may need the victim to.
+func reportFirst(report func(error), err error) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		report(err)
+	}()
+	select {
+	case <-done:
+	case <-time.After(deadlockAfter / 10):
 	}
 }
 

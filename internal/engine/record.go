@@ -73,7 +73,11 @@ func (e *engine[T]) begunLocked(j *task.Job) *record[T] {
 		e.freeRecordLocked(rec)
 		return nil
 	}
-	rec.Adopt(&rec.node.Node, bypass.Age(j.Position), rec.Batch().Members())
+	var age admit.Age // a call that began at once came before whatever is queued
+	if !j.IsCall() {
+		age = bypass.Age(j.Position)
+	}
+	rec.Adopt(&rec.node.Node, age, rec.Batch().Members())
 	return rec
 }
 
