@@ -76,7 +76,7 @@ var bugs = []bug{
 
 	// Lending.
 	{"a task goes on beside its borrower", inAdmit + "wait.go", "h.above != nil && (last || ", "h.above != nil && (last && false || "},
-	{"a place is lent twice", inAdmit + "lend.go", "case h.above != nil || h.shared()", "case h.shared()"},
+	{"a place is lent twice", inAdmit + "lend.go", "case h.above != nil || s.borrower", "case s.borrower"},
 	{"a wait claims no place for its work", inAdmit + "wait.go", "tree.claimTarget(target)\n", ""},
 	{"a place that comes back is not lent again", inAdmit + "place.go", "h.task.releaseWaits()\n\t\th.task.noteLender()", "h.task.releaseWaits()"},
 	{"a place that comes back ends no wait", inAdmit + "place.go", "h.task.releaseWaits()\n\t\th.task.noteLender()", "h.task.noteLender()"},
@@ -89,7 +89,7 @@ var bugs = []bug{
 	{"a worker pops past a task that wants a place back", inAdmit + "tree.go", "r.reclaiming.Len() > 0 || ", ""},
 	{"a producer is not woken when a subtask ends", inAdmit + "task.go", "t.parent.WakeProducer()", ""},
 	{"a producer has no bound", inEngine + "request.go", "fits = parent.MaySubmit() || ", "fits = true || "},
-	{"a task that yields gives up its key", inAdmit + "place.go", "h.placed && !h.keptAway() && !h.shared()", "h.placed && !h.shared()"},
+	{"a task that yields gives up its key", inAdmit + "place.go", "h.placed && !h.node.key && !h.shared()", "h.placed && !h.shared()"},
 	{"a pause holds a task that returns from Yield", inAdmit + "claim.go", "n.paused && !p.returns()", "n.paused"},
 
 	// Deadlocks.
@@ -100,7 +100,7 @@ var bugs = []bug{
 	},
 	{"young waits are not looked at again", inEngine + "deadlock.go", "case young > 0:", "case young < 0:"},
 	{"the oldest call of a deadlock fails", inAdmit + "deadlock.go", "found.entry.Age.Before(t.entry.Age)", "t.entry.Age.Before(found.entry.Age)"},
-	{"a deadlock is not reported", inEngine + "deadlock.go", "func() { report(err) }", "func() { _ = report }"},
+	{"a deadlock is not reported", inEngine + "deadlock.go", "func() { reportFirst(report, err) }", "func() { _ = report }"},
 
 	// Cancellation.
 	{"a job is pushed after its batch's sweep", inTask + "batch.go", "b.spans, b.swept = nil, true", "b.spans = b.spans[len(b.spans):]"},

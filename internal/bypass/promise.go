@@ -43,7 +43,8 @@ func (q *Queue[T]) ReviewPromise(free bool) {
 	case !free:
 		q.promise.Store(unpromised)
 		q.Freeze()
-		for s := range q.Cells.Values(q.head, q.tail) {
+		for c := range q.Cells.Values(q.head, q.tail) {
+			s := c.Slot()
 			s.Batch().WatchSoon()
 		}
 	}

@@ -39,12 +39,32 @@ func (s *Slot[T]) Batch() *task.Batch {
 	return s.Job.Batch()
 }
 
+// A Cell is a Slot in one word less, so that a flood takes fewer cache lines from processor to processor.
+type Cell[T any] struct {
+	Task T
+	Tag  *task.Job // its job, the tag of its labels, or nil
+}
+
+// Cell returns s as a Cell.
+func (s *Slot[T]) Cell() Cell[T] {
+	if s.Job != nil {
+		return Cell[T]{Tag: s.Job}
+	}
+	return Cell[T]{s.Task, s.Labels.Tag()}
+}
+
+// Slot returns c as a Slot.
+func (c Cell[T]) Slot() Slot[T] {
+	j, labels := c.Tag.Untag()
+	return Slot[T]{c.Task, labels, j}
+}
+
 // A Queue holds the root's plain tasks, and its jobs from outside. To package admit, all are plain.
 type Queue[T any] struct {
 	promise atomic.Uint32 // see promise.go
 
 	// Cells needs no lock for Put, Push and a reader's Pop.
-	Cells queue.Queue[Slot[T]]
+	Cells queue.Queue[Cell[T]]
 
 	head, tail uint64 // as of Sync
 	erased     int    // cells between them that hold no task
@@ -70,7 +90,7 @@ func (q *Queue[T]) PutAll(tasks []T, labels *task.Labels) int {
 		run.At(i).Task = t
 	}
 	for i := 0; labels != nil && i < run.Len(); i++ {
-		run.At(i).Labels = labels
+		run.At(i).Tag = labels.Tag()
 	}
 	run.Publish()
 	return run.Len()
@@ -121,13 +141,13 @@ func (q *Queue[T]) Open(s Slot[T]) {
 		sampled, unsampled = q.sampling.Push(q.tail, q.root.Counts().Submitted+1)
 		more = min(more, unsampled)
 	}
-	q.Cells.Open(s, more, sampled)
+	q.Cells.Open(s.Cell(), more, sampled)
 	q.Sync()
 }
 
 // Start starts the first task, for the worker that reads with r. It fails if that task's push is under way.
-func (q *Queue[T]) Start(r *queue.Reader[Slot[T]], sample *observe.Sample) (s Slot[T], ok bool) {
-	s, cells, ok := q.Cells.Take(r)
+func (q *Queue[T]) Start(r *queue.Reader[Cell[T]], sample *observe.Sample) (s Slot[T], ok bool) {
+	c, cells, ok := q.Cells.Take(r)
 	q.head += uint64(cells) // so that they are not counted as pops, which end a task each
 	if !ok {
 		q.erased -= cells
@@ -136,7 +156,7 @@ func (q *Queue[T]) Start(r *queue.Reader[Slot[T]], sample *observe.Sample) (s Sl
 	q.erased -= cells - 1
 	*sample = q.sampling.Take(r.Position())
 	q.root.StartPlain(q.First())
-	return s, true
+	return c.Slot(), true
 }
 
 // First returns the age of the first task.
@@ -176,7 +196,7 @@ func (q *Queue[T]) EachJob(spans []task.Span, f func(*task.Job)) {
 	q.Freeze()
 	for _, s := range spans {
 		for position := max(s.First, q.head); position < s.End; position = max(position+1, q.head) {
-			if j := q.Cells.At(position).Job; j != nil {
+			if j, _ := q.Cells.At(position).Tag.Untag(); j != nil {
 				f(j)
 			}
 		}
@@ -194,6 +214,6 @@ func (q *Queue[T]) Drain(f func(position uint64, s Slot[T])) {
 	q.Seal()
 	q.Freeze()
 	q.head, q.erased = q.tail, 0
-	q.Cells.Drain(f)
+	q.Cells.Drain(func(position uint64, c Cell[T]) { f(position, c.Slot()) })
 	q.sampling.ForgetBefore(q.head)
 }

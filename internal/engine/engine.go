@@ -182,6 +182,9 @@ func (e *engine[T]) findWorkerLocked() {
 			return
 		}
 		e.queue.Sync() // a push just before the store did not see it
+		if e.queue.Empty() && !e.tree.HasNews() {
+			return
+		}
 	}
 }
 

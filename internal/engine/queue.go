@@ -15,7 +15,7 @@ func (e *engine[T]) pushed() {
 
 // Push implements [task.Engine].
 func (e *engine[T]) Push(j *task.Job) bool {
-	return e.queue.Cells.Push(bypass.Slot[T]{Job: j}, &j.Position)
+	return e.queue.Cells.Push(bypass.Cell[T]{Tag: j}, &j.Position)
 }
 
 // Pushed implements [task.Engine].

@@ -13,7 +13,7 @@ func (p *Pool[T]) Submit(ctx context.Context, t T) error {
 	if !task.IsBackground(ctx) || isNil(t) {
 		return p.submit(ctx, t)
 	}
-	if p.queue != nil && p.queue.Cells.Put(bypass.Slot[T]{Task: t}) {
+	if p.queue != nil && p.queue.Cells.Put(bypass.Cell[T]{Task: t}) {
 		p.engine.pushed()
 		return nil
 	}
@@ -34,7 +34,7 @@ func (p *Pool[T]) submit(ctx context.Context, t T) error {
 	case err != nil:
 		return err
 	case subtask:
-	case p.queue != nil && p.queue.Cells.Put(s):
+	case p.queue != nil && p.queue.Cells.Put(s.Cell()):
 		p.engine.pushed()
 		return nil
 	case p.queue == nil && p.tryPush(t, s.Labels):

@@ -19,7 +19,7 @@ func (w *Worker[T]) runQueue() {
 		case s.Job != nil:
 			s, ok = w.runJobs(s.Job)
 		case s.Labels == nil && p.Watched == nil && w.Allow == nil:
-			s, ok = w.runPlain(s)
+			s, ok = w.runPlain(s.Task)
 		default:
 			w.begin(s.Labels)
 			w.handle(s.Task)
@@ -28,14 +28,18 @@ func (w *Worker[T]) runQueue() {
 	}
 }
 
-// runPlain runs s and the tasks after it that need nothing more, and returns the first that does.
-func (w *Worker[T]) runPlain(s bypass.Slot[T]) (next bypass.Slot[T], ok bool) {
-	labels := w.Pool.Labeller.Or(nil)
-	for ok = true; ok && s.Job == nil && s.Labels == nil; s, ok = w.Reader.Pop() {
+// runPlain runs t and the tasks after it that need nothing more, and returns the first that does.
+func (w *Worker[T]) runPlain(t T) (next bypass.Slot[T], ok bool) {
+	labels, c := w.Pool.Labeller.Or(nil), bypass.Cell[T]{Task: t}
+	for ok = true; ok && c.Tag == nil; c, ok = w.Reader.Pop() {
 		pprof.SetGoroutineLabels(labels) // the task before may have changed them
-		w.handle(s.Task)
+		if w.Handle == nil {             // as handle, which is too large to be inlined
+			any(c.Task).(func())()
+		} else {
+			w.Handle(c.Task)
+		}
 	}
-	return s, ok
+	return c.Slot(), ok
 }
 
 // runJobs runs j, and the jobs after it that have its scope and values, and returns the first task that has
@@ -87,14 +91,12 @@ func (w *Worker[T]) begin(labels *task.Labels) {
 }
 
 func (w *Worker[T]) pop() (s bypass.Slot[T], ok bool) {
-	if w.Allow == nil {
-		return w.Reader.Pop()
+	if w.Allow != nil && (!w.Reader.CanPop() || !w.Allow.Allow()) {
+		return s, false
 	}
-	if w.Reader.CanPop() && w.Allow.Allow() {
-		s, ok = w.Reader.Pop()
-		w.Token = !ok
-	}
-	return s, ok
+	c, ok := w.Reader.Pop()
+	w.Token = !ok && w.Allow != nil
+	return c.Slot(), ok
 }
 
 // runOne runs the task in hand, and reports whether it succeeded.

@@ -33,7 +33,7 @@ type Engine interface {
 // A Worker is a goroutine that runs tasks.
 type Worker[T any] struct {
 	Tasks[T]
-	Reader queue.Reader[bypass.Slot[T]]
+	Reader queue.Reader[bypass.Cell[T]]
 	ID     int
 
 	// The task in hand, which the engine sets.

@@ -14,6 +14,23 @@ var labelKey = keyOf(func(ctx context.Context) { pprof.Label(ctx, "") })
 type Labels struct {
 	context.Context
 	from any // the submitter's
+	tag  Job // has no work, and only leads back here
+}
+
+// Tag returns a Job that stands for l, or nil if l is nil. It lets one word hold either.
+func (l *Labels) Tag() *Job {
+	if l == nil {
+		return nil
+	}
+	return &l.tag
+}
+
+// Untag returns j, which may be nil, or else the labels that it stands for.
+func (j *Job) Untag() (*Job, *Labels) {
+	if j == nil || j.work != nil {
+		return j, nil
+	}
+	return nil, j.values.(*Labels)
 }
 
 // A Labeller makes the labels for the tasks of one pool.
@@ -45,7 +62,8 @@ func (l *Labeller) For(ctx context.Context) *Labels {
 	}
 	labels := l.last.Load()
 	if labels == nil || labels.from != from {
-		labels = &Labels{l.withName(context.WithValue(background, labelKey, from)), from}
+		labels = &Labels{Context: l.withName(context.WithValue(background, labelKey, from)), from: from}
+		labels.tag.values = labels
 		l.last.Store(labels)
 	}
 	return labels
