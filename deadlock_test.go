@@ -489,3 +489,29 @@ func TestDeadlockThatFormsLateIsFound(t *testing.T) {
 		calls[2].returned(t, nil)
 	})
 }
+
+func TestDeadlockEndsThoughTheErrorHandlerBlocks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reports := make(chan error)
+		keys := newKeys(newPool(t, 2, workpool.WithErrorHandler(func(err error) { reports <- err })))
+		g := newGate(t)
+		cross := func(from, to string) pending {
+			return start(func() error {
+				return workpool.Do(bg, keys.For(from), func(ctx context.Context) error {
+					g.pass()
+					err := workpool.Do(ctx, keys.For(to), succeed)
+					if errors.Is(err, workpool.ErrDeadlock) {
+						return nil
+					}
+					return err
+				})
+			})
+		}
+		one, other := cross("a", "b"), cross("b", "a")
+		g.open()
+		time.Sleep(2 * time.Second)
+		one.returned(t, nil)
+		other.returned(t, nil)
+		is(t, <-reports, workpool.ErrDeadlock)
+	})
+}

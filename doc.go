@@ -46,7 +46,7 @@
 //   - Order. Tasks leave the queue in the order accepted, apart from priorities,
 //     fair shares, tasks held back by a child's limit or their key, and work on a
 //     lent place. A key's tasks start in that order, whoever submits them, waits
-//     for them or retries them.
+//     for them or retries them; only a subtask that borrows the key goes first.
 //   - Progress. A queued task starts when there is a place, and a waiting submitter
 //     goes on when there is room, even if no other task ever ends. None starves.
 //   - Isolation. A panic or [runtime.Goexit] costs the pool no capacity, and is

@@ -58,7 +58,8 @@ func (f *Future[R]) submit(ctx context.Context, pool *Pool, fn func(context.Cont
 // Wait returns the function's result. If ctx ends first, Wait gives up with the
 // context's error, and the function is not disturbed.
 //
-// A task that passes its own context lends its places to the function while it waits.
+// A task that passes its own context lends its places to the function while it waits. It returns only
+// when it has them back, even if ctx has ended.
 func (f *Future[R]) Wait(ctx context.Context) (R, error) { return f.future.Wait(ctx) }
 
 // Done returns a channel that is closed when the result is ready, for use in a

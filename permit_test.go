@@ -458,3 +458,28 @@ func TestPermitFromOutsideSharesNoPlace(t *testing.T) {
 		})
 	}
 }
+
+func TestTaskNeverWaitsForTheRoomOfItsOwnPermit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, workpool.WithQueue(0))
+		ok(t, workpool.Do(bg, p, func(ctx context.Context) error {
+			return withPermit(ctx, p, func(ctx context.Context) error { return workpool.Do(ctx, p, succeed) })
+		}))
+	})
+}
+
+// The permit is granted while its task's place is lent to an elder of the key, which then needs that task to go on.
+func TestPermitThatCannotBeUsedYetIsNotTakenForExecuting(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, unheard())
+		own, shared := newKeys(p).For("a"), newKeys(p, workpool.WithKeyLimit(2)).For("b")
+		var elder pending
+		ok(t, workpool.Do(bg, own, func(ctx context.Context) error {
+			elder = start(func() error {
+				return workpool.Do(bg, shared, func(ctx context.Context) error { return workpool.Do(ctx, own, succeed) })
+			})
+			return withPermit(ctx, shared, succeed)
+		}))
+		elder.returned(t, nil)
+	})
+}

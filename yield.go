@@ -13,7 +13,11 @@ import (
 //
 // The task keeps its key and its room. It then queues for its places again, by its age and priority, and
 // Yield returns the error of wait once it has them, even if ctx has ended or the pool has been paused or
-// stopped. The limit does not bound what tasks hold while they yield.
+// stopped. If several goroutines of a task yield at once, only the last to return waits for them. The limit does
+// not bound what tasks hold while they yield.
+//
+// A place that the task had borrowed goes back to its lender. If the task could never have its places again,
+// and no other call can be failed to free them, Yield returns [ErrDeadlock] without them.
 //
 // With a context that is not an unfinished task's, Yield only calls wait.
 func Yield(ctx context.Context, wait func() error) error {

@@ -276,3 +276,48 @@ func TestTaskThatWaitsBehindAPauseLendsToWhatThePauseWaitsFor(t *testing.T) {
 		allFinish(t, calling(child, 0, yielding(time.Minute)), pausing(child), calling(p, 0, calling(child, 0)))
 	})
 }
+
+func TestYieldKeepsAKeyThatIsLent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		key := newKeys(newPool(t, 4)).For("a")
+		var next pending
+		ok(t, workpool.Do(bg, key, func(ctx context.Context) error {
+			g := newGate(t)
+			next = start(func() error { return workpool.Do(bg, key, succeed) })
+			var yielding pending
+			ok(t, workpool.Do(ctx, key, job(func() {
+				yielding = start(func() error { return yieldingAt(g)(ctx) })
+			})))
+			next.blocked(t)
+			g.open()
+			yielding.returned(t, nil)
+			return nil
+		}))
+		next.returned(t, nil)
+	})
+}
+
+func TestCallThatBeganAtOnceComesBackBeforeLaterOnes(t *testing.T) {
+	for name, stepAside := range map[string]task{
+		"Yield": func(ctx context.Context) error {
+			return workpool.Yield(ctx, func() error { time.Sleep(time.Second); return nil })
+		},
+		"retry": func(ctx context.Context) error {
+			if workpool.Attempt(ctx) == 1 {
+				return errBoom
+			}
+			return nil
+		},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			p := newPool(t, 1, workpool.WithRetry(2, time.Second, time.Second))
+			first := start(func() error { return workpool.Do(bg, p, stepAside) })
+			second, third := newGate(t), newGate(t)
+			start(func() error { return workpool.Do(bg, p, job(second.pass)) })
+			start(func() error { return workpool.Do(bg, p, job(third.pass)) })
+			time.Sleep(time.Minute)
+			second.open()
+			first.returned(t, nil)
+		})
+	}
+}

@@ -3,7 +3,7 @@ package bypass
 // Prompt starts.
 //
 // A job whose context ends must leave at once, behind a backlog or a pause too. Watching the context for that
-// costs a small group a fifth of its time, and is for nothing while the root has a free place: a worker reaches
+// is a large part of a small group's cost, and is for nothing while the root has a free place: a worker reaches
 // the job in a moment, and skips it. So the engine may promise prompt starts, and a job that is pushed
 // meanwhile has nobody watch its context. When the root runs out of places, the engine takes the promise back,
 // and has the jobs in the queue watched.

@@ -172,6 +172,10 @@ func (s *stream[T, R]) fullLocked() bool {
 
 // unlock gives up s.mu, and wakes whoever the holder has let go on.
 func (s *stream[T, R]) unlock() {
+	if !s.feeder.asleep && !s.looper.asleep {
+		s.mu.Unlock()
+		return
+	}
 	feed := s.feeder.asleep && !s.fullLocked()
 	loop := s.looper.asleep && (s.resultReadyLocked() || s.inFlight == 0 && (s.fed || s.alerts > 0))
 	s.unlockAndWake(feed, loop)

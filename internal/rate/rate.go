@@ -53,7 +53,7 @@ type Throttle struct {
 //
 // It trusts the Allow method of one type alone. Another may have it only by embedding that type, and mean
 // more by its own Wait. With Allow, a worker needs neither the lock nor another goroutine between two
-// tasks, which makes a flood under a generous rate ten times as fast.
+// tasks, which spares a flood under a generous rate a sleep for each.
 func New(limiter Limiter) *Throttle {
 	t := &Throttle{limiter: limiter, window: 1}
 	if of := reflect.TypeOf(limiter); of.Kind() == reflect.Pointer && of.Elem().PkgPath() == "golang.org/x/time/rate" {

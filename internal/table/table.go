@@ -1,7 +1,7 @@
 // Package table is a hash table whose entries live inside their values.
 //
-// A key of a pool comes and goes with its tasks, under the pool's lock. With a map, that took three hashes
-// under the lock for each task, and half of its time there. Here the caller hashes once, before it takes the
+// A key of a pool comes and goes with its tasks, under the pool's lock. With a map, that takes three hashes
+// under the lock for each task. Here the caller hashes once, before it takes the
 // lock. A map also never gives memory back.
 package table
 

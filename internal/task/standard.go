@@ -74,7 +74,7 @@ func sameType(a, b context.Context) bool {
 }
 
 // Same reports whether a and b are sure to be one context. Unlike ==, it cannot panic, and it makes
-// no call, which would cost a twentieth of a group's task.
+// no call, which every task of a group would pay for.
 func Same(a, b context.Context) bool {
 	return *(*[2]uintptr)(unsafe.Pointer(&a)) == *(*[2]uintptr)(unsafe.Pointer(&b))
 }
