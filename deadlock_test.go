@@ -515,3 +515,29 @@ func TestDeadlockEndsThoughTheErrorHandlerBlocks(t *testing.T) {
 		is(t, <-reports, workpool.ErrDeadlock)
 	})
 }
+
+// A task of one child waits for a call in a full one. The only loan that can start that call comes by way of a wait
+// for the full child, by a subtask of its holder. That wait can never end, but the call can.
+func TestWaitForAFullPoolLendsToItsBacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 4, unheard())
+		full, other := must(p.Child(1)), must(p.Child(1))
+		g := newGate(t)
+		holder := start(func() error {
+			return workpool.Do(bg, full, func(ctx context.Context) error {
+				g.pass()
+				group := workpool.NewGroup(ctx, p, workpool.WithAllErrors())
+				group.Go(ctx, full.Wait)
+				group.Go(ctx, func(ctx context.Context) error { return workpool.Do(ctx, other, succeed) })
+				return group.Wait()
+			})
+		})
+		caller := start(func() error {
+			return workpool.Do(bg, other, func(ctx context.Context) error { return workpool.Do(ctx, full, succeed) })
+		})
+		g.open()
+		time.Sleep(time.Minute)
+		caller.returned(t, nil)
+		holder.returned(t, workpool.ErrDeadlock)
+	})
+}

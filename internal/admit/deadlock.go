@@ -135,10 +135,14 @@ func (s *deadlockSearch) causesOfTask(t *Task) (causes []vertex) {
 			causes = append(causes, taskVertex(above.task))
 		}
 	}
-	if t.wantsPlaces() {
-		causes = append(causes, lacks(&t.entry)...)
+	if !t.wantsPlaces() {
+		return causes
 	}
-	return causes
+	lacking := lacks(&t.entry)
+	if len(lacking) == 0 { // a wait for all of a node lends to its whole backlog, but claims only for its offer
+		t.claimPlaces()
+	}
+	return append(causes, lacking...)
 }
 
 // lacks returns the nodes that have no place for the task of e. A pause that has yet to take hold
