@@ -525,8 +525,9 @@ func (m *mirror) resize(n *modelNode, limit int) {
 // whether any task has borrowed its place back.
 func (m *mirror) endDeadlocks() (victims int, borrowed bool) {
 	m.note("look for deadlocks")
-	deadlocks := make(map[*modelTask][]*modelTask)
+	deadlocks, certain := make(map[*modelTask][]*modelTask), make(map[*modelTask]bool)
 	for _, t := range m.tasks {
+		certain[t] = m.deadlock(t) != nil // or else a loan from behind a pause ends it, once a rate allows
 		m.within(notBehindPauses, func() { deadlocks[t] = m.deadlock(t) })
 	}
 	found, _, _ := m.tree.Deadlocks(m.clock)
@@ -547,7 +548,7 @@ func (m *mirror) endDeadlocks() (victims int, borrowed bool) {
 	}
 	for _, t := range m.tasks {
 		inDeadlock := func(u *modelTask) bool { return slices.Contains(deadlocks[t], u) }
-		if t == victim(deadlocks[t]) && !slices.ContainsFunc(named, inDeadlock) {
+		if certain[t] && t == victim(deadlocks[t]) && !slices.ContainsFunc(named, inDeadlock) {
 			m.fail("a deadlock is missed: %v", deadlocks[t])
 		}
 	}
