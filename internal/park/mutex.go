@@ -50,7 +50,7 @@ func (m *Mutex) standBack() {
 
 func (m *Mutex) lockAfter(pause int32) {
 	for range pausesAtMost {
-		for range pause { //nolint:revive // it only passes time
+		for range pause { // the compiler keeps an empty loop
 		}
 		if m.mu.TryLock() {
 			return
