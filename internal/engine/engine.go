@@ -101,6 +101,14 @@ func (e *engine[T]) lock() {
 	}
 }
 
+// lockForRing is lock for the push or the end of a task of a ring.
+func (e *engine[T]) lockForRing() {
+	e.mu.LockOften()
+	if !e.calm {
+		e.catchUpLocked()
+	}
+}
+
 // catchUpLocked counts what the fast paths have done since the last turn of the lock.
 func (e *engine[T]) catchUpLocked() {
 	if n := e.offered; n != nil {

@@ -63,7 +63,7 @@ func (k *Keys[K, T]) Submit(ctx context.Context, key K, t T) error {
 	}
 	hash := k.hasher.Hash(key)
 	if !subtask {
-		e.lock()
+		e.lockForRing()
 		pushed := e.tryPushLocked(k.nodeLocked(key, hash), t, s.Labels)
 		e.unlockCalm()
 		if pushed {

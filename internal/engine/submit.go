@@ -46,7 +46,7 @@ func (p *Pool[T]) submit(ctx context.Context, t T) error {
 // tryPush is the short way for a plain task from outside, to a child pool or a key that has room.
 func (p *Pool[T]) tryPush(t T, labels *task.Labels) (ok bool) {
 	e, n := p.engine, p.node
-	e.lock()
+	e.lockForRing()
 	if n == nil {
 		n = p.key.nodeLocked()
 	}

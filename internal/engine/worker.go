@@ -29,12 +29,15 @@ func (w *worker[T]) Next() bool {
 	if w.Failure.Retry {
 		w.settleFailure()
 	}
-	e.lock()
-	if !w.Simple {
+	if w.Simple {
+		e.lockForRing()
+		if w.followLocked() {
+			e.unlockCalm()
+			return true
+		}
+	} else {
+		e.lock()
 		w.finishLocked()
-	} else if w.followLocked() {
-		e.unlockCalm()
-		return true
 	}
 	for {
 		if w.member.State != runner.Working {

@@ -6,8 +6,8 @@ import (
 )
 
 // A Mutex is a lock for many short turns. When two processors take turns one by one, what it guards moves
-// between their caches each time, which costs more than the turn. So a goroutine that finds it held stands back,
-// and lets the holder have a run of turns. The pause grows while the holder makes use of it, and shrinks when
+// between their caches each time, which costs more than the turn. So a goroutine that finds it held may stand back,
+// and let the holder have a run of turns. The pause grows while the holder makes use of it, and shrinks when
 // the collision was by chance, so that a lone call waits no longer than at a sync.Mutex.
 type Mutex struct {
 	mu    sync.Mutex
@@ -24,8 +24,12 @@ const (
 	roundsPerTurn = 1024    // a pause was worth it if the holder took turns at least this often
 )
 
-// Lock takes m.
-func (m *Mutex) Lock() {
+// Lock takes m as a sync.Mutex would.
+func (m *Mutex) Lock() { m.mu.Lock() }
+
+// LockOften takes m for a goroutine that needs it for each of its tasks, and stands back if it is held. Any other
+// caller would only waste a processor that way.
+func (m *Mutex) LockOften() {
 	if !m.mu.TryLock() {
 		m.standBack()
 	}

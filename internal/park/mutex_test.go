@@ -16,7 +16,7 @@ func TestMutexExcludes(t *testing.T) {
 	for range goroutines {
 		all.Go(func() {
 			for i := range turns {
-				m.Lock()
+				m.LockOften()
 				before := taken
 				if i%100 == 0 {
 					runtime.Gosched() // so that others use up their pauses, and sleep

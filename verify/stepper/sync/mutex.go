@@ -65,14 +65,8 @@ func (m *EngineMutex) Lock() {
 	enginesHeld++
 }
 
-// TryLock takes m if it is free.
-func (m *EngineMutex) TryLock() (ok bool) {
-	ok = m.mu.TryLock()
-	if ok {
-		enginesHeld++
-	}
-	return ok
-}
+// LockOften is Lock. Standing back changes no order that the stepper cannot choose anyway.
+func (m *EngineMutex) LockOften() { m.Lock() }
 
 // CheckAndUnlock ends a turn of m, and fails the run unless the invariants of what m guards hold.
 func (m *EngineMutex) CheckAndUnlock(guarded interface{ Check() error }) {
