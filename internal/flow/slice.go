@@ -88,7 +88,6 @@ func (s *shift[T, R]) Run() (extra int, err error) {
 		m.out[s.failed], err = m.fn(&s.job, m.in[s.failed])
 		return 0, err
 	}
-	s.progress() // for the next shift
 	view := m.batch.View()
 	single := view.Restrained || m.retries()
 
@@ -108,6 +107,9 @@ func (s *shift[T, R]) Run() (extra int, err error) {
 			i, ok := c.claim()
 			if !ok {
 				break
+			}
+			if count == 0 {
+				s.progress() // not before the claim, or another shift might be supplied for this same item
 			}
 			m.out[i], err = m.fn(&s.job, m.in[i])
 			if err != nil {
