@@ -36,9 +36,13 @@ type Servers struct {
 
 // StartServers starts n servers that keep their data under dir.
 func StartServers(dir string, n int, syncAlways bool) (s *Servers, err error) {
-	// A new cluster of NATS 2.10 sometimes never admits its last server.
+	// Another program may have a port, and a new cluster of NATS 2.10 sometimes never admits its last server.
 	for try := range 5 {
-		if s, err = startServers(filepath.Join(dir, strconv.Itoa(try)), n, syncAlways); err != nil || n == 1 || Binary == "" {
+		s, err = startServers(filepath.Join(dir, strconv.Itoa(try)), n, syncAlways)
+		if err != nil {
+			continue
+		}
+		if n == 1 || Binary == "" {
 			break
 		}
 		if err = s.probe(); err == nil {
@@ -75,7 +79,7 @@ func startServers(dir string, n int, syncAlways bool) (*Servers, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	addresses, err := freeAddresses(2 * n)
+	addresses, err := reserveAddresses(2 * n)
 	if err != nil {
 		return nil, err
 	}
@@ -105,14 +109,19 @@ func startServers(dir string, n int, syncAlways bool) (*Servers, error) {
 	return s, nil
 }
 
-// freeAddresses picks ports below the range that systems hand out, so that none is
-// taken while its server is down.
-func freeAddresses(n int) (addresses []string, err error) {
+// reservations keeps the sockets of reserveAddresses open until the process ends.
+var reservations sync.Map
+
+// reserveAddresses picks ports below the range that systems hand out, so that none is taken while its
+// server is down. It binds each for UDP, which keeps other tests off it, in this process or another, and
+// leaves it free for the server.
+func reserveAddresses(n int) (addresses []string, err error) {
 	for tries := 0; len(addresses) < n; tries++ {
-		listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", 20000+rand.N(10000)))
+		address := fmt.Sprintf("127.0.0.1:%d", 20000+rand.N(10000))
+		socket, err := net.ListenPacket("udp", address)
 		if err == nil {
-			defer listener.Close()
-			addresses = append(addresses, listener.Addr().String())
+			reservations.Store(address, socket)
+			addresses = append(addresses, address)
 		} else if tries > 100 {
 			return nil, err
 		}
