@@ -59,6 +59,12 @@ func Throttled(err error, retryAfter time.Duration) error {
 	return &retry.ThrottledError{Err: err, After: max(retryAfter, 0)}
 }
 
+// IsPermanent reports whether err is or wraps an error from [Permanent].
+func IsPermanent(err error) bool { return retry.IsPermanent(err) }
+
+// IsThrottled reports whether err is or wraps an error from [Throttled], and the delay that was named.
+func IsThrottled(err error) (retryAfter time.Duration, ok bool) { return retry.IsThrottled(err) }
+
 // Attempt returns the number of the attempt that ctx was given to, counted from 1. For any
 // other context it returns 1.
 func Attempt(ctx context.Context) int { return retry.Attempt(ctx) }
