@@ -95,3 +95,30 @@ func ExampleRetryAfter() {
 	fmt.Println(err, "after", pool.Stats().Retried, "retries")
 	// Output: 429 Too Many Requests after 2 retries
 }
+
+func ExampleByHost() {
+	server := newBusyServer("0")
+	defer server.Close()
+
+	all, err := workpool.New(1024)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer all.Close()
+	client := &http.Client{Transport: poolhttp.ByHost(nil, func(string) (*workpool.Pool, error) {
+		fmt.Println("a new host")
+		return all.Child(64, workpool.WithAutoTune())
+	})}
+
+	for _, path := range []string{"/a", "/b"} {
+		resp, err := client.Get(server.URL + path)
+		if err != nil {
+			log.Panic(err)
+		}
+		resp.Body.Close()
+	}
+	fmt.Println("throttled:", all.Stats().Throttled)
+	// Output:
+	// a new host
+	// throttled: 2
+}

@@ -1,24 +1,37 @@
 package poolhttp
 
 import (
+	"context"
+	"math"
 	"net/http"
+	"strconv"
 
 	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/internal/edge"
+	"github.com/workpool/workpool/internal/inside"
 )
 
-// Handler returns a handler that runs next under a permit of pool. It panics if either is nil.
+// Handler returns a handler that runs next as a task of pool, on the server's own goroutine. It panics
+// if either is nil.
 //
-// A request waits its turn, for as long as its context and [workpool.WithMaxWait] allow. If it gets no
-// permit, because of those or because the pool is closed, the answer is 503 with "Retry-After: 1".
-// An HTTP/1 server sees that a client has left only once the request's body has been read, so a
-// request with a body may still run after that: WithMaxWait bounds for how long.
+// A request waits its turn, for as long as its context and [workpool.WithMaxWait] allow. If it cannot
+// start because of those, or because the pool is closed or has no room, the answer is 503. Its
+// Retry-After is about how long the backlog will take, from a second to five minutes, unless that
+// header has been set already.
 //
-// Next gets the server's own ResponseWriter and Request, so flushing, hijacking and panics work as
-// they do without Handler. The permit is held until next returns: route event streams and WebSockets
-// around it, unless the limit is meant for them. The pool counts a request as failed if next panics,
-// or if the request's context has ended by then. It does not see the status.
+// The body of a request that waits is read ahead into memory. Over HTTP/2 it would otherwise stall the
+// other uploads of its connection, and over HTTP/1 it would hide that its client has left. All waiting
+// bodies in the process take at most 64 MiB. Beyond that an HTTP/2 request is refused. An HTTP/1 request
+// goes on waiting, as it does past its own first MiB or if it expects "100 Continue", and may then run
+// though its client has left.
 //
-// Next must not wait for other work on the same pool, which could deadlock it; use a second pool.
+// Next gets the server's own ResponseWriter, so flushing, hijacking and panics work as they do without
+// Handler. Its request's context is a task's: with that it may wait for other work on the same pool, if
+// that is from [workpool.New], and [workpool.Of.Stop] cancels it. The place is held until next returns:
+// route event streams and WebSockets around it, unless the limit is meant for them.
+//
+// A request is never retried. It counts as failed if next panics, or if its context has ended by then.
+// If its client has left, that failure is [workpool.Permanent]. The pool does not see the status.
 //
 // Handler is cheap enough to call for each request, as with the pool from [workpool.Keyed.For].
 func Handler[T any](pool *workpool.Of[T], next http.Handler) http.Handler {
@@ -28,18 +41,60 @@ func Handler[T any](pool *workpool.Of[T], next http.Handler) http.Handler {
 	case next == nil:
 		panic("workpool/poolhttp: handler is nil")
 	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		done, err := pool.Acquire(r.Context())
-		if err != nil {
-			// An ended context is answered too. Its client may still be there, and would take
-			// silence for 200.
-			w.Header().Set("Retry-After", "1")
-			http.Error(w, http.StatusText(http.StatusServiceUnavailable), http.StatusServiceUnavailable)
-			return
+	return &handler{edge.NewGate(inside.Open(pool)), next}
+}
+
+type handler struct {
+	gate edge.Gate
+	next http.Handler
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	ctx, inner := r.Context(), *r // copied now, since reading the body may set r.Trailer
+	var ahead *readAhead
+	var waits func()
+	if worthReadingAhead(r) {
+		var giveUp context.CancelFunc
+		ctx, giveUp = context.WithCancel(ctx)
+		defer giveUp()
+		waits = func() { ahead = startReadAhead(r, giveUp) }
+		defer func() { ahead.discard() }()
+	}
+	served := false
+	_ = h.gate.Serve(ctx, waits, func(ctx context.Context) error { // every reason has the same answer
+		if ahead != nil {
+			ahead.stop()
+			inner.Body = ahead
 		}
-		outcome := errPanicked
-		defer func() { done(outcome) }()
-		next.ServeHTTP(w, r)
-		outcome = r.Context().Err()
+		if ctx.Err() == nil {
+			served = true
+			h.serveCopy(w, r, inner.WithContext(ctx))
+		}
+		return edge.Failure(ctx, ctx.Err())
 	})
+	// An ended context is answered too. Its client may still be there, and would take silence for 200.
+	if !served {
+		h.refuse(w)
+	}
+}
+
+// serveCopy passes inner to next, and leaves on r what those above look for there afterwards. The server removes
+// the files of a form, and middleware names a request by its pattern.
+func (h *handler) serveCopy(w http.ResponseWriter, r, inner *http.Request) {
+	defer func() {
+		if inner.MultipartForm != r.MultipartForm {
+			r.MultipartForm = inner.MultipartForm
+		}
+		if inner.Pattern != r.Pattern {
+			r.Pattern = inner.Pattern
+		}
+	}()
+	h.next.ServeHTTP(w, inner)
+}
+
+func (h *handler) refuse(w http.ResponseWriter) {
+	if w.Header().Get("Retry-After") == "" {
+		w.Header().Set("Retry-After", strconv.Itoa(int(max(math.Round(h.gate.Backlog().Seconds()), 1))))
+	}
+	http.Error(w, http.StatusText(http.StatusServiceUnavailable), http.StatusServiceUnavailable)
 }

@@ -57,9 +57,14 @@ func atRest(t *testing.T, pool *workpool.Pool) workpool.Stats {
 
 func awaitQueued(t *testing.T, pool *workpool.Pool, n int) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); pool.Stats().Queued != n; runtime.Gosched() {
+	await(t, fmt.Sprint(n, " are queued"), func() bool { return pool.Stats().Queued == n })
+}
+
+func await(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); runtime.Gosched() {
 		if time.Now().After(deadline) {
-			t.Fatalf("want %d queued: %v", n, pool.Stats())
+			t.Fatal("it never came about that", what)
 		}
 	}
 }

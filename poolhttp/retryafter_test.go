@@ -17,6 +17,12 @@ func TestRetryAfterReadsSecondsAndEachFormOfDate(t *testing.T) {
 			want        time.Duration
 		}{
 			{"120", then, 2 * time.Minute},
+			{"2.0", "", 2 * time.Second},
+			{"0.25", "", 250 * time.Millisecond},
+			{"NaN", "", 0},
+			{"Inf", "", 0},
+			{"1e9", "", 0},
+			{"1.2.3", "", 0},
 			{"010", "", 10 * time.Second},
 			{"9999999999999", "", longest},
 			{"99999999999999999999999", "", longest},
@@ -36,4 +42,33 @@ func TestRetryAfterReadsSecondsAndEachFormOfDate(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestRetryAfterReadsTheHeadersOfCommonAPIs(t *testing.T) {
+	const date = "Tue, 14 Nov 2023 22:13:20 GMT" // 1,700,000,000
+	for _, c := range []struct {
+		header []string
+		want   time.Duration
+	}{
+		{[]string{"Retry-After-Ms", "1500", "Retry-After", "2"}, 1500 * time.Millisecond},
+		{[]string{"Retry-After-Ms", "soon", "Retry-After", "2"}, 2 * time.Second},
+		{[]string{"x-ms-retry-after-ms", "20"}, 20 * time.Millisecond},
+		{[]string{"X-RateLimit-Reset", "1700000060", "X-RateLimit-Remaining", "0"}, time.Minute},
+		{[]string{"X-RateLimit-Reset", "1700000060", "X-RateLimit-Remaining", "4999"}, 0},
+		{[]string{"X-RateLimit-Reset", "1700000060", "Retry-After", "2"}, 2 * time.Second},
+		{[]string{"X-RateLimit-Reset", "1700000001.5"}, 1500 * time.Millisecond},
+		{[]string{"X-RateLimit-Reset", "1700000060000"}, time.Minute},
+		{[]string{"X-RateLimit-Reset", "1699999999"}, 0},
+		{[]string{"X-RateLimit-Reset", "2023-11-14T22:14:20Z"}, time.Minute},
+		{[]string{"X-Rate-Limit-Reset", "1700000060"}, time.Minute},
+		{[]string{"RateLimit-Reset", "30"}, 30 * time.Second},
+	} {
+		resp := &http.Response{Header: http.Header{"Date": {date}}}
+		for i := 0; i < len(c.header); i += 2 {
+			resp.Header.Set(c.header[i], c.header[i+1])
+		}
+		if got := RetryAfter(resp); got != c.want {
+			t.Errorf("%q: got %v, want %v", c.header, got, c.want)
+		}
+	}
 }

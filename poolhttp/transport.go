@@ -1,11 +1,13 @@
 package poolhttp
 
 import (
-	"context"
 	"errors"
 	"net/http"
 
 	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/internal/edge"
+	"github.com/workpool/workpool/internal/httpload"
+	"github.com/workpool/workpool/internal/inside"
 )
 
 // Transport returns a RoundTripper that sends each request through base, under a permit of pool. A
@@ -16,33 +18,47 @@ import (
 //
 // The permit is held until the response's body has been read to its end or closed, or the request's
 // context ends. A response that has no body frees it at once. So does one that switches protocols,
-// whose connection no longer counts for [http.Transport.MaxConnsPerHost] either.
+// whose connection no longer counts for [http.Transport.MaxConnsPerHost] either. A body that is dropped
+// unclosed is closed when it is collected, which may take minutes, and the pool's error handler is told.
 //
 // Every response is returned with its status, headers and content as they came, and nothing is
 // retried. The pool is told how the request went, for its Stats and for [workpool.WithAutoTune]:
 //
-//   - 429 and 503 are [workpool.Throttled], with the delay from [RetryAfter].
-//   - Any other 5xx is a failure, as is an error in sending the request or reading the body.
+//   - 429, 503 and 529 are [workpool.Throttled], with the delay from [RetryAfter]. So is a 403 or
+//     any other 5xx that names a delay.
+//   - The other 5xx are failures, as is an error in sending the request or reading the body.
 //   - A request that its caller cancels is [workpool.Permanent]: it says nothing of the server.
 //   - The rest are successes.
 func Transport[T any](pool *workpool.Of[T], base http.RoundTripper) http.RoundTripper {
 	if pool == nil {
 		panic("workpool/poolhttp: pool is nil")
 	}
-	if base == nil {
-		base = http.DefaultTransport // read now, so that the result can take its place
-	}
-	return &transport{acquire: pool.Acquire, base: base}
+	report := inside.Open(pool).Log.Report
+	return newTransport(base, func(req *http.Request) (permit, error) {
+		done, err := pool.Acquire(req.Context())
+		return permit{done, report}, err
+	})
 }
 
 type transport struct {
-	acquire func(context.Context) (done func(error), err error)
 	base    http.RoundTripper
+	acquire func(*http.Request) (permit, error)
+}
+
+type permit struct {
+	done   func(outcome error)
+	report func(error) // to the error handler of its pool
+}
+
+func newTransport(base http.RoundTripper, acquire func(*http.Request) (permit, error)) *transport {
+	if base == nil {
+		base = http.DefaultTransport // read now, so that the result can take its place
+	}
+	return &transport{base, acquire}
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	ctx := req.Context()
-	done, err := t.acquire(ctx)
+	p, err := t.acquire(req)
 	if err != nil {
 		if req.Body != nil {
 			req.Body.Close() // a RoundTripper must, even on errors
@@ -50,19 +66,25 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 
-	outcome, handedOn := errPanicked, false
+	outcome, handedOn := edge.ErrPanicked, false
 	defer func() {
 		if !handedOn {
-			done(outcome)
+			p.done(outcome)
 		}
 	}()
 	resp, err := t.base.RoundTrip(req)
 	if err != nil || resp == nil { // http.Client names a base that returns neither
-		outcome = failure(ctx, err)
+		outcome = edge.Failure(req.Context(), err)
 		return resp, err
 	}
-	if outcome = statusOutcome(resp); hasBody(req, resp) {
-		resp.Body, handedOn = newBody(ctx, resp.Body, outcome, done), true
+	outcome = statusOutcome(resp)
+	if resp.Body != nil && forbidsBody(resp.StatusCode) {
+		// Over HTTP/2, net/http takes a Content-Length here for that of a body, and fails to read it.
+		resp.Body.Close()
+		resp.Body = http.NoBody
+	}
+	if handedOn = hasBody(req, resp); handedOn {
+		resp = hold(req, resp, outcome, p)
 	}
 	return resp, nil
 }
@@ -70,6 +92,10 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 // CloseIdleConnections is what [http.Client.CloseIdleConnections] looks for.
 func (t *transport) CloseIdleConnections() {
 	(&http.Client{Transport: t.base}).CloseIdleConnections()
+}
+
+func forbidsBody(status int) bool {
+	return status == http.StatusNoContent || status == http.StatusNotModified
 }
 
 // hasBody reports whether the exchange goes on after the response's headers.
@@ -86,20 +112,11 @@ func hasBody(req *http.Request, resp *http.Response) bool {
 var errServer = errors.New("workpool/poolhttp: the server refused or failed the request")
 
 func statusOutcome(resp *http.Response) error {
-	switch code := resp.StatusCode; {
-	case code == http.StatusTooManyRequests, code == http.StatusServiceUnavailable:
-		return workpool.Throttled(errServer, RetryAfter(resp))
-	case code >= http.StatusInternalServerError:
+	if delay, ok := httpload.Throttled(resp); ok {
+		return workpool.Throttled(errServer, delay)
+	}
+	if resp.StatusCode >= http.StatusInternalServerError {
 		return errServer
 	}
 	return nil
-}
-
-// failure returns the outcome of a request that broke off with err. A deadline that passes may be
-// the server's doing, and a cancellation is not.
-func failure(ctx context.Context, err error) error {
-	if errors.Is(ctx.Err(), context.Canceled) {
-		return workpool.Permanent(err)
-	}
-	return err
 }

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/workpool/workpool"
-	"github.com/workpool/workpool/internal/retry"
 )
 
 func clientOf(server *httptest.Server, pool *workpool.Pool) *http.Client {
@@ -26,20 +25,20 @@ func clientOf(server *httptest.Server, pool *workpool.Pool) *http.Client {
 // spy returns a client of server, and the outcomes that it tells pool.
 func spy(server *httptest.Server, pool *workpool.Pool) (*http.Client, <-chan error) {
 	outcomes := make(chan error, 10)
-	acquire := func(ctx context.Context) (func(error), error) {
-		done, err := pool.Acquire(ctx)
-		return func(outcome error) { done(outcome); outcomes <- outcome }, err
+	acquire := func(req *http.Request) (permit, error) {
+		done, err := pool.Acquire(req.Context())
+		return permit{done: func(outcome error) { done(outcome); outcomes <- outcome }}, err
 	}
-	return &http.Client{Transport: &transport{acquire, server.Client().Transport}}, outcomes
+	return &http.Client{Transport: newTransport(server.Client().Transport, acquire)}, outcomes
 }
 
 func kindOf(outcome error) string {
-	switch after, throttled := retry.IsThrottled(outcome); {
+	switch after, throttled := workpool.IsThrottled(outcome); {
 	case outcome == nil:
 		return "success"
 	case throttled:
 		return fmt.Sprint("throttled ", after)
-	case retry.IsPermanent(outcome):
+	case workpool.IsPermanent(outcome):
 		return "permanent"
 	}
 	return "failure"
@@ -69,6 +68,11 @@ func TestResponsesAreUnchangedAndThePoolIsToldOfThem(t *testing.T) {
 			"/200?text=a":         "success",
 			"/404?text=a&after=3": "success",
 			"/500?text=a":         "failure",
+			"/403?text=a":         "success",
+			"/403?text=a&after=3": "throttled 3s",
+			"/403?after=0":        "throttled 0s",
+			"/502?after=2.5":      "throttled 2.5s",
+			"/529":                "throttled 0s",
 			"/504":                "failure",
 			"/429":                "throttled 0s",
 			"/429?text=a&after=3": "throttled 3s",
@@ -81,7 +85,7 @@ func TestResponsesAreUnchangedAndThePoolIsToldOfThem(t *testing.T) {
 			}
 			expectOutcome(t, outcomes, want)
 		}
-		if s := pool.Stats(); s.Completed != 7 || s.Failed != 5 || s.Throttled != 3 {
+		if s := pool.Stats(); s.Completed != 12 || s.Failed != 9 || s.Throttled != 7 {
 			t.Error(s)
 		}
 	})
@@ -143,6 +147,22 @@ func TestResponseWithNoBodyFreesItsPermitAtOnce(t *testing.T) {
 	})
 }
 
+func TestNotModifiedWithALengthHasNoBody(t *testing.T) {
+	overBothProtocols(t, func(t *testing.T, p protocol) {
+		pool, server := newPool(t, 1), p.serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Length", "1234")
+			w.WriteHeader(http.StatusNotModified)
+		}))
+		resp, err := send(t.Context(), clientOf(server, pool), http.MethodGet, server.URL)
+		must(t, err)
+		defer resp.Body.Close()
+		s := pool.Stats()
+		if text, err := io.ReadAll(resp.Body); len(text) > 0 || err != nil || s.Completed != 1 || s.Failed != 0 {
+			t.Errorf("read %q, %v; %v", text, err, s)
+		}
+	})
+}
+
 func TestSwitchedConnectionCanBeWrittenToAndHoldsNoPermit(t *testing.T) {
 	pool, server := newPool(t, 1), protocol(1).serve(t, echo)
 	resp, err := send(t.Context(), clientOf(server, pool), http.MethodGet, server.URL)
@@ -160,6 +180,22 @@ func TestTrailersArrive(t *testing.T) {
 			w.Header().Set("Trailer", "Sum")
 			hello(w, r)
 			w.Header().Set("Sum", "5")
+		}))
+		resp, err := send(t.Context(), clientOf(server, newPool(t, 1)), http.MethodGet, server.URL)
+		must(t, err)
+		defer resp.Body.Close()
+		if _, err := io.ReadAll(resp.Body); err != nil || resp.Trailer.Get("Sum") != "5" {
+			t.Errorf("got %v, %v", resp.Trailer, err)
+		}
+	})
+}
+
+func TestTrailersThatWereNotAnnouncedArrive(t *testing.T) {
+	overBothProtocols(t, func(t *testing.T, p protocol) {
+		server := p.serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			hello(w, r)
+			w.(http.Flusher).Flush()
+			w.Header().Set(http.TrailerPrefix+"Sum", "5")
 		}))
 		resp, err := send(t.Context(), clientOf(server, newPool(t, 1)), http.MethodGet, server.URL)
 		must(t, err)
@@ -248,7 +284,7 @@ func TestTimeoutIsAFailureAndCancellationIsNot(t *testing.T) {
 	client, outcomes := spy(server, newPool(t, 1))
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() { <-arrived; cancel() }()
-	if _, err := fetch(ctx, client, server.URL); !errors.Is(err, context.Canceled) || retry.IsPermanent(err) {
+	if _, err := fetch(ctx, client, server.URL); !errors.Is(err, context.Canceled) || workpool.IsPermanent(err) {
 		t.Errorf("got %v, want the cancellation as it is", err)
 	}
 	expectOutcome(t, outcomes, "permanent")

@@ -1,0 +1,36 @@
+// Package edge is what the packages for HTTP and gRPC share: a [Gate] for servers, and for clients a way to
+// notice a response that has been abandoned.
+package edge
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"time"
+
+	"github.com/workpool/workpool/internal/retry"
+)
+
+// ErrPanicked is the outcome of a request whose goroutine panicked or called Goexit.
+var ErrPanicked = errors.New("workpool: request panicked")
+
+// Failure returns the outcome of a request that broke off with err, which may be nil. A deadline that passes may
+// be the doing of load, and a cancellation is not.
+func Failure(ctx context.Context, err error) error {
+	if err != nil && errors.Is(ctx.Err(), context.Canceled) {
+		return &retry.PermanentError{Err: err}
+	}
+	return err
+}
+
+// WhenCollected calls f, on a goroutine of its own, once ptr is unreachable, unless the result is stopped first.
+// So f must not refer to ptr.
+//
+// In a synctest bubble it does nothing. A cleanup runs outside every bubble, and to wake a goroutine in one from
+// there is fatal.
+func WhenCollected[T any](ptr *T, f func()) runtime.Cleanup {
+	if now := time.Now(); now == now.Round(0) { //nolint:staticcheck // only a bubble's clock has no monotonic reading
+		return runtime.Cleanup{}
+	}
+	return runtime.AddCleanup(ptr, func(f func()) { go f() }, f)
+}

@@ -1,0 +1,23 @@
+// Package inside lets packages poolhttp and poolgrpc reach more of a pool than programs can.
+package inside
+
+import (
+	"context"
+
+	"github.com/workpool/workpool/internal/observe"
+)
+
+// A Pool is the inside of a pool of any type.
+type Pool struct {
+	Engine Engine
+	Log    *observe.Log // a key has that of its pool
+}
+
+// An Engine is a pool as package engine has it.
+type Engine interface {
+	Serve(ctx context.Context, waits func(), run func(context.Context), outcome func() error) error
+	Snapshot() observe.Snapshot
+}
+
+// Open returns the inside of a *workpool.Of. That package sets it, since only it can see in.
+var Open func(pool any) Pool
