@@ -27,6 +27,7 @@ var records = map[string]string{
 	root + "/cluster/embedded": "embedded.txt",
 	root + "/metrics/otel":     "otel.txt",
 	root + "/metrics/prom":     "prom.txt",
+	root + "/poolgrpc":         "poolgrpc.txt",
 	root + "/poolhttp":         "poolhttp.txt",
 	root + "/sweep":            "sweep.txt",
 }

@@ -8,12 +8,14 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc"
 
 	"github.com/workpool/workpool"
 	"github.com/workpool/workpool/cluster"
 	"github.com/workpool/workpool/cluster/embedded"
 	"github.com/workpool/workpool/metrics/otel"
 	"github.com/workpool/workpool/metrics/prom"
+	"github.com/workpool/workpool/poolgrpc"
 )
 
 func must[V any](v V, err error) V {
@@ -30,6 +32,7 @@ func main() {
 	registry := prometheus.NewRegistry()
 	must(prom.Register(registry, pool))
 	must(otel.Register(must(otel.NewObserver(nil)), pool))
+	grpc.NewServer(grpc.UnaryInterceptor(poolgrpc.UnaryServerInterceptor(pool))).Stop()
 
 	server := must(embedded.Start("data"))
 	defer server.Close()
@@ -42,5 +45,5 @@ func main() {
 	if families := must(registry.Gather()); err != nil || got != "hello" || len(families) == 0 {
 		log.Fatal(err, got, families)
 	}
-	fmt.Println("cluster and metrics modules:", pool.Stats())
+	fmt.Println("cluster, metrics and gRPC modules:", pool.Stats())
 }
