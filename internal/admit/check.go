@@ -10,11 +10,12 @@ import (
 // size of t.
 func (t *Tree) Check() error {
 	nodes := t.root.Subtree()
-	c := checker{exact: t.nodeWaits == 0 && !t.HasClaims() && !slices.ContainsFunc(nodes, (*Node).Paused)}
+	c := checker{exact: t.nodeWaits == 0 && !t.HasClaims() && !slices.ContainsFunc(nodes, hidesClaims)}
 	for _, n := range nodes {
 		c.node = n
 		c.counts()
 		c.offers()
+		c.costs()
 		if n.rare != nil {
 			c.room()
 			c.holds()
@@ -30,10 +31,12 @@ func (t *Tree) Check() error {
 	return errors.Join(c.errs...)
 }
 
+func hidesClaims(n *Node) bool { return n.paused || n.paying || n.firstDebtor() != nil }
+
 type checker struct {
 	node  *Node
 	errs  []error
-	exact bool // no claim is due, and no pause or wait for a node lends to more than it claims for
+	exact bool // no claim is due, and no pause, cost or wait for a node lends to more than it claims for
 }
 
 func (c *checker) expect(ok bool, format string, args ...any) {
@@ -86,6 +89,26 @@ func (c *checker) offers() {
 	c.expect(n.supply == n.startable() || n.supply == 1 && n.best().Value.keeps(n), "its supply of %d is stale", n.supply)
 }
 
+func (c *checker) costs() {
+	n, twin := c.node, c.node.twin
+	c.expect(n.fits(0), "it has spent %d, of a budget of %d", n.counts.Cost.Int64(), n.budget)
+	if twin == nil {
+		return
+	}
+	demand := n.plain
+	for e := range n.line.All() {
+		if t := e.Value.Task; t != nil && e == &t.entry && t.Cost.Amount == 0 {
+			demand++
+		}
+	}
+	for child := range n.below.All() {
+		demand += child.twin.supply
+	}
+	c.expect(twin.demand == demand, "its twin counts a demand of %d, and has %d", twin.demand, demand)
+	c.expect(twin.demand == 0 || twin.first().Value.costless(), "its twin offers a task that has a cost")
+	c.expect(n.supply == 0 || n.fits(n.best().Value.needs()), "it offers a task that does not fit")
+}
+
 func (c *checker) room() {
 	n, r := c.node, c.node.rare
 	c.expect(int(n.owed) == r.applicants.Len(), "it owes %d, and has %d applicants", n.owed, r.applicants.Len())
@@ -120,7 +143,7 @@ func (c *checker) claims() {
 			blocked++
 			claim := e.Value
 			c.expect(claim.at == n && claim.obstacle == o, "a claim lies in the wrong line")
-			c.expect(n.poses(o) || r.delegate != nil, "a claim lies at an obstacle that has gone")
+			c.expect(n.poses(o) || r.delegate != nil || o == noBudget && n.tree.HasClaims(), "a claim lies at an obstacle that has gone")
 			if c.exact {
 				c.expect(claim.plan().blockedAt != nil, "a blocked claim could be met")
 			}

@@ -27,6 +27,9 @@ const (
 	pause
 	rate
 	outOfTurn
+	noBudget
+	overspent // the same, for a task that a holder of that budget waits for; each refund makes its claim due
+	payment
 	obstacles
 	none
 )
@@ -39,6 +42,7 @@ type claim struct {
 	entry     line.Entry[*claim]
 	at        *Node // where it is blocked, or nil if it is due
 	obstacle  obstacle
+	cost      int64 // that its task needed when it was blocked
 	delegated *Node // whose obstacle has gone, or nil
 
 	key   *Node // in whose claims it is, or nil
@@ -153,19 +157,24 @@ func (n *Node) poses(o obstacle) bool {
 		return n.paused
 	case rate:
 		return n.held
+	case payment:
+		return n.paying
 	}
 	first := n.rare.blocked[o].First()
-	return first != nil && n.hasOlder(first.Age)
+	if first != nil && o == noBudget {
+		return n.refuses(first.Value.cost, first.Age)
+	}
+	return first != nil && (o == overspent || n.hasOlder(first.Age))
 }
 
 // hasOlder reports whether the turn in n is that of a task before age.
 func (n *Node) hasOlder(age Age) bool { return n.demand > 0 && n.best().Age.Before(age) }
 
-func (c *claim) block(at *Node, o obstacle) {
+func (c *claim) block(pl plan) {
 	c.unlink()
-	c.at, c.obstacle = at, o
-	at.more().blocked[o].Push(&c.entry)
-	at.rare.claimsBlocked++
+	c.at, c.obstacle, c.cost = pl.blockedAt, pl.obstacle, pl.entry.Value.needs()
+	c.at.more().blocked[c.obstacle].Push(&c.entry)
+	c.at.rare.claimsBlocked++
 	c.passOn()
 }
 
@@ -224,12 +233,18 @@ func planFor(e *line.Entry[Pick]) plan {
 	pl := plan{entry: e}
 	for n := e.Value.Node; n != nil; n = n.parent {
 		o, free := n.obstacleTo(e)
-		if o == none && n.held && !e.Value.returns() {
+		switch {
+		case o != none:
+		case n.held && !e.Value.returns():
 			o = rate
+		case n.awaitsPayment(e.Value):
+			o = payment
+		case n.budget > 0:
+			o = n.budgetObstacle(e)
 		}
 		switch {
 		case o != none:
-			return plan{blockedAt: n, obstacle: o}
+			return plan{entry: e, blockedAt: n, obstacle: o}
 		case free:
 			pl.highest = n
 		default:
@@ -256,16 +271,19 @@ func (t *Tree) nextClaimed() (p Pick, lent bool) {
 			pl = pl.orRival()
 			return pl.entry.Value, pl.lent
 		}
-		c.block(pl.blockedAt, pl.obstacle)
+		c.block(pl)
 		if c.task != nil {
-			c.task.claimNextMember(inSet, pl.blockedAt)
-			c.task.claimNextMember(inParent, pl.blockedAt)
+			c.task.claimNextMember(inSet, pl)
+			c.task.claimNextMember(inParent, pl)
 		}
 		if c.key != nil {
 			c.key.claimElders(round)
 		}
 		if pl.obstacle == pause {
 			pl.blockedAt.claimElders(round)
+		}
+		if n := pl.entry.Value.Node; n.twin != nil { // the claim may have made a node short, or ceased to
+			n.refresh()
 		}
 	}
 	return Pick{}, false
@@ -294,8 +312,8 @@ func (pl plan) orRival() plan {
 // offeredTo reports whether the task of pl competes for the free places of n, which is above it.
 func (pl plan) offeredTo(n *Node) bool {
 	at := pl.entry.Value.Node
-	for at != n && at.supply > 0 {
+	for at != n && at.supply > 0 && !at.short {
 		at = at.parent
 	}
-	return at == n
+	return at == n && !n.short
 }

@@ -5,15 +5,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/workpool/workpool/internal/line"
-
 	"github.com/workpool/workpool/internal/graph"
+	"github.com/workpool/workpool/internal/line"
 )
 
 // Deadlocks.
 //
 // A search draws what depends on what: a task on the targets of its waits and on its borrowers, a queued
-// task on each node that has no place for it, and a node on the tasks that have its places. Whatever is
+// task on each node that has no place or budget for it, and a node on those who have them. Whatever is
 // executing, or waits for a retry, a rate or the end of a pause, depends on nothing. A deadlock is a knot:
 // each part of it depends on all the others, and on nothing else. Tasks that merely wait behind one are in
 // no deadlock themselves.
@@ -25,7 +24,7 @@ type Deadlock struct {
 	Task *Task
 	Wait *Wait
 
-	Nodes []*Node // whose places or tasks they wait for
+	Nodes []*Node // whose places, budgets or tasks they wait for
 }
 
 // Victim returns the task that fails, or whose wait does.
@@ -40,6 +39,8 @@ func (d Deadlock) Victim() *Task {
 type vertex struct {
 	Target
 	holders *Node // for the first holder of each of its places, which depends on the others
+	budget  *Node // for the holders of its budget
+	keeper  *Keeper
 }
 
 type deadlockSearch struct {
@@ -110,6 +111,10 @@ func (s *deadlockSearch) causes(v vertex) []vertex {
 		return v.Set.causes()
 	case v.holders != nil:
 		return v.holders.waitingTasks(v.holders.used, func(h *hold) bool { return h.placed && h.below == nil })
+	case v.budget != nil:
+		return v.budget.spenders()
+	case v.keeper != nil:
+		return v.keeper.causes()
 	case v.Begun != nil:
 		return v.Begun.waitingTasks(v.Begun.counts.Begun, func(h *hold) bool { return h.task.state.Begun() })
 	case v.All != nil:
@@ -155,7 +160,14 @@ func lacks(e *line.Entry[Pick]) (causes []vertex) {
 		case pause:
 			causes = append(causes, vertex{Target: Target{Begun: n}})
 		case outOfTurn:
-			causes = append(causes, lacks(n.best())...)
+			elder := lacks(n.best())
+			if t := n.best().Value.Task; len(elder) > 0 && !n.best().Value.costless() { // it may be the one to fail
+				elder = []vertex{taskVertex(t)}
+			}
+			causes = append(causes, elder...)
+		}
+		if n.budgetObstacle(e) != none {
+			causes = append(causes, vertex{budget: n})
 		}
 	}
 	return causes
@@ -168,8 +180,10 @@ func (s *Set) causes() (causes []vertex) {
 	for t := range s.waiting.All() {
 		causes = append(causes, taskVertex(t))
 	}
-	// In one node the first speaks for the others, and the last call is the one to fail.
-	if last := s.queued.Back(); s.node != nil && last != nil && last.Kind != Plain {
+	// In one node the first speaks for the others, and the last call is the one to fail. But a later one may cost
+	// less, and go first unless its cost is kept.
+	last := s.queued.Back()
+	if s.node != nil && last != nil && last.Kind != Plain && (s.node.twin == nil || last.Cost.Keeper != nil) {
 		causes = append(causes, taskVertex(s.queued.Front()))
 		if len(lacks(&last.entry)) > 0 {
 			causes = append(causes, taskVertex(last))
@@ -195,6 +209,36 @@ func (n *Node) waitingTasks(all int, match func(*hold) bool) (tasks []vertex) {
 	return tasks
 }
 
+// spenders returns those who have the budget of n, if none of them is executing.
+func (n *Node) spenders() (causes []vertex) {
+	spent := n.counts.Cost.Int64()
+	for h := range n.more().waiting.All() {
+		if t := h.task; t.charged {
+			spent -= t.Cost.Amount
+			causes = append(causes, taskVertex(t))
+		}
+	}
+	for k := range n.tree.keepers.All() {
+		if k.kept > 0 && k.node.Within(n) {
+			spent -= k.kept
+			causes = append(causes, vertex{keeper: k})
+		}
+	}
+	if spent > 0 {
+		return nil
+	}
+	return causes
+}
+
+func (k *Keeper) causes() (causes []vertex) {
+	for _, set := range k.owner.Stalled(k.node) {
+		if set.members > 0 {
+			causes = append(causes, vertex{Target: Target{Set: set}})
+		}
+	}
+	return causes
+}
+
 // causes returns what a wait for all the tasks of n depends on.
 func (n *Node) causes() (causes []vertex) {
 	if n.counts.Delayed > 0 {
@@ -203,10 +247,10 @@ func (n *Node) causes() (causes []vertex) {
 	if n.counts.Begun > 0 {
 		causes = append(causes, vertex{Target: Target{Begun: n}})
 	}
-	if n.supply == 0 {
+	if n.supply == 0 && !n.short {
 		return causes
 	}
-	lacking := lacks(n.best())
+	lacking := lacks(n.first())
 	if len(lacking) == 0 {
 		return nil
 	}
@@ -220,7 +264,7 @@ func resolve(knot []vertex) (d Deadlock, ok bool) {
 		if v.Task != nil {
 			tasks = append(tasks, v.Task)
 			d.Nodes = append(d.Nodes, v.Task.lentNodes()...)
-		} else if n := cmp.Or(v.holders, v.node()); n != nil {
+		} else if n := cmp.Or(v.holders, v.budget, v.node()); n != nil {
 			d.Nodes = append(d.Nodes, n)
 		}
 	}

@@ -97,27 +97,35 @@ func (t *Tree) claimTarget(target Target) {
 	}
 }
 
-// A search is a walk up from a task, for a place in one node.
+// A search is a walk up from a task, for a place in one node, or for a holder of its budget.
 type search struct {
-	node     *Node
-	borrower *Task // nil for a plain task
-	lender   *hold
+	node      *Node
+	forBudget bool
+	borrower  *Task // nil for a plain task
+	lender    *hold
 }
 
 // lenderFor returns the hold of a task that would lend p its place in n, or nil.
 func (t *Tree) lenderFor(p Pick, n *Node) *hold {
-	if n.rare == nil || n.rare.waiting.Len() == 0 || p.Task != nil && p.Task.state == Applying {
+	if n.rare == nil || n.rare.waiting.Len() == 0 {
+		return nil
+	}
+	return t.findLender(p, search{node: n})
+}
+
+func (t *Tree) findLender(p Pick, s search) *hold {
+	if p.Task != nil && p.Task.state == Applying {
 		return nil
 	}
 	t.beginWalk()
-	s := search{node: n, borrower: p.Task}
+	s.borrower = p.Task
 	if p.Task == nil {
 		s.throughNodes(p.Node, false)
 	} else {
 		s.through(p.Task)
 	}
 	s.goOn()
-	if key := p.Node.Key(); key != nil && key != n && key.rare != nil && key.supply > 0 && key.best().Value == p {
+	if key := p.Node.Key(); key != nil && key != s.node && key.rare != nil && key.supply > 0 && key.best().Value == p {
 		s.throughJuniors(key, key.best().Age)
 		s.goOn()
 	}
@@ -198,9 +206,13 @@ func (s *search) throughWaits(waits *list.List[Wait], begun bool) {
 
 // reach comes to u, by way of its wait w, or of its borrower if that is nil.
 func (s *search) reach(u *Task, w *Wait) {
-	if h := u.holdIn(s.node); s.lender == nil && h != nil && s.mayBorrow(h, w) {
+	switch h := u.holdIn(s.node); {
+	case s.lender != nil:
+	case s.forBudget && u.holdsBudget(s.node):
+		s.lender = &u.holds[0]
+	case !s.forBudget && h != nil && s.mayBorrow(h, w):
 		s.lender = h
-	} else {
+	default:
 		s.node.tree.visit(u)
 	}
 }

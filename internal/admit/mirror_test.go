@@ -69,8 +69,8 @@ func (m *mirror) String() string {
 }
 
 func (m *mirror) addNode(parent *modelNode, c Config) *modelNode {
-	n := &modelNode{real: new(Node), id: len(m.nodes), parent: parent, key: c.Key, limit: c.Limit}
-	m.note("%v under %v: limit %d, queue %d, key %t", n, parent, c.Limit, c.Queue, c.Key)
+	n := &modelNode{real: new(Node), id: len(m.nodes), parent: parent, key: c.Key, limit: c.Limit, budget: c.Budget, toll: c.Toll}
+	m.note("%v under %v: limit %d, queue %d, key %t, budget %d, toll %t", n, parent, c.Limit, c.Queue, c.Key, c.Budget, c.Toll)
 	if parent == nil {
 		m.tree.Init(n.real, c)
 	} else {
@@ -94,7 +94,7 @@ func (m *mirror) record(t *modelTask) *Task {
 	if last := len(m.spare) - 1; last >= 0 {
 		t.real, m.spare = m.spare[last], m.spare[:last]
 	}
-	t.real.Owner, t.real.Kind = t, t.kind
+	t.real.Owner, t.real.Kind, t.real.Cost = t, t.kind, Cost{t.cost, t.keeper}
 	return t.real
 }
 
@@ -135,12 +135,13 @@ func (m *mirror) push(n *modelNode) {
 	m.compare()
 }
 
-// beginAtOnce starts a call that is only counted, as StartsAtOnce has allowed.
-func (m *mirror) beginAtOnce(n *modelNode) {
+// beginAtOnce starts a call that is only counted, as StartsAtOnce and Affords have allowed.
+func (m *mirror) beginAtOnce(n *modelNode, cost int64) {
 	t := m.newTask(n, Call)
-	m.note("begin %v in %v", t, n)
-	t.age, t.state = m.tree.NewAge(), Running
+	m.note("begin %v in %v, cost %d", t, n, cost)
+	t.age, t.state, t.cost, t.charged = m.tree.NewAge(), Running, cost, cost > 0
 	n.real.Begin()
+	n.real.Spend(cost)
 	for ; n != nil; n = n.parent {
 		if n.full() || n.paused || n.held {
 			m.fail("a call begins with no place: %v in %v", t, n)
@@ -151,7 +152,7 @@ func (m *mirror) beginAtOnce(n *modelNode) {
 }
 
 // accept queues a task. Its parent and its set may be nil.
-func (m *mirror) accept(n *modelNode, kind Kind, parent *modelTask, set *modelSet) *modelTask {
+func (m *mirror) accept(n *modelNode, kind Kind, parent *modelTask, set *modelSet, cost Cost) *modelTask {
 	var above *Task
 	if parent != nil {
 		above = m.hold(parent)
@@ -161,8 +162,9 @@ func (m *mirror) accept(n *modelNode, kind Kind, parent *modelTask, set *modelSe
 		members = &set.real
 	}
 	t := m.newTask(n, kind)
-	t.parent, t.set = parent, set
-	m.note("accept %v in %v: %s, parent %v, %v", t, n, []string{"call", "plain", "permit"}[kind], parent, set)
+	t.parent, t.set, t.cost, t.keeper = parent, set, cost.Amount, cost.Keeper
+	t.bill()
+	m.note("accept %v in %v: %s, parent %v, %v, cost %d, kept %t", t, n, []string{"call", "plain", "permit"}[kind], parent, set, t.cost, t.keeper != nil)
 	m.record(t).Accept(n.real, above, members)
 	m.compare()
 	return t
@@ -185,7 +187,10 @@ func (m *mirror) next() (t *modelTask, lent bool) {
 	if !m.canStart(t) {
 		m.fail("a task is picked that cannot start: %v", t)
 	}
-	m.checkTurn(t)
+	if (t.owes == nil) != (p.Task == nil || p.Task.Owes() == nil) {
+		m.fail("the tolls differ: %v", t)
+	}
+	m.checkTurn(t, lent)
 	return t, lent
 }
 
@@ -196,9 +201,12 @@ func (m *mirror) checkRest() {
 }
 
 // checkTurn checks that t passes over no older task for a free place.
-func (m *mirror) checkTurn(t *modelTask) {
+func (m *mirror) checkTurn(t *modelTask, lent bool) {
 	for n := t.node; n != nil; n = n.parent {
 		if m.way(t, n) != byFreePlace {
+			continue
+		}
+		if turn := m.turn(n); lent && turn != nil && turn.cost > 0 && !m.canStart(turn) { // only that one is a rival
 			continue
 		}
 		for _, u := range m.tasks[:slices.Index(m.tasks, t)] {
@@ -214,6 +222,40 @@ func (m *mirror) checkTurn(t *modelTask) {
 	}
 }
 
+func (t *modelTask) bill() {
+	if t.cost > 0 {
+		t.owes = t.node.firstToll()
+	}
+}
+
+// pay begins to pay the toll that t owes.
+func (m *mirror) pay(t *modelTask) {
+	m.note("pay for %v in %v", t, t.owes)
+	t.owes.payer = t
+	t.owes.real.SetPaying(true)
+	m.compare()
+}
+
+// paid ends the payment in n, whose task may have been dropped.
+func (m *mirror) paid(n *modelNode) {
+	m.note("paid in %v", n)
+	if t := n.payer; t.state == Queued {
+		t.owes = n.parent.firstToll()
+		t.real.Paid()
+	}
+	n.payer = nil
+	n.real.SetPaying(false)
+	m.compare()
+}
+
+// giveBack ends the keeping of the cost of t.
+func (m *mirror) giveBack(t *modelTask) {
+	m.note("give back the cost of %v", t)
+	m.kept = filter(m.kept, func(u *modelTask) bool { return u != t })
+	t.keeper.Change(t.cost, 0)
+	m.compare()
+}
+
 func (m *mirror) start(t *modelTask, lent bool) {
 	m.note("start %v", t)
 	if t.real == nil && !lent {
@@ -226,7 +268,7 @@ func (m *mirror) start(t *modelTask, lent bool) {
 			m.followPlace(t, n)
 		}
 	}
-	t.state = Running
+	t.state, t.charged = Running, t.cost > 0
 	m.compare()
 }
 
@@ -313,6 +355,9 @@ func (m *mirror) compare() {
 func (m *mirror) comparePlaces(n *modelNode) {
 	if free := n.real.FreePlaces(); free != n.limit-len(n.places) {
 		m.fail("the free places differ: %v has %d", n, free)
+	}
+	if spent := n.real.counts.Cost.Int64(); spent != m.spent(n) || n.budget > 0 && spent > n.budget {
+		m.fail("the costs differ, or pass the budget: %v has %d", n, spent)
 	}
 	for _, p := range n.places {
 		if len(p.holders) == 1 {
@@ -438,7 +483,11 @@ func (m *mirror) finish(t *modelTask) {
 		t.node.real.DropPlain(tally.Skipped, m.firstAge(t.node, t))
 	case t.real == nil:
 		t.node.real.Finish(tally.Succeeded, 0)
+		t.node.real.Spend(-t.cost)
 	case t.state.Begun():
+		if t.keeper != nil {
+			m.kept = append(m.kept, t)
+		}
 		t.real.Finish(tally.Succeeded, 0)
 	default:
 		t.real.Drop(tally.Skipped)
@@ -458,6 +507,7 @@ func (m *mirror) finish(t *modelTask) {
 func (m *mirror) delay(t *modelTask) {
 	m.note("delay %v", t)
 	m.hold(t).Delay(tally.Failed)
+	t.charged = t.keeper != nil
 	m.endAttempt(t, Delayed)
 	m.compare()
 	m.endMetWaits()
@@ -479,6 +529,7 @@ func (m *mirror) comeBack(t *modelTask) {
 		t.state = Returning
 	} else {
 		t.real.Resume()
+		t.bill()
 		t.state = Queued
 	}
 	m.compare()

@@ -5,18 +5,19 @@ import (
 	"slices"
 
 	"github.com/workpool/workpool/internal/line"
-	"github.com/workpool/workpool/internal/tally"
-
 	"github.com/workpool/workpool/internal/list"
+	"github.com/workpool/workpool/internal/tally"
 )
 
 // A Config describes a node.
 type Config struct {
 	Limit    int
-	Queue    int  // the room beyond the limit
-	Priority int  // among its siblings, and its parent's own tasks, which have 0
-	Key      bool // its tasks keep their order, and keep its place through a Yield or a retry
-	Fair     bool // it is a tenant; see fair.go
+	Queue    int   // the room beyond the limit
+	Priority int   // among its siblings, and its parent's own tasks, which have 0
+	Key      bool  // its tasks keep their order, and keep its place through a Yield or a retry
+	Fair     bool  // it is a tenant; see fair.go
+	Budget   int64 // or 0; a key has none
+	Toll     bool  // likewise
 }
 
 // A Node is a limit and a bound on room. Its counts cover the nodes below it. Call Init before use.
@@ -42,13 +43,15 @@ type Node struct {
 	// Waking is set by the owner while it has no use for news of free room here.
 	Waking bool
 
-	fussy             bool // it needs a refresh after each change, and not only when its supply or its best task changes
-	key, paused, held bool
+	fussy               bool // it needs a refresh after each change, and not only when its supply or its best task changes
+	key, paused, held   bool
+	short, toll, paying bool // see cost.go
 
 	parent  *Node
 	tree    *Tree
 	rare    *nodeRare
 	tenant  *tenant         // nil unless it is one
+	twin    *Node           // nil unless it is under a budget or a toll
 	line    line.Line[Pick] // its own other tasks, and the offers of the children that have no rank
 	ranking *ranking        // the offers of the other children, or nil
 	below   list.List[Node] // those that are in use; it does not keep the others alive
@@ -60,6 +63,7 @@ type Node struct {
 
 	observers, pins, depth int32
 	priority, rankIndex    int
+	budget                 int64
 }
 
 // nodeRare is what a node needs only once tasks wait there, for room or for each other.
@@ -94,8 +98,8 @@ func (n *Node) more() *nodeRare {
 
 // Init makes n an empty node below parent. It reads only what never changes in parent.
 func (n *Node) Init(parent *Node, c Config) {
-	n.init(parent.tree, c)
 	n.parent, n.depth = parent, parent.depth+1
+	n.init(parent.tree, c)
 }
 
 func (n *Node) init(t *Tree, c Config) {
@@ -103,6 +107,14 @@ func (n *Node) init(t *Tree, c Config) {
 	n.setBounds(c.Limit, c.Queue)
 	if c.Fair {
 		n.tenant, n.fussy = new(tenant), true
+	}
+	var above *Node
+	if n.parent != nil {
+		above = n.parent.twin
+	}
+	if above != nil || c.Budget > 0 || c.Toll {
+		n.twin = &Node{parent: above, priority: n.priority, tenant: n.tenant}
+		n.budget, n.toll, n.fussy, n.twin.front.Value.Node = c.Budget, c.Toll, true, n
 	}
 }
 
@@ -143,6 +155,9 @@ func (n *Node) Startable() int {
 // wanting returns how many queued tasks could start if n were no obstacle, or most if that is less. It takes
 // fewer than most steps in each node, and none at rest, when a node with a free place has no offers.
 func (n *Node) wanting(most int) int {
+	if n.short {
+		return min(n.twin.demand, most)
+	}
 	tasks := n.demand
 	if tasks == n.plain || tasks >= most {
 		return min(tasks, most)
@@ -165,8 +180,8 @@ func (n *Node) ancestorBelow(top *Node) *Node {
 	return n
 }
 
-// Wanted reports whether any queued task could start if n were no obstacle.
-func (n *Node) Wanted() bool { return n.demand > 0 }
+// Wanted reports whether any queued task could start if n had a place for it.
+func (n *Node) Wanted() bool { return n.demand > 0 && (!n.short || n.twin.demand > 0) }
 
 // Open reports whether n would let a new task have a free place.
 func (n *Node) Open() bool { return n.used < n.limit && !n.paused && !n.held }
@@ -295,6 +310,9 @@ func (n *Node) refresh() {
 		if n.tenant != nil {
 			n.countShare()
 		}
+		if n.twin != nil {
+			n.renewTwin()
+		}
 		if last|n.supply != 0 {
 			n.renewOffer()
 		}
@@ -306,13 +324,16 @@ func (n *Node) refresh() {
 func (n *Node) hasRoomToGive() bool { return n.owed > 0 && !n.Waking && n.FreeRoom() > 0 }
 
 func (n *Node) startable() int {
-	if n.demand > 0 && n.Open() {
+	if n.Wanted() && n.Open() {
 		return 1
 	}
 	return 0
 }
 
 func (n *Node) refreshFussy() {
+	if n.twin != nil {
+		n.reviewCosts()
+	}
 	r := n.rare
 	n.fussy = r != nil && (r.waiting.Len()|r.waits.Len()|r.claims.Len()|r.claimsBlocked|r.crowded.Len() != 0 || r.claim.live())
 	if n.fussy {
@@ -323,7 +344,7 @@ func (n *Node) refreshFussy() {
 	if n.observers > 0 {
 		n.Touch()
 	}
-	n.fussy = n.fussy || n.observers > 0 || n.tenant != nil
+	n.fussy = n.fussy || n.observers > 0 || n.tenant != nil || n.twin != nil
 }
 
 func (n *Node) refreshRare() {
@@ -332,7 +353,7 @@ func (n *Node) refreshRare() {
 		r.reclaiming.Front().moveToFreePlace()
 	}
 	n.supply = n.startable()
-	if r.waiting.Len() > 0 && n.supply == 0 && n.demand > 0 && !n.paused && !n.held && n.best().Value.keeps(n) {
+	if r.waiting.Len() > 0 && n.supply == 0 && n.Wanted() && !n.paused && !n.held && n.best().Value.keeps(n) {
 		n.supply = 1
 	}
 	if r.crowded.Len() > 0 {

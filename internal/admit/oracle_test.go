@@ -9,8 +9,9 @@ import "slices"
 //   - any task that has a key is an elder of those that are queued for it, whatever its age, and they wait
 //     for all that it waits for,
 //   - a deadlock counts only if it depends on no other, and a plain task is never its victim,
-//   - a wait for all the tasks of a node depends on those that have begun and on the next, and
-//   - it has pauses, rates, permits, retries and Where, as the contract describes them, and no costs.
+//   - a wait for all the tasks of a node depends on those that have begun and on the next,
+//   - a cost that does not fit must hold back later ones only once its turn has come, though it may sooner, and
+//   - it has pauses, rates, permits, retries and Where, as the contract describes them.
 
 type modelNode struct {
 	real         *Node
@@ -19,6 +20,9 @@ type modelNode struct {
 	key          bool
 	limit        int
 	paused, held bool
+	budget       int64
+	toll         bool
+	payer        *modelTask    // whose toll is being paid, or nil
 	places       []*modelPlace // that are in use
 }
 
@@ -29,16 +33,20 @@ type modelPlace struct {
 }
 
 type modelTask struct {
-	real   *Task // nil while it is only counted
-	id     int   // the lower is the older
-	age    Age
-	kind   Kind
-	state  State
-	node   *modelNode
-	parent *modelTask
-	set    *modelSet
-	places []*modelPlace // by the id of the node
-	waits  []*modelWait  // that have not been released
+	real    *Task // nil while it is only counted
+	id      int   // the lower is the older
+	age     Age
+	kind    Kind
+	state   State
+	cost    int64
+	keeper  *Keeper // or nil
+	charged bool
+	owes    *modelNode // the lowest whose toll it has yet to pay, or nil
+	node    *modelNode
+	parent  *modelTask
+	set     *modelSet
+	places  []*modelPlace // by the id of the node
+	waits   []*modelWait  // that have not been released
 }
 
 type modelSet struct {
@@ -64,6 +72,7 @@ type oracle struct {
 	nodes    []*modelNode
 	tasks    []*modelTask // unfinished, the oldest first
 	released []*modelWait
+	kept     []*modelTask // that have ended, and are still charged
 	scope    scope
 }
 
@@ -191,6 +200,9 @@ const (
 // offer returns the oldest task that has a free place, or its own, in each node up to n. It may be nil.
 func (o *oracle) offer(n *modelNode) *modelTask {
 	best := o.turn(n)
+	if best != nil && (o.refuses(best, n) || best.awaitsPayment(n)) {
+		best = o.firstCostless(n)
+	}
 	if best == nil || n.paused || n.held || n.full() && best.places[n.id] == nil {
 		return nil
 	}
@@ -221,6 +233,8 @@ func (o *oracle) lentFor(w *modelWait) []*modelTask {
 			return w.task != nil
 		case o.scope == foundAtRest && w.all != nil:
 			return t.state.Begun() || t == o.offer(w.all)
+		case o.scope == foundAtRest && t.state == Queued: // the first of a set speaks for the others, whatever their costs
+			return !slices.ContainsFunc(o.tasks, func(u *modelTask) bool { return u != t && u.state == Queued && u.cost > 0 && w.isFor(u) })
 		}
 		return true
 	})
@@ -332,7 +346,7 @@ func (o *oracle) way(t *modelTask, n *modelNode) way {
 
 func (o *oracle) canStart(t *modelTask) bool {
 	for n := t.node; n != nil && t.queued(); n = n.parent {
-		if n.held && t.state != Returning || o.way(t, n) > byFreePlace {
+		if n.held && t.state != Returning || o.way(t, n) > byFreePlace || t.awaitsPayment(n) || !o.affords(t, n) {
 			return false
 		}
 	}
@@ -426,7 +440,7 @@ func (o *oracle) blockers(t *modelTask) []*modelTask {
 			return nil
 		}
 		if w.all != nil { // its backlog is no cause
-			awaited = filter(awaited, func(u *modelTask) bool { return u.state.Begun() || u == o.offer(w.all) })
+			awaited = filter(awaited, func(u *modelTask) bool { return u.state.Begun() || u == o.next(w.all) })
 		}
 		if len(awaited) == 0 && !w.over { // it depends on a pause, a rate or another tree
 			return nil
@@ -443,7 +457,8 @@ func (o *oracle) blockers(t *modelTask) []*modelTask {
 	return append(all, lacked...)
 }
 
-// lacks returns the tasks that keep t from its places, or false if a pause does that has taken hold.
+// lacks returns the tasks that keep t from its places, or false if a pause does that has taken hold, or
+// a cost that is kept.
 func (o *oracle) lacks(t *modelTask) (all []*modelTask, ok bool) {
 	for n := t.node; n != nil; n = n.parent {
 		switch o.way(t, n) {
@@ -457,6 +472,12 @@ func (o *oracle) lacks(t *modelTask) (all []*modelTask, ok bool) {
 			all = append(all, begun...)
 		case notInTurn:
 			all = append(all, o.ahead(t, n))
+		}
+		if o.refuses(t, n) && !o.affords(t, n) {
+			if slices.ContainsFunc(o.kept, func(u *modelTask) bool { return u.under(n) }) {
+				return nil, false
+			}
+			all = append(all, filter(o.tasks, func(u *modelTask) bool { return u.charged && u.under(n) })...)
 		}
 	}
 	return all, true

@@ -31,6 +31,14 @@ func (n *Node) ranks() *ranking {
 
 // best returns the task that n would start first on free places, or nil.
 func (n *Node) best() *line.Entry[Pick] {
+	if n.short {
+		n = n.twin
+	}
+	return n.first()
+}
+
+// first is best, were n not short.
+func (n *Node) first() *line.Entry[Pick] {
 	best := n.oldestUnranked()
 	if n.ranking != nil {
 		return n.ranking.choose(best)

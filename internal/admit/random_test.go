@@ -30,6 +30,9 @@ const (
 	usesNodeWaits
 	usesGoroutines
 	usesCancellation
+	usesCosts
+	usesTolls
+	usesKeepers
 	features
 )
 
@@ -65,10 +68,49 @@ func (p *program) anyTask(states ...State) *modelTask {
 func (p *program) grow(parent *modelNode, depth int) {
 	for range p.random.IntN(4 - 2*depth) {
 		c := Config{Limit: 1 + p.random.IntN(3)/2, Key: !parent.key && p.oneIn(2)}
+		if !c.Key && !parent.key {
+			p.price(&c)
+		}
 		if n := p.addNode(parent, c); depth == 0 {
 			p.grow(n, 1)
 		}
 	}
+}
+
+const leastBudget = 4
+
+// price may give a pool a budget and a toll.
+func (p *program) price(c *Config) {
+	if p.uses(usesCosts) && p.oneIn(2) {
+		c.Budget = leastBudget + p.random.Int64N(4)
+	}
+	c.Toll = p.uses(usesTolls) && p.oneIn(3)
+}
+
+// cost returns a cost for a task of n.
+func (p *program) cost(n *modelNode) (c Cost) {
+	if p.uses(usesCosts) && !p.oneIn(3) {
+		c.Amount = 1 + p.random.Int64N(leastBudget)
+	}
+	if c.Amount > 0 && p.uses(usesKeepers) && p.oneIn(3) {
+		c.Keeper = NewKeeper(n.real, busyOwner{})
+	}
+	return c
+}
+
+// A busyOwner gives back what it keeps in its own time.
+type busyOwner struct{}
+
+func (busyOwner) Stalled(*Node) []*Set { return nil }
+func (busyOwner) Wake()                {}
+
+// submit accepts a task with any cost. Its parent and its set may be nil.
+func (p *program) submit(n *modelNode, kind Kind, parent *modelTask, set *modelSet) *modelTask {
+	cost := p.cost(n)
+	if set != nil { // its members would have to be charged in order
+		cost.Keeper = nil
+	}
+	return p.accept(n, kind, parent, set, cost)
 }
 
 // anyExecuting returns a task that has a goroutine which is free to act, or nil.
@@ -76,6 +118,8 @@ func (p *program) anyExecuting() *modelTask {
 	return anyOf(p, filter(p.tasks, func(t *modelTask) bool {
 		switch {
 		case !t.state.Begun() || t.kind == Permit:
+			return false
+		case p.ordered && t.cost > 0: // no task with a cost waits for another
 			return false
 		case len(t.waits) == 0 && t.state != Returning:
 			return true
@@ -101,18 +145,18 @@ func (p *program) where(t *modelTask) Where {
 
 func (p *program) submitFromOutside() {
 	n := anyOf(p, p.nodes)
-	switch {
+	switch cost := p.cost(n).Amount; {
 	case p.oneIn(3):
 		p.push(n)
-	case p.oneIn(3) && n.real.StartsAtOnce():
-		p.beginAtOnce(n)
+	case p.oneIn(3) && n.real.StartsAtOnce() && n.real.Affords(cost) && (cost == 0 || n.firstToll() == nil):
+		p.beginAtOnce(n, cost)
 	case p.uses(usesSets) && p.oneIn(2):
 		set := p.setOf(nil, n)
-		p.accept(set.node, Call, nil, set)
+		p.submit(set.node, Call, nil, set)
 	case p.uses(usesPermits) && p.oneIn(4):
-		p.accept(n, Permit, nil, nil)
+		p.submit(n, Permit, nil, nil)
 	default:
-		p.accept(n, Call, nil, nil)
+		p.submit(n, Call, nil, nil)
 	}
 }
 
@@ -139,15 +183,15 @@ func (p *program) submitSubtask(t *modelTask) {
 		p.begin(&modelWait{real: Wait{Where: p.where(t)}, waiter: t, subtasks: true})
 	case p.uses(usesSets) && p.oneIn(2):
 		set := p.setOf(t, n)
-		p.accept(set.node, Call, t, set)
+		p.submit(set.node, Call, t, set)
 	case p.uses(usesPermits) && p.oneIn(3):
-		p.await(t, p.accept(n, Permit, t, nil))
+		p.await(t, p.submit(n, Permit, t, nil))
 	case p.oneIn(6):
-		p.accept(n, Plain, t, nil)
+		p.submit(n, Plain, t, nil)
 	case p.oneIn(3):
-		p.accept(n, Call, t, nil)
+		p.submit(n, Call, t, nil)
 	default:
-		p.await(t, p.accept(n, Call, t, nil))
+		p.await(t, p.submit(n, Call, t, nil))
 	}
 }
 
@@ -186,6 +230,10 @@ func (p *program) startNext() bool {
 	if t == nil {
 		return false
 	}
+	if t.owes != nil {
+		p.pay(t)
+		return true
+	}
 	p.start(t, lent)
 	for _, w := range p.waits {
 		if w.task == t && t.kind == Permit {
@@ -209,7 +257,7 @@ func (p *program) review() bool {
 	if victims > 0 && p.ordered {
 		p.fail("a program that calls in a fixed order meets a deadlock")
 	}
-	return victims > 0 || borrowed
+	return victims > 0 || borrowed || p.uses(usesCosts) && p.tree.HasClaims()
 }
 
 // mayEnd reports whether the function of t can return.
@@ -273,8 +321,23 @@ func (p *program) stepNode() {
 	}
 }
 
+// stepCosts ends a payment or the keeping of a cost, and reports whether there was one.
+func (p *program) stepCosts() bool {
+	n, t := anyOf(p, filter(p.nodes, func(n *modelNode) bool { return n.payer != nil })), anyOf(p, p.kept)
+	switch {
+	case n != nil && (t == nil || p.oneIn(2)):
+		p.paid(n)
+	case t != nil:
+		p.giveBack(t)
+	}
+	return n != nil || t != nil
+}
+
 func (p *program) step() {
 	p.steps++
+	if p.oneIn(4) {
+		p.stepCosts()
+	}
 	switch choice := p.random.IntN(20); {
 	case choice < 3 && len(p.tasks) < mostTasks/2+1:
 		p.submitFromOutside()
@@ -312,10 +375,10 @@ func (p *program) drain() {
 			p.setHeld(n, false)
 		}
 	}
-	for reviews := 0; len(p.tasks) > 0; {
+	for reviews := 0; len(p.tasks)+len(p.kept) > 0; {
 		p.steps++
 		p.rest()
-		if p.goOn() {
+		if p.stepCosts() || p.goOn() {
 			continue
 		}
 		reviews++
@@ -373,7 +436,12 @@ func (p *program) run() (failure string) {
 	if p.ordered && p.uses(usesYield) { // a pause could never take hold if such a task called the paused node
 		p.features &^= usesPauses
 	}
-	p.grow(p.addNode(nil, Config{Limit: 1 + p.random.IntN(4), Queue: p.random.IntN(4)}), 0)
+	if p.ordered && p.uses(usesRetries) { // a retry that keeps its cost waits for a place, as in a Yield
+		p.features &^= usesKeepers
+	}
+	root := Config{Limit: 1 + p.random.IntN(4), Queue: p.random.IntN(4)}
+	p.price(&root)
+	p.grow(p.addNode(nil, root), 0)
 	for range 10 + p.random.IntN(90) {
 		p.step()
 	}

@@ -46,13 +46,13 @@ func (n *Node) HasRoom() bool {
 }
 
 // AdmitsExtra reports whether a new task of n, for which there is no spare room, is let in all the same.
-func (n *Node) AdmitsExtra() bool {
+func (n *Node) AdmitsExtra(cost int64) bool {
 	for at := n; at != nil; at = at.parent {
 		if !at.hasExtraRoom() || at.rare != nil && at.rare.crowded.Len() > 0 {
 			return false
 		}
 	}
-	return n.StartsAtOnce() || n.isQuietTenant()
+	return n.StartsAtOnce() && n.Affords(cost) || n.isQuietTenant()
 }
 
 // Apply makes t an applicant for the room of n, which admits no task. Set may be nil.

@@ -77,12 +77,12 @@ func clogged(t *testing.T) (p *pool, paused *admit.Node) {
 
 func TestOnlyATaskThatCanStartGetsExtraRoom(t *testing.T) {
 	p, paused := clogged(t)
-	equal(t, "extra room for the backlog", paused.AdmitsExtra(), false)
+	equal(t, "extra room for the backlog", paused.AdmitsExtra(0), false)
 	for range 2 {
-		equal(t, "extra room beside a free place", p.root.AdmitsExtra(), true)
+		equal(t, "extra room beside a free place", p.root.AdmitsExtra(0), true)
 		accept(&p.root, "x")
 	}
-	equal(t, "extra room beyond the limit", p.root.AdmitsExtra(), false)
+	equal(t, "extra room beyond the limit", p.root.AdmitsExtra(0), false)
 	equal(t, "started", p.startAll(), "xx")
 }
 
@@ -100,7 +100,7 @@ func TestACrowdedApplicantHasItsTurnWhenATaskEnds(t *testing.T) {
 	apply(&p.root, "x")
 	equal(t, "picked with no extra room", nameOf(p.next()), "")
 	paused.Unstarted()[0].Drop(tally.Skipped)
-	equal(t, "extra room for a newcomer", p.root.AdmitsExtra(), false)
+	equal(t, "extra room for a newcomer", p.root.AdmitsExtra(0), false)
 	equal(t, "news of the end", p.changed(&p.root), true)
 	p.root.Uncrowd()
 	equal(t, "picked", nameOf(p.next()), "x")

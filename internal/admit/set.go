@@ -143,14 +143,14 @@ func (s *Set) claimFirst() {
 }
 
 // claimNextMember follows the failure of the claim of t. If someone waits for one of its sets, the next member
-// in another node may fare better, unless the root was in the way. A permit or a retry speaks for no other.
-func (t *Task) claimNextMember(which int, blockedAt *Node) {
+// in another node may fare better, unless the root was in the way of any. A permit or a retry speaks for no other.
+func (t *Task) claimNextMember(which int, failed plan) {
 	s := t.sets[which].set
 	if s == nil || s.waits.Len() == 0 || t.state != Queued {
 		return
 	}
 	if t.Kind != Permit && !t.listed {
-		if s.node != nil || blockedAt.parent == nil {
+		if s.node != nil || failed.blockedAt.parent == nil && failed.obstacle != overspent {
 			return
 		}
 		t.node.more().walk = s.walk

@@ -27,14 +27,16 @@ type Task struct {
 
 	// Set before use.
 	Kind Kind
+	Cost Cost
 
-	state  State
-	listed bool // its holds are in the waiting lists of their nodes
-	unused bool // it is a permit whose Acquire has yet to return; set only during a search for deadlocks
-	node   *Node
-	entry  line.Entry[Pick] // has its age
-	claim  claim
-	walk   uint64
+	state   State
+	listed  bool // its holds are in the waiting lists of their nodes
+	unused  bool // it is a permit whose Acquire has yet to return; set only during a search for deadlocks
+	charged bool // it has its cost
+	node    *Node
+	entry   line.Entry[Pick] // has its age
+	claim   claim
+	walk    uint64
 
 	holds []hold // by depth; empty while it simply has a place in each node, or none
 
@@ -52,6 +54,9 @@ type Task struct {
 	at        *Node // in whose wait queue it is; it has reserved room in those below
 	crowdedAt *Node
 	inCrowd   list.Node[Task]
+
+	owes   *Node // see Owes
+	inTwin line.Entry[Pick]
 }
 
 // A Kind is what a task is to its submitter.
@@ -108,11 +113,24 @@ func (t *Task) become(s State) {
 func (t *Task) enterLine() {
 	t.node.line.Push(&t.entry)
 	t.node.demand++
+	switch twin := t.node.twin; {
+	case twin == nil:
+	case t.Cost.Amount == 0:
+		t.inTwin.Age, t.inTwin.Value = t.entry.Age, t.entry.Value
+		twin.line.Push(&t.inTwin)
+		twin.demand++
+	case t.state != Yielded:
+		t.owes = t.node.Toll()
+	}
 }
 
 func (t *Task) leaveLine() {
 	t.node.line.Remove(&t.entry)
 	t.node.demand--
+	if twin := t.node.twin; twin != nil && t.inTwin.Linked() {
+		twin.line.Remove(&t.inTwin)
+		twin.demand--
+	}
 }
 
 // Accept queues t in n. It is a subtask of parent and a member of set, either of which may be nil.
@@ -144,6 +162,7 @@ func (t *Task) Promote(n *Node, age, first Age, set *Set) {
 func (t *Task) Adopt(n *Node, age Age, set *Set) {
 	t.init(n, age)
 	t.join(inSet, set)
+	t.charged = t.Cost.Amount > 0
 	t.become(Running)
 }
 
@@ -163,6 +182,7 @@ func (t *Task) countCall(delta int) {
 // Start gives t its places. [Tree.Next] has picked it.
 func (t *Task) Start() {
 	t.takePlaces()
+	t.charge(true)
 	if t.state == Queued {
 		t.countCall(-1)
 		for n := t.node; n != nil; n = n.parent {
@@ -185,7 +205,7 @@ func (t *Task) Finish(r tally.Result, extra int) {
 		n.counts.Begun--
 		n.counts.End(r, extra)
 	}
-	t.end()
+	t.end(r)
 }
 
 // Drop ends a task that is queued or delayed. One that had nothing left to do has Succeeded.
@@ -202,10 +222,16 @@ func (t *Task) Drop(r tally.Result) {
 		n.counts.Queued--
 		n.counts.End(r, 0)
 	}
-	t.end()
+	t.end(r)
 }
 
-func (t *Task) end() {
+func (t *Task) end(r tally.Result) {
+	if k := t.Cost.Keeper; k != nil && r != tally.Skipped {
+		k.kept += t.Cost.Amount
+	} else {
+		t.charge(false)
+	}
+	t.Cost, t.charged, t.owes = Cost{}, false, nil
 	t.become(Ended)
 	if t.parent != nil {
 		t.parent.WakeProducer()
@@ -226,12 +252,18 @@ func (t *Task) Reset() (ok bool) {
 		return false
 	}
 	clear(t.holds)
-	t.holds, t.node, t.parent, t.entry.Value = t.holds[:0], nil, nil, Pick{}
+	t.holds, t.node, t.parent, t.entry.Value, t.inTwin.Value = t.holds[:0], nil, nil, Pick{}, Pick{}
+	t.Cost, t.owes = Cost{}, nil
 	return true
 }
 
-// Delay ends an attempt of t, which ended in r. It counts as queued, and keeps its room and its key.
+// Delay ends an attempt of t, which ended in r. It counts as queued, and keeps its room and its key. It
+// keeps its cost only if it has a Keeper.
 func (t *Task) Delay(r tally.Result) {
+	t.charge(t.Cost.Keeper != nil)
+	if t.charged { // so that it is listed as waiting once it is queued
+		t.ensureHolds()
+	}
 	t.endAttempt(true)
 	for n := t.node; n != nil; n = n.parent {
 		c := &n.counts
@@ -272,7 +304,7 @@ func (t *Task) Resume() {
 	t.claimPlaces()
 }
 
-// Yield gives up the places of a running task, but for its key.
+// Yield gives up the places of a running task, but for its key. It keeps its cost.
 func (t *Task) Yield() {
 	t.ensureHolds()
 	t.become(Yielded)

@@ -9,6 +9,7 @@
 //   - A place is one unit of a node's limit. A task has one in its own node and in each above it,
 //     from its start to its end.
 //   - Room is what an unfinished task takes, started or not. An applicant is a task that waits for it.
+//   - A cost is what a task takes of a node's budget, or pays to its toll (cost.go).
 //   - A task that waits may lend its places to the work that it waits for, and to no other.
 //   - A plain task has no [Task] here. Its node's owner keeps it in a ring, and a node knows only how
 //     many it has and how old the first is. It gets a Task if it comes to wait or to borrow.
@@ -26,7 +27,6 @@ import (
 	"time"
 
 	"github.com/workpool/workpool/internal/line"
-
 	"github.com/workpool/workpool/internal/list"
 )
 
@@ -45,6 +45,8 @@ type Tree struct {
 	waits     int // that have begun and have not been released
 	nodeWaits int // of those, the ones for a node
 	released  list.List[Wait]
+
+	keepers, parked list.List[Keeper] // that have any cost, and that have nothing but a parked one
 
 	due     line.Line[*claim] // claims to examine
 	lenders []*Task           // whose awaited work is to be claimed again

@@ -18,6 +18,8 @@ type Counts struct {
 
 	Delayed int // of the queued, those that wait for a retry
 	Calls   int // of the queued and the applicants, those that are not plain
+
+	Cost Sum // that begun tasks have, or that is kept for them
 }
 
 // Unfinished returns the number of tasks that take up room.

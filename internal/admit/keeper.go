@@ -1,0 +1,64 @@
+package admit
+
+import "github.com/workpool/workpool/internal/list"
+
+// A Keeper keeps the costs of tasks of one node after those have ended, for as long as their results are in use.
+type Keeper struct {
+	owner        KeeperOwner
+	node         *Node
+	held         int64 // by its tasks, ended or not
+	kept, parked int64 // of that, for those that have ended; and of that
+	inAll        list.Node[Keeper]
+	inParked     list.Node[Keeper]
+}
+
+// A KeeperOwner is what has the results. Its methods must not call the tree.
+type KeeperOwner interface {
+	// Stalled returns the sets in the tree of n that it depends on, or nothing if it can go on by itself.
+	Stalled(n *Node) []*Set
+
+	// Wake tells it that all that the Keeper has is parked, and that some task lacks that budget.
+	Wake()
+}
+
+// NewKeeper returns a Keeper for tasks of n, which is under a budget.
+func NewKeeper(n *Node, owner KeeperOwner) *Keeper { return &Keeper{node: n, owner: owner} }
+
+// Change gives back some of what k keeps, and adds to how much of it is parked: held by choice, until more comes.
+func (k *Keeper) Change(released, parked int64) {
+	k.node.spend(-released)
+	k.kept -= released
+	k.count(-released, parked)
+	k.node.refresh()
+}
+
+func (k *Keeper) count(held, parked int64) {
+	tree := k.node.tree
+	k.held += held
+	k.parked += parked
+	if k.inParked.Linked() {
+		tree.parked.Remove(&k.inParked)
+	}
+	if k.held > 0 && k.parked >= k.held {
+		tree.parked.PushBack(&k.inParked, k)
+	}
+	if k.held > 0 && !k.inAll.Linked() {
+		tree.keepers.PushBack(&k.inAll, k)
+		k.node.Pin()
+	} else if k.held == 0 && k.inAll.Linked() {
+		tree.keepers.Remove(&k.inAll)
+		k.node.Unpin()
+	}
+}
+
+func (n *Node) wakeKeepers() {
+	for k := range n.tree.parked.All() {
+		if k.node.Within(n) {
+			n.tree.parked.Remove(&k.inParked)
+			k.owner.Wake()
+		}
+	}
+}
+
+// SharesTree reports whether n and other have one root. It reads only what never changes.
+func (n *Node) SharesTree(other *Node) bool { return n.tree == other.tree }
