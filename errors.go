@@ -19,9 +19,10 @@ var (
 	ErrClosed = engine.ErrClosed
 
 	// ErrDeadlock is wrapped by the error of a call that could never have started, because tasks were
-	// waiting for each other's places: as when those of two keys call each other's key. After a second of
+	// waiting for each other's places or costs: as when those of two keys call each other's key. After a second of
 	// that, the youngest such call fails, and the others go on. The error names the pools, and goes to the
-	// error handler too. A program that calls sibling pools and keys in one fixed order never sees it.
+	// error handler too. A program that calls sibling pools and keys in one fixed order never sees it,
+	// unless a task with a cost waits for other work.
 	ErrDeadlock = engine.ErrDeadlock
 
 	// ErrRetire is for a [Worker] that can do no more, as when its connection has broken. If the
@@ -62,6 +63,8 @@ func stackOf(err error) []byte {
 	}
 	return nil
 }
+
+func isPanic(err error) bool { return stackOf(err) != nil }
 
 func errNil(argument string) error {
 	return fmt.Errorf("workpool: %s is nil", argument)

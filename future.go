@@ -52,7 +52,7 @@ func (f *Future[R]) submit(ctx context.Context, pool *Pool, fn func(context.Cont
 	if err := checkWork(pool, "task", fn == nil); err != nil {
 		return err
 	}
-	return f.future.Submit(ctx, pool.pool.Home(), fn, wait)
+	return f.future.Submit(ctx, pool.pool.Home(), fn, pool.pool.Cost(), wait)
 }
 
 // Wait returns the function's result. If ctx ends first, Wait gives up with the

@@ -57,7 +57,7 @@ func NewGroup(ctx context.Context, pool *Pool, opts ...GroupOption) *Group {
 	g := &both.outer
 	g.invalid, g.group = checkWork(pool, "", false), &both.inner
 	if g.invalid == nil {
-		g.group.Ctx, g.group.Pool = ctx, &pool.pool
+		g.group.Ctx, g.group.Pool, g.group.Cost = ctx, &pool.pool, pool.pool.Cost()
 	}
 	for i := 0; i < len(opts) && g.invalid == nil; i++ {
 		if opts[i].apply == nil {

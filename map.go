@@ -17,21 +17,22 @@ import (
 //
 // The input is read lazily, on another goroutine, so a result is yielded as soon
 // as it is ready even if in is blocked. Map keeps a bounded window in flight, so
-// endless input takes constant memory: twice the pool's limit, plus 16 items, or up to 512
-// if they are very quick. The loop may hold as many results again. While an item waits
-// for a retry the window widens, to at most 65,536, so that the rest go on.
+// endless input takes constant memory; see [WithWindow].
+//
+// A result, such as a response body, may depend on the context that fn gets. That ends when ctx does, when the
+// pool is stopped, or when the loop is left early. [WithDiscard] closes the results that nobody has seen.
 //
 // Leaving the loop cancels the calls that are under way, and waits for them. The
 // goroutine that reads in then lives until in next yields. A stream that is cut
 // short by ctx, by the pool's closing or by a panic in the input yields one last
 // error.
-func Map[T, R any](ctx context.Context, pool *Pool, in iter.Seq[T], fn func(context.Context, T) (R, error)) iter.Seq2[R, error] {
-	return mapStream(ctx, pool, withoutErrors(in), fn, flow.InputOrder)
+func Map[T, R any](ctx context.Context, pool *Pool, in iter.Seq[T], fn func(context.Context, T) (R, error), opts ...StreamOption) iter.Seq2[R, error] {
+	return mapStream(ctx, pool, withoutErrors(in), fn, flow.InputOrder, opts)
 }
 
 // MapUnordered is like [Map], but yields each result as it finishes.
-func MapUnordered[T, R any](ctx context.Context, pool *Pool, in iter.Seq[T], fn func(context.Context, T) (R, error)) iter.Seq2[R, error] {
-	return mapStream(ctx, pool, withoutErrors(in), fn, flow.FinishOrder)
+func MapUnordered[T, R any](ctx context.Context, pool *Pool, in iter.Seq[T], fn func(context.Context, T) (R, error), opts ...StreamOption) iter.Seq2[R, error] {
+	return mapStream(ctx, pool, withoutErrors(in), fn, flow.FinishOrder, opts)
 }
 
 // Then is [Map] over the results of an earlier stage, which may be on the same pool.
@@ -39,17 +40,18 @@ func MapUnordered[T, R any](ctx context.Context, pool *Pool, in iter.Seq[T], fn 
 //
 // If results comes straight from another stage, such as Map or [Batch], leaving the loop cancels
 // that stage too, and waits for it. If other code stands between them, cancel its context.
-func Then[T, R any](ctx context.Context, pool *Pool, results iter.Seq2[T, error], fn func(context.Context, T) (R, error)) iter.Seq2[R, error] {
-	return mapStream(ctx, pool, results, fn, flow.InputOrder)
+func Then[T, R any](ctx context.Context, pool *Pool, results iter.Seq2[T, error], fn func(context.Context, T) (R, error), opts ...StreamOption) iter.Seq2[R, error] {
+	return mapStream(ctx, pool, results, fn, flow.InputOrder, opts)
 }
 
 // ThenUnordered is like [Then], but yields each result as it finishes.
-func ThenUnordered[T, R any](ctx context.Context, pool *Pool, results iter.Seq2[T, error], fn func(context.Context, T) (R, error)) iter.Seq2[R, error] {
-	return mapStream(ctx, pool, results, fn, flow.FinishOrder)
+func ThenUnordered[T, R any](ctx context.Context, pool *Pool, results iter.Seq2[T, error], fn func(context.Context, T) (R, error), opts ...StreamOption) iter.Seq2[R, error] {
+	return mapStream(ctx, pool, results, fn, flow.FinishOrder, opts)
 }
 
 // Batch gathers the results of an earlier stage into slices of up to size items, which the loop may
-// keep. It yields a batch when that is full, or its first item has waited for maxWait. An error is
+// keep. It yields a batch when that is full, when its first item has waited for maxWait, or when other work
+// needs the budget that its items hold and no more of them are under way. An error is
 // yielded in its place, after the items before it, and the stream goes on. When the input or ctx
 // ends, Batch yields what it holds, and then the error of ctx.
 //
@@ -75,12 +77,12 @@ func Batch[T any](ctx context.Context, results iter.Seq2[T, error], size int, ma
 
 // ForEach runs fn on pool for each value of in, which it reads as [Map] does. The
 // first error cancels the other calls, and is returned when they have ended.
-func ForEach[T any](ctx context.Context, pool *Pool, in iter.Seq[T], fn func(context.Context, T) error) error {
+func ForEach[T any](ctx context.Context, pool *Pool, in iter.Seq[T], fn func(context.Context, T) error, opts ...StreamOption) error {
 	if fn == nil {
 		return errNil("fn")
 	}
 	each := func(ctx context.Context, v T) (struct{}, error) { return struct{}{}, fn(ctx, v) }
-	for _, err := range mapStream(ctx, pool, withoutErrors(in), each, flow.VerdictOnly) {
+	for _, err := range mapStream(ctx, pool, withoutErrors(in), each, flow.VerdictOnly, opts) {
 		return err
 	}
 	return nil
@@ -88,25 +90,25 @@ func ForEach[T any](ctx context.Context, pool *Pool, in iter.Seq[T], fn func(con
 
 // MapSlice runs fn on pool for each of items, and returns the results in the same
 // order. The first error cancels the other calls, and is returned when they have
-// ended.
+// ended. Otherwise their contexts live on, as those of [Map] do.
 //
 // Cheap items are run many to a task, so each costs less than a submit. They are still
 // claimed one at a time: a slow item holds up no other, and a pause, a lower limit or a
 // rate limit takes effect at the next item. [Stats] counts each item, and may count a
 // few tasks more that found none left.
-func MapSlice[T, R any](ctx context.Context, pool *Pool, items []T, fn func(context.Context, T) (R, error)) ([]R, error) {
-	if err := checkWork(pool, "fn", fn == nil); err != nil {
+func MapSlice[T, R any](ctx context.Context, pool *Pool, items []T, fn func(context.Context, T) (R, error), opts ...StreamOption) ([]R, error) {
+	stage := flow.Stage[T, R]{Fn: fn, Delivery: flow.InPlace}
+	if err := cmp.Or(checkWork(pool, "fn", fn == nil), applyStreamOptions(&stage, opts), task.ContextError(ctx)); err != nil {
 		return nil, err
 	}
-	if err := task.ContextError(ctx); err != nil {
-		return nil, err
-	}
-	return flow.MapSlice(ctx, &pool.pool, items, fn)
+	return flow.MapSlice(ctx, &pool.pool, items, stage)
 }
 
-func mapStream[T, R any](ctx context.Context, pool *Pool, in iter.Seq2[T, error], fn func(context.Context, T) (R, error), d flow.Delivery) iter.Seq2[R, error] {
+func mapStream[T, R any](ctx context.Context, pool *Pool, in iter.Seq2[T, error], fn func(context.Context, T) (R, error), d flow.Delivery, opts []StreamOption) iter.Seq2[R, error] {
+	stage := flow.Stage[T, R]{Fn: fn, Delivery: d}
+	badOption := applyStreamOptions(&stage, opts)
 	return func(yield func(R, error) bool) {
-		err := checkWork(pool, "fn", fn == nil)
+		err := cmp.Or(checkWork(pool, "fn", fn == nil), badOption)
 		if err == nil && in == nil {
 			err = errNil("input")
 		}
@@ -114,7 +116,7 @@ func mapStream[T, R any](ctx context.Context, pool *Pool, in iter.Seq2[T, error]
 			err = task.ContextError(ctx)
 		}
 		if err == nil {
-			err = flow.Stream(ctx, &pool.pool, in, fn, d, yield)
+			err = flow.Stream(ctx, &pool.pool, in, stage, yield)
 		}
 		if err != nil {
 			var none R

@@ -10,15 +10,17 @@ import (
 
 // WithRetry runs a function or a [Worker] that returns an error again, up to attempts times in all.
 // The delay doubles from first to longest, and is shortened at random by up to half. After an error
-// from [Throttled] it is at least the time that the backend named, even if that is above longest.
+// from [Throttled] it is at least the time that the backend named, and up to a fifth more. If that time is over an
+// hour, and over longest, the error is final. If the next attempt would come after the context's deadline, the call
+// fails at once, with an error that is both [context.DeadlineExceeded] and the last one.
 //
 // It covers [Do], futures, groups, streams and [MapSlice], item by item, and the pool's keys and
 // children, unless a child has its own. A panic, an error from [Permanent] and a context that has
-// ended are final. A permit is never retried. Only the last error is reported. A subtask
-// has attempts of its own, so return its error as Permanent, or the attempts multiply.
+// ended are final. A permit is never retried. Only the last error is reported. Attempts do not multiply: a task
+// is not retried if its error wraps that of a subtask which has used its attempts, or panicked.
 //
 // Between attempts a task counts as queued. It keeps its room and its key's turn, and holds no place
-// under the limit. Each attempt waits for the rate limit and counts for the tuner. [Of.Shutdown]
+// under the limit and no cost. Each attempt waits for the rate limit and counts for the tuner. [Of.Shutdown]
 // waits for retries. [Of.Stop] hands a Worker's task back, and a waiter gets [ErrClosed].
 func WithRetry(attempts int, first, longest time.Duration) Option {
 	return Option{"WithRetry", forRoot | forChild, func(c *config) error {
@@ -30,7 +32,7 @@ func WithRetry(attempts int, first, longest time.Duration) Option {
 		case longest < first:
 			return fmt.Errorf("workpool: longest retry delay is %v, want at least the first, %v", longest, first)
 		}
-		c.Retry = &retry.Policy{Attempts: attempts, First: first, Longest: longest}
+		c.Retry = &retry.Policy{Attempts: attempts, First: first, Longest: longest, Panicked: isPanic}
 		return nil
 	}}
 }

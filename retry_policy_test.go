@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -62,8 +63,129 @@ func TestThrottledTaskWaitsAsLongAsItIsTold(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, began := newPool(t, 1, thrice()), time.Now()
 		is(t, workpool.Do(bg, p, func(context.Context) error { return workpool.Throttled(errBoom, time.Hour) }), errBoom)
-		equal(t, "time", time.Since(began), 2*time.Hour)
+		if took := time.Since(began); took < 2*time.Hour || took > 2*time.Hour*6/5 {
+			t.Errorf("two delays of an hour took %v", took)
+		}
 		equal(t, "throttled", p.Stats().Throttled, 3)
+	})
+}
+
+func TestTasksThatAreToldOneDelayReturnApartAndBeforeTheirDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, began := newPool(t, 100, thrice()), time.Now()
+		ctx, cancel := context.WithTimeout(bg, 62*time.Second)
+		defer cancel()
+		var returns journal[time.Duration]
+		together(100, func(int) {
+			is(t, workpool.Do(ctx, p, func(ctx context.Context) error {
+				if workpool.Attempt(ctx) == 1 {
+					return workpool.Throttled(errBoom, time.Minute)
+				}
+				returns.add(time.Since(began).Truncate(10 * time.Millisecond))
+				return nil
+			}), nil)
+		})
+		if ticks := slices.Compact(slices.Sorted(slices.Values(returns.all()))); len(ticks) < 25 || ticks[0] < time.Minute {
+			t.Errorf("they returned at %v", ticks)
+		}
+	})
+}
+
+func TestDelayOverAnHourAndOverTheLongestIsFinal(t *testing.T) {
+	for longest, attempts := range map[time.Duration]uint64{time.Minute: 1, 2 * time.Hour: 2} {
+		bubble(t, longest.String(), func(t *testing.T) {
+			p := newPool(t, 1, workpool.WithRetry(2, time.Second, longest))
+			err := workpool.Do(bg, p, func(context.Context) error { return workpool.Throttled(errBoom, 2*time.Hour) })
+			after, throttled := workpool.IsThrottled(err)
+			equal(t, "throttled", throttled, true)
+			equal(t, "delay", after, 2*time.Hour)
+			equal(t, "attempts", p.Stats().Throttled, attempts)
+		})
+	}
+}
+
+func TestEveryKindOfCallKeepsTheLastError(t *testing.T) {
+	for i, wait := range waysToWait {
+		run := func(ctx context.Context, p *workpool.Pool) error {
+			return wait(ctx, p, []uint64{0}, func(context.Context, uint64) error { return errBoom })
+		}
+		bubble(t, fmt.Sprint(i, "deadline"), func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(bg, time.Second/4)
+			defer cancel()
+			err := run(ctx, newPool(t, 1, thrice()))
+			is(t, err, errBoom)
+			is(t, err, context.DeadlineExceeded)
+			ok(t, ctx.Err())
+		})
+		bubble(t, fmt.Sprint(i, "cancel"), func(t *testing.T) {
+			ctx, cancel := context.WithCancel(bg)
+			time.AfterFunc(time.Second/4, cancel)
+			err := run(ctx, newPool(t, 1, thrice()))
+			is(t, err, errBoom)
+			is(t, err, context.Canceled)
+		})
+		bubble(t, fmt.Sprint(i, "stop"), func(t *testing.T) {
+			p := newPool(t, 1, thrice())
+			time.AfterFunc(time.Second/4, func() { p.Stop() })
+			err := run(bg, p)
+			is(t, err, errBoom)
+			is(t, err, workpool.ErrClosed)
+		})
+	}
+}
+
+func TestAttemptsDoNotMultiply(t *testing.T) {
+	for i, wait := range waysToWait {
+		for want, last := range map[int]func(context.Context) error{3: fail, 1: job(explode)} {
+			bubble(t, fmt.Sprint(i, want), func(t *testing.T) {
+				p, plain := newPool(t, 2, thrice(), unheard()), newPool(t, 1)
+				runs := 0
+				err := workpool.Do(bg, p, calling(plain, 0, func(ctx context.Context) error {
+					return wait(ctx, p, []uint64{0}, func(ctx context.Context, _ uint64) error {
+						return fmt.Errorf("inner: %w", workpool.Do(ctx, p, func(ctx context.Context) error {
+							runs++
+							return last(ctx)
+						}))
+					})
+				}))
+				equal(t, "runs", runs, want)
+				equal(t, "permanent", workpool.IsPermanent(err), false)
+				mentions(t, err, "inner")
+			})
+		}
+	}
+	bubble(t, "the outermost caller gets the very error", func(t *testing.T) {
+		p := newPool(t, 1, thrice())
+		equal(t, "error", workpool.Do(bg, p, func(ctx context.Context) error { return workpool.Do(ctx, p, fail) }), errBoom)
+	})
+	bubble(t, "under a Worker", func(t *testing.T) {
+		inner := newPool(t, 1, thrice())
+		w := worker[int]{do: func(ctx context.Context, _ int) error { return workpool.Do(ctx, inner, fail) }}
+		p := must(workpool.NewWorkers(1, w.factory, thrice(), unheard()))
+		ok(t, p.Submit(bg, 0))
+		ok(t, p.Close())
+		equal(t, "retries", [2]uint64{p.Stats().Retried, inner.Stats().Retried}, [2]uint64{0, 2})
+	})
+	bubble(t, "a subtask that has one attempt leaves them to its parent", func(t *testing.T) {
+		p := newPool(t, 1, thrice())
+		is(t, workpool.Do(bg, p, calling(must(p.Child(1, workpool.WithRetry(1, 0, 0))), 0, fail)), errBoom)
+		equal(t, "retries", p.Stats().Retried, 2)
+	})
+}
+
+func TestTaskOfAKeyIsNotRetriedIntoTheSameDeadlock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 2, thrice(), unheard())
+		keys := newKeys(p)
+		var errs journal[error]
+		together(2, func(i int) {
+			errs.add(workpool.Do(bg, keys.For(fmt.Sprint(i)), func(ctx context.Context) error {
+				time.Sleep(time.Second)
+				return workpool.Do(ctx, keys.For(fmt.Sprint(1-i)), succeed)
+			}))
+		})
+		is(t, errors.Join(errs.all()...), workpool.ErrDeadlock)
+		equal(t, "retries", p.Stats().Retried, 0)
 	})
 }
 

@@ -20,6 +20,9 @@ type Stats struct {
 	Queued  int // tasks accepted and not started, or waiting for a retry
 	Waiting int // submitters that wait for room
 
+	Cost   int64 // in use by started tasks, and by the results of streams; see [Of.Costing]
+	Budget int64 // the bound on that, or 0
+
 	OldestRunning time.Duration // the age of the oldest started task; zero without [WithSlowTask]
 
 	PeakRunning int
@@ -44,6 +47,7 @@ func (p *Of[T]) Stats() Stats { return statsOf(p.pool.Snapshot(), p.stopwatch) }
 func statsOf(s observe.Snapshot, w *observe.Stopwatch) Stats {
 	return Stats{
 		Limit: s.Limit, Workers: s.Workers, Running: s.Running, Queued: s.Queued, Waiting: s.Waiting,
+		Cost: s.Cost.Int64(), Budget: s.Budget,
 		OldestRunning: s.Oldest, PeakRunning: s.PeakRunning, PeakQueued: s.PeakQueued,
 		Submitted: s.Submitted, Completed: s.Completed, Failed: s.Failed, Panicked: s.Panicked,
 		Rejected: s.Rejected, Dropped: s.Dropped, Retried: s.Retried, Throttled: s.Throttled,
@@ -57,6 +61,11 @@ func (s Stats) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "running %d/%d (peak %d), queued %d (peak %d), workers %d, submitted %d, completed %d",
 		s.Running, s.Limit, s.PeakRunning, s.Queued, s.PeakQueued, s.Workers, s.Submitted, s.Completed)
+	if s.Budget > 0 {
+		fmt.Fprintf(&b, ", cost %d/%d", s.Cost, s.Budget)
+	} else if s.Cost > 0 {
+		fmt.Fprintf(&b, ", cost %d", s.Cost)
+	}
 	for _, a := range s.trouble() {
 		if a.Value.Uint64() > 0 {
 			fmt.Fprintf(&b, ", %s %v", a.Key, a.Value)
@@ -79,6 +88,9 @@ func (s Stats) LogValue() slog.Value {
 		slog.Int("peak_running", s.PeakRunning), slog.Int("peak_queued", s.PeakQueued),
 		slog.Uint64("submitted", s.Submitted), slog.Uint64("completed", s.Completed),
 	}, s.trouble()...)
+	if s.Cost > 0 || s.Budget > 0 {
+		attrs = append(attrs, slog.Int64("cost", s.Cost), slog.Int64("budget", s.Budget))
+	}
 	if s.OldestRunning > 0 {
 		attrs = append(attrs, slog.Duration("oldest_running", s.OldestRunning))
 	}

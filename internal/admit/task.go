@@ -231,7 +231,7 @@ func (t *Task) end(r tally.Result) {
 	} else {
 		t.charge(false)
 	}
-	t.Cost, t.charged, t.owes = Cost{}, false, nil
+	t.charged = false
 	t.become(Ended)
 	if t.parent != nil {
 		t.parent.WakeProducer()

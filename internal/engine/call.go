@@ -16,9 +16,9 @@ func (p *Pool[T]) Do(ctx context.Context, fn func(context.Context) error) error 
 		return task.ContextError(ctx)
 	}
 	e, home, via := p.engine, p.Home(), task.Of(ctx)
-	call := home.NewCall(ctx, via, fn)
+	call := home.NewCall(ctx, via, fn, p.cost)
 	defer call.Close()
-	r := request[T]{engine: e, call: true, ctx: ctx, via: via}
+	r := request[T]{engine: e, call: true, ctx: ctx, via: via, cost: admit.Cost{Amount: p.cost}}
 	r.node, r.Job = nodeOf[T](home.Node), &call.Job
 	if via != nil {
 		r.caller = e.Caller(via)
@@ -28,10 +28,10 @@ func (p *Pool[T]) Do(ctx context.Context, fn func(context.Context) error) error 
 	}
 	if r.caller != nil {
 		r.where = r.caller.Where(via)
-	} else if p.node != nil && p.state.spares.Take() {
+	} else if p.node != nil && r.takeSpares(p.state) {
 		return r.attempts()
 	}
-	err := r.submit()
+	err := r.submit(p.state)
 	home.Release()
 	if err != nil {
 		return err
@@ -43,6 +43,8 @@ func (p *Pool[T]) Do(ctx context.Context, fn func(context.Context) error) error 
 func (r *request[T]) beginLocked() {
 	e := r.engine
 	r.node.Begin()
+	r.node.Spend(r.cost.Amount)
+	r.charged = r.cost.Amount > 0
 	e.useTokensLocked(r.node)
 	if e.sampling.On() {
 		r.attempt.Sample = e.sampling.New(e.root.Counts().Submitted)
@@ -70,7 +72,7 @@ func (r *request[T]) attempts() error {
 	for !scope.Over() {
 		f := r.attempt.Call(r.ctx, &p.Pool, r.Job, func(f task.Failure) { r.leave(f) })
 		unseen := f.Err == nil && r.waiter == nil && !r.attempt.Observed() && !scope.Home().Key
-		if unseen && r.Job.TryEnd() && p.spares.Return() || !r.leave(f) {
+		if unseen && r.Job.TryEnd() && r.returnSpares(p) || !r.leave(f) {
 			return f.Err
 		}
 		last = f.Err
@@ -116,6 +118,8 @@ func (r *request[T]) leaveLocked(f task.Failure) (again bool) {
 	if r.waiter != nil {
 		r.waiter.Signalled = false
 	}
+	r.charged = r.charged && (r.Job == nil || r.Job.Record() == nil) // or else that has taken it over
+	r.refundLocked()
 	e.endAttemptLocked(r.node, r.record, r.Job, f)
 	if r.waiter != nil && !f.Retry {
 		e.lot.Signal(r.waiter)

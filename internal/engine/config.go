@@ -17,7 +17,7 @@ import (
 var (
 	ErrFull     = errors.New("workpool: pool is full")
 	ErrClosed   = task.ErrClosed
-	ErrDeadlock = errors.New("workpool: deadlock")
+	ErrDeadlock = task.ErrDeadlock
 )
 
 var (
@@ -33,16 +33,18 @@ type Config struct {
 	Limit    int
 	Queue    int
 	Priority int
+	Budget   int64         // or 0
 	Fair     bool          // its children, or the keys, are tenants
 	MaxWait  time.Duration // or 0 to follow its parent
 	Log      *observe.Log
 
 	// Each may be nil.
-	Limiter  rate.Limiter
-	Retry    *retry.Policy      // a child that has none follows its parent
-	Slow     *observe.SlowWatch // likewise
-	Tuner    *observe.Tuning
-	Reporter *observe.Progress
+	Limiter     rate.Limiter
+	CostLimiter rate.CostLimiter
+	Retry       *retry.Policy      // a child that has none follows its parent
+	Slow        *observe.SlowWatch // likewise
+	Tuner       *observe.Tuning
+	Reporter    *observe.Progress
 }
 
 // A RootConfig describes what a pool shares with its children.

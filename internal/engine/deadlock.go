@@ -96,7 +96,11 @@ func describe[T any](nodes []*admit.Node) string {
 		case n.home == nil:
 			name = "a group on " + name
 		}
-		counts[fmt.Sprintf("%s with limit %d", name, n.Limit())]++
+		name += fmt.Sprintf(" with limit %d", n.Limit())
+		if n.Budget() > 0 {
+			name += fmt.Sprintf(" and budget %d", n.Budget())
+		}
+		counts[name]++
 	}
 	names := slices.Sorted(maps.Keys(counts))
 	for i, name := range names {

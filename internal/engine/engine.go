@@ -81,6 +81,7 @@ type engine[T any] struct {
 	rings    bool        // the last plain task that came to the lock was for a ring
 	timed    bool        // it has tenants, or a tuner at the root, so each turn reads the clock
 	calm     bool        // no permission is out, and only plain tasks are queued; see unlockCalm
+	costs    bool        // some task has had one
 	reviewed bool        // this turn is a review that found nothing
 	review   *time.Timer // see deadlock.go
 	tree     admit.Tree
@@ -114,6 +115,7 @@ func (e *engine[T]) catchUpLocked() {
 	if n := e.offered; n != nil {
 		e.offered = nil
 		n.pool.spares.Close(&n.Node)
+		n.pool.spareBudget.Close(&n.Node)
 	}
 	popped := !e.queue.Still() && e.queue.Sync()
 	if e.timed {
@@ -168,7 +170,7 @@ func (e *engine[T]) dispatchLocked() {
 	if e.offering != nil {
 		e.offerLocked()
 	}
-	e.calm = e.rings && e.queue.Still() && e.offered == nil && !e.timed && e.tree.OnlyPlain() && e.tree.Waits() == 0
+	e.calm = e.rings && e.queue.Still() && e.offered == nil && !e.timed && !e.costs && e.tree.OnlyPlain() && e.tree.Waits() == 0
 	if e.calm || r.Counts().Begun > 0 { // or else nobody pops
 		e.queue.Cells.SetGate(e.calm || e.tree.Contested() || !r.throttle.LetsPop())
 	}
@@ -222,6 +224,9 @@ func (e *engine[T]) offerLocked() {
 	e.offering = nil
 	if n.key == nil && e.queue.Still() && !e.sampling.On() && n.pool.Watched == nil && !n.closed() && n.pool.spares.Open(&n.Node) {
 		e.offered = n
+		if e.costs {
+			n.pool.spareBudget.Open(&n.Node)
+		}
 	}
 }
 

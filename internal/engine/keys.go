@@ -62,7 +62,7 @@ func (k *Keys[K, T]) Submit(ctx context.Context, key K, t T) error {
 		return err
 	}
 	hash := k.hasher.Hash(key)
-	if !subtask {
+	if !subtask && k.pool.cost == 0 {
 		e.lockForRing()
 		pushed := e.tryPushLocked(k.nodeLocked(key, hash), t, s.Labels)
 		e.unlockCalm()
@@ -70,7 +70,7 @@ func (k *Keys[K, T]) Submit(ctx context.Context, key K, t T) error {
 			return nil
 		}
 	}
-	return e.submitPlain(ctx, target[T]{key: &boundKey[K, T]{k, key, hash}}, s)
+	return k.pool.submitPlain(ctx, target[T]{key: &boundKey[K, T]{k, key, hash}}, s)
 }
 
 func (k *Keys[K, T]) nodeLocked(key K, hash uint64) *node[T] {
@@ -126,7 +126,7 @@ func (b *boundKey[K, T]) nodeLocked() *node[T] { return b.keys.nodeLocked(b.key,
 
 // For returns the pool of key. For a key that cannot be compared, that refuses every task.
 func (k *Keys[K, T]) For(key K) Pool[T] {
-	p := Pool[T]{engine: k.pool.engine, state: k.pool.state}
+	p := Pool[T]{engine: k.pool.engine, state: k.pool.state, cost: k.pool.cost}
 	err := checkKey(key)
 	if err == nil {
 		p.key = &boundKey[K, T]{k, key, k.hasher.Hash(key)}

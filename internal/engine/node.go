@@ -63,9 +63,11 @@ type poolState struct {
 	simple  bool          // its plain tasks need no token, no watch and no Handler
 	maxWait time.Duration // or 0
 	errLate error
+	tariff  *rate.Tariff // the nearest, or nil
 
-	_      linePad
-	spares bypass.Spares
+	_           linePad
+	spares      bypass.Spares
+	spareBudget bypass.SpareBudget
 }
 
 func nodeOf[T any](n *admit.Node) *node[T] { return n.Owner.(*node[T]) }
@@ -84,7 +86,7 @@ func (n *node[T]) init(parent *node[T], c admit.Config) {
 
 // newPoolNode needs the lock, unless it makes the root.
 func (e *engine[T]) newPoolNode(parent *node[T], c *Config) *node[T] {
-	n, limits := new(node[T]), admit.Config{Limit: c.Limit, Queue: c.Queue, Priority: c.Priority}
+	n, limits := new(node[T]), admit.Config{Limit: c.Limit, Queue: c.Queue, Priority: c.Priority, Budget: c.Budget, Toll: c.CostLimiter != nil}
 	above, aboveHome := new(poolState), (*task.Home)(nil)
 	if parent == nil {
 		e.tree.Init(&n.Node, limits)
@@ -92,9 +94,13 @@ func (e *engine[T]) newPoolNode(parent *node[T], c *Config) *node[T] {
 		above, aboveHome, limits.Fair = parent.pool, parent.home, parent.pool.fair
 		n.init(parent, limits)
 	}
-	p := &poolState{fair: c.Fair, maxWait: cmp.Or(c.MaxWait, above.maxWait)}
+	p := &poolState{fair: c.Fair, maxWait: cmp.Or(c.MaxWait, above.maxWait), tariff: above.tariff}
 	p.Common, p.Labeller, p.Retry = &e.Common, task.NewLabeller(c.Log.Name), cmp.Or(c.Retry, above.Retry)
 	p.Log, p.Report, p.Sampling = c.Log, c.Log.Report, &e.sampling
+	if limits.Budget > 0 || limits.Toll {
+		p.tariff = &rate.Tariff{Above: above.tariff, Budget: c.Budget, Limiter: c.CostLimiter, Catch: e.Catch, Report: p.Report}
+	}
+	p.CheckCost = p.tariff.Check
 	if p.maxWait > 0 {
 		p.errLate = fmt.Errorf("%w: it could not start this within %v", ErrFull, p.maxWait)
 	}

@@ -16,17 +16,18 @@ func (p *Pool[T]) Acquire(ctx context.Context) (done func(error), err error) {
 		return p.permit(nil, err)
 	}
 	via, caller := p.engine.callerOf(ctx)
-	if caller == nil && p.node != nil && p.state.spares.Take() {
+	if caller == nil && p.node != nil && p.cost == 0 && p.state.spares.Take() {
 		return p.plainPermit(), nil
 	}
 	r := request[T]{engine: p.engine, target: p.target, kind: admit.Permit, call: true, ctx: ctx, via: via, caller: caller}
+	r.cost.Amount = p.cost
 	if caller != nil {
 		r.where = caller.Where(via)
 	}
 	if p.state.Watched != nil {
 		r.Labels = p.state.Labeller.For(ctx)
 	}
-	err = r.submit()
+	err = r.submit(p.state)
 	if err == nil && r.asleep && ctx.Err() != nil { // it ended as the places came
 		err = task.ContextError(ctx)
 		r.leave(task.Failure{Outcome: task.Skipped(err)})
@@ -36,11 +37,14 @@ func (p *Pool[T]) Acquire(ctx context.Context) (done func(error), err error) {
 
 // TryAcquire is Acquire that never waits.
 func (p *Pool[T]) TryAcquire() (done func(error), err error) {
-	if p.node != nil && p.state.spares.Take() {
+	if p.node != nil && p.cost == 0 && p.state.spares.Take() {
 		return p.plainPermit(), nil
 	}
 	e := p.engine
-	r := request[T]{engine: e}
+	r := request[T]{engine: e, cost: admit.Cost{Amount: p.cost}}
+	if err := p.tryToll(); err != nil {
+		return p.permit(nil, err)
+	}
 	for tokens := []*node[T](nil); ; {
 		var lacking *node[T]
 		p.with(func(n *node[T]) { lacking, err = r.tryAcquireLocked(n, tokens) })
@@ -55,10 +59,24 @@ func (p *Pool[T]) TryAcquire() (done func(error), err error) {
 	}
 }
 
+// tryToll checks the cost of p. If a permit could start now, it pays the tolls that it can pay at once.
+func (p *Pool[T]) tryToll() error {
+	err := p.state.tariff.Check(p.cost)
+	if err != nil || p.cost == 0 {
+		return err
+	}
+	p.with(func(n *node[T]) { err = p.engine.checkFreePlaceLocked(n, p.cost) })
+	if err == nil && !p.state.tariff.Try(p.cost) {
+		p.with(func(n *node[T]) { n.Reject() })
+		return ErrFull
+	}
+	return err
+}
+
 // tryAcquireLocked starts r or refuses it, unless all that it lacks is a token. Then it returns whose. It has
 // brought one from each of tokens.
 func (r *request[T]) tryAcquireLocked(n *node[T], tokens []*node[T]) (lacking *node[T], err error) {
-	if err := r.engine.checkFreePlaceLocked(n); err != nil {
+	if err := r.engine.checkFreePlaceLocked(n, r.cost.Amount); err != nil {
 		return nil, err
 	}
 	for at := n.lackingToken(); at != nil; at = at.parent.lackingToken() {
@@ -76,12 +94,12 @@ func (r *request[T]) tryAcquireLocked(n *node[T], tokens []*node[T]) (lacking *n
 
 // checkFreePlaceLocked returns an error unless a new task of n could start at once, given its tokens. Under a
 // rate, the next token belongs to any task that is queued.
-func (e *engine[T]) checkFreePlaceLocked(n *node[T]) error {
+func (e *engine[T]) checkFreePlaceLocked(n *node[T], cost int64) error {
 	e.queue.Seal()
 	if err := n.refusal(false); err != nil {
 		return err
 	}
-	free := n.StartsAtOnce() && (n.Admits() > 0 || n.AdmitsExtra())
+	free := n.StartsAtOnce() && n.Affords(cost) && (n.Admits() > 0 || n.AdmitsExtra(cost))
 	for at := n; at != nil && free; at = at.parent {
 		free = at.throttle == nil || !at.Wanted() && !e.isPacedLocked(at)
 	}
@@ -97,7 +115,7 @@ func (p *Pool[T]) permit(r *request[T], err error) (func(error), error) {
 	if err != nil {
 		return func(error) {}, err
 	}
-	if r.record == nil && p.node != nil && p.state.Watched == nil && !r.attempt.Observed() {
+	if r.record == nil && p.node != nil && p.cost == 0 && p.state.Watched == nil && !r.attempt.Observed() {
 		return p.plainPermit(), nil
 	}
 	n, rec, attempt := r.node, r.record, r.attempt
@@ -106,7 +124,7 @@ func (p *Pool[T]) permit(r *request[T], err error) (func(error), error) {
 	return func(err error) {
 		if !ended.Swap(true) {
 			attempt.End(&n.pool.Pool, err, nil)
-			p.engine.release(n, rec, attempt, err)
+			p.release(n, rec, attempt, err)
 		}
 	}, nil
 }
@@ -116,13 +134,14 @@ func (p *Pool[T]) plainPermit() (done func(error)) {
 	var ended atomic.Bool
 	return func(err error) {
 		if !ended.Swap(true) && (err != nil || !p.state.spares.Return()) {
-			p.engine.release(p.node, nil, runner.Attempt{}, err)
+			p.release(p.node, nil, runner.Attempt{}, err)
 		}
 	}
 }
 
-func (e *engine[T]) release(n *node[T], rec *record[T], attempt runner.Attempt, err error) {
-	r := request[T]{engine: e, target: target[T]{node: n}, record: rec, attempt: attempt}
+func (p *Pool[T]) release(n *node[T], rec *record[T], attempt runner.Attempt, err error) {
+	r := request[T]{engine: p.engine, target: target[T]{node: n}, record: rec, attempt: attempt}
+	r.cost.Amount, r.charged = p.cost, rec == nil
 	result, _ := task.Classify(err)
 	r.leave(task.Failure{Outcome: task.Outcome{Result: result}})
 }

@@ -12,8 +12,9 @@ import (
 // core's cache.
 type Pool[T any] struct {
 	engine *engine[T]
-	queue  *bypass.Queue[T] // nil unless it is the root
+	queue  *bypass.Queue[T] // nil unless it is the root, with no cost
 	state  *poolState       // for a key, that of its pool
+	cost   int64
 	target[T]
 }
 
@@ -83,7 +84,7 @@ func (p *Pool[T]) Child(c *Config) (Pool[T], error) {
 	}
 	n := e.newPoolNode(p.node, c)
 	e.timed = e.timed || c.Fair
-	return Pool[T]{engine: e, target: target[T]{node: n}, state: n.pool}, nil
+	return Pool[T]{engine: e, target: target[T]{node: n}, state: n.pool, cost: p.cost}, nil
 }
 
 // Resize sets the limit, or a tuned pool's ceiling.
@@ -121,7 +122,7 @@ func (p *Pool[T]) Snapshot() (s observe.Snapshot) {
 }
 
 func (e *engine[T]) snapshotLocked(n *node[T]) observe.Snapshot {
-	s := observe.Snapshot{Counts: *n.Counts(), Running: n.Running(), Limit: n.Limit(), Workers: e.crew.Size() - e.crew.In(runner.Opening)}
+	s := observe.Snapshot{Counts: *n.Counts(), Running: n.Running(), Limit: n.Limit(), Budget: n.Budget(), Workers: e.crew.Size() - e.crew.In(runner.Opening)}
 	if n.pool.Watched != nil {
 		s.Oldest = e.slow.Oldest(&n.Node)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/workpool/workpool/internal/bypass"
 	"github.com/workpool/workpool/internal/observe"
 	"github.com/workpool/workpool/internal/park"
+	"github.com/workpool/workpool/internal/rate"
 	"github.com/workpool/workpool/internal/shed"
 	"github.com/workpool/workpool/internal/task"
 )
@@ -32,6 +33,7 @@ type recordState[T any] struct {
 	deadline time.Duration
 	timer    *time.Timer // of that, or of its retry
 	sample   observe.Sample
+	bill     *rate.Bill // of its last toll, or nil
 
 	yields   int          // goroutines that are in Yield
 	returner *park.Waiter // the last of them, once it wants the places back
@@ -73,9 +75,9 @@ func (e *engine[T]) begunLocked(j *task.Job) *record[T] {
 		e.freeRecordLocked(rec)
 		return nil
 	}
-	var age admit.Age // a call that began at once came before whatever is queued
-	if !j.IsCall() {
-		age = bypass.Age(j.Position)
+	age := bypass.Age(j.Position)
+	if call, ok := j.Work().(*task.Call); ok { // it began at once, so it came before whatever is queued
+		age, rec.Cost.Amount = admit.Age{}, call.Cost
 	}
 	rec.Adopt(&rec.node.Node, age, rec.Batch().Members())
 	return rec
@@ -109,6 +111,8 @@ func (e *engine[T]) serveLocked(rec *record[T]) bool {
 	case state == admit.Applying:
 		return false
 	case e.askLocked(rec.node):
+	case rec.Owes() != nil:
+		e.billLocked(rec)
 	case rec.call:
 		e.startCallLocked(rec)
 	default:
@@ -141,6 +145,7 @@ func (e *engine[T]) endAttemptLocked(n *node[T], rec *record[T], j *task.Job, f 
 	case rec == nil:
 		n.Finish(f.Result, f.Extra)
 	default:
+		f.Outcome = rec.withLastError(f.Outcome)
 		rec.Finish(f.Result, f.Extra)
 		e.endYieldLocked(rec, nil)
 		defer e.freeRecordLocked(rec)
@@ -153,9 +158,8 @@ func (e *engine[T]) endAttemptLocked(n *node[T], rec *record[T], j *task.Job, f 
 // dropLocked ends a record that has not started, or refuses an applicant.
 func (e *engine[T]) dropLocked(rec *record[T], o task.Outcome) {
 	rec.clearDeadline()
-	if o.Err != nil && !rec.call { // a call has that at hand
-		o.Err = task.WithCause(o.Err, rec.lastErr)
-	}
+	rec.bill.Cancel()
+	o = rec.withLastError(o)
 	if rec.State() == admit.Applying {
 		rec.Withdraw()
 	} else {
@@ -168,6 +172,14 @@ func (e *engine[T]) dropLocked(rec *record[T], o task.Outcome) {
 		e.lot.Fail(w, o.Err)
 	}
 	e.freeRecordLocked(rec)
+}
+
+// withLastError adds that of the attempt before to o, if o is of one that was not made. A call has that at hand.
+func (rec *record[T]) withLastError(o task.Outcome) task.Outcome {
+	if o.Skipped() && rec.lastErr != nil && !rec.call {
+		o.Err, o.Retried = task.WithCause(o.Err, rec.lastErr), true
+	}
+	return o
 }
 
 // concludeLocked ends a job, whose room is free.

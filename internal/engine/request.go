@@ -16,11 +16,13 @@ type request[T any] struct {
 	engine *engine[T]
 	target[T]
 	bypass.Slot[T]
-	kind   admit.Kind
-	call   bool        // it brings its own goroutine
-	caller *task.Job   // the task whose subtask it is, or nil
-	via    *task.Job   // the nearest job of its context, or nil
-	where  admit.Where // of a call that has a caller
+	cost    admit.Cost
+	kind    admit.Kind
+	charged bool        // it is a call that has its cost, and no record
+	call    bool        // it brings its own goroutine
+	caller  *task.Job   // the task whose subtask it is, or nil
+	via     *task.Job   // the nearest job of its context, or nil
+	where   admit.Where // of a call that has a caller
 
 	// What bounds its wait. With no ctx there is none.
 	ctx   context.Context
@@ -34,9 +36,15 @@ type request[T any] struct {
 }
 
 // submit returns nil when r has been accepted, or if it is a call, when it has its places.
-func (r *request[T]) submit() error {
+func (r *request[T]) submit(p *poolState) error {
+	if r.cost.Amount != 0 && !r.charged {
+		if err := p.tariff.Check(r.cost.Amount); err != nil {
+			return err
+		}
+	}
 	e, until := r.engine, r.base()
 	e.lock()
+	r.refundLocked()
 	err := r.tryLocked(until)
 	e.unlock()
 	for err == nil && r.waiter != nil && r.record == nil {
@@ -88,7 +96,7 @@ func (r *request[T]) tryLocked(until task.Base) error {
 	e.queue.Seal()
 	parent := e.begunLocked(r.caller)
 	fits, err := r.fitsLocked(n, parent)
-	r.node = n
+	r.node, e.costs = n, e.costs || r.cost.Amount > 0
 	switch {
 	case err != nil:
 		return err
@@ -96,9 +104,9 @@ func (r *request[T]) tryLocked(until task.Base) error {
 		r.waiter = e.lot.New()
 	case !fits || parent != nil:
 		r.enqueueLocked(parent, fits, until)
-	case r.call && n.StartsAtOnce() && e.unthrottledLocked(n):
+	case r.call && n.StartsAtOnce() && n.Affords(r.cost.Amount) && r.unthrottledLocked(n):
 		r.beginLocked()
-	case r.call || !e.pushLocked(n, &r.Slot):
+	case r.call || r.cost != admit.Cost{} || !e.pushLocked(n, &r.Slot):
 		r.enqueueLocked(nil, true, until)
 	}
 	return nil
@@ -117,7 +125,7 @@ func (r *request[T]) fitsLocked(n *node[T], parent *record[T]) (fits bool, err e
 	case n.rare != nil && n.rare.backlog.Overloaded() && r.kind != admit.Plain && !b.UnderWay():
 		err = n.pool.errLate
 	default:
-		fits = n.Admits() > 0 || n.AdmitsExtra() && r.engine.unthrottledLocked(n)
+		fits = n.Admits() > 0 || n.AdmitsExtra(r.cost.Amount) && r.unthrottledLocked(n)
 	}
 	if err == nil && !fits && r.ctx == nil {
 		err = ErrFull
@@ -132,6 +140,7 @@ func (r *request[T]) fitsLocked(n *node[T], parent *record[T]) (fits bool, err e
 func (r *request[T]) enqueueLocked(parent *record[T], fits bool, until task.Base) {
 	e := r.engine
 	rec := e.recordFor(r.node, r.Slot, r.kind)
+	rec.Cost = r.cost
 	if r.call || !fits {
 		r.waiter, r.record = e.lot.New(), rec
 		rec.waiter, rec.call, rec.until = r.waiter, r.call, until

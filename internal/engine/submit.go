@@ -17,10 +17,10 @@ func (p *Pool[T]) Submit(ctx context.Context, t T) error {
 		p.engine.pushed()
 		return nil
 	}
-	if p.queue == nil && p.tryPush(t, nil) {
+	if p.queue == nil && p.cost == 0 && p.tryPush(t, nil) {
 		return nil
 	}
-	return p.engine.submitPlain(ctx, p.target, bypass.Slot[T]{Task: t})
+	return p.submitPlain(ctx, p.target, bypass.Slot[T]{Task: t})
 }
 
 // TrySubmit is Submit that never waits.
@@ -37,10 +37,10 @@ func (p *Pool[T]) submit(ctx context.Context, t T) error {
 	case p.queue != nil && p.queue.Cells.Put(s.Cell()):
 		p.engine.pushed()
 		return nil
-	case p.queue == nil && p.tryPush(t, s.Labels):
+	case p.queue == nil && p.cost == 0 && p.tryPush(t, s.Labels):
 		return nil
 	}
-	return p.engine.submitPlain(ctx, p.target, s)
+	return p.submitPlain(ctx, p.target, s)
 }
 
 // tryPush is the short way for a plain task from outside, to a child pool or a key that has room.
@@ -136,18 +136,18 @@ func (e *engine[T]) pushLocked(n *node[T], s *bypass.Slot[T]) (ok bool) {
 }
 
 // submitPlain submits a task that the short ways have not taken. With no ctx it never waits.
-func (e *engine[T]) submitPlain(ctx context.Context, to target[T], s bypass.Slot[T]) error {
-	r := request[T]{engine: e, target: to, Slot: s, kind: admit.Plain, ctx: ctx}
-	r.via, r.caller = e.callerOf(ctx)
-	return r.submit()
+func (p *Pool[T]) submitPlain(ctx context.Context, to target[T], s bypass.Slot[T]) error {
+	r := request[T]{engine: p.engine, target: to, Slot: s, kind: admit.Plain, ctx: ctx, cost: admit.Cost{Amount: p.cost}}
+	r.via, r.caller = p.engine.callerOf(ctx)
+	return r.submit(p.state)
 }
 
 // Submit implements [task.Engine].
 func (e *engine[T]) Submit(s task.Submission) error {
-	r := request[T]{engine: e, caller: s.Caller, via: s.Via, until: s.Until}
+	r := request[T]{engine: e, caller: s.Caller, via: s.Via, until: s.Until, cost: s.Cost}
 	r.node, r.Job = nodeOf[T](s.Node), s.Job
 	if s.Wait {
 		r.ctx = s.Ctx
 	}
-	return r.submit()
+	return r.submit(r.node.pool)
 }

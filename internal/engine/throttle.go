@@ -39,10 +39,13 @@ func (e *engine[T]) isPacedLocked(n *node[T]) bool {
 	return ok && due > e.now()
 }
 
-// unthrottledLocked reports whether no rate keeps a task of n from starting now.
-func (e *engine[T]) unthrottledLocked(n *node[T]) bool {
+// unthrottledLocked reports whether no rate keeps r from starting in n now.
+func (r *request[T]) unthrottledLocked(n *node[T]) bool {
+	if r.cost.Amount > 0 && n.Toll() != nil {
+		return false
+	}
 	for ; n != nil; n = n.parent {
-		if n.throttle != nil && (n.throttle.LacksToken() || n.Wanted() || e.isPacedLocked(n)) {
+		if n.throttle != nil && (n.throttle.LacksToken() || n.Wanted() || r.engine.isPacedLocked(n)) {
 			return false
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/fault"
 	"github.com/workpool/workpool/internal/task"
 )
@@ -33,6 +34,7 @@ type batcher[T any] struct {
 	gathered[T]
 	expected int  // the length of the next batch, as a guess
 	blocked  bool // the feeder waits for taken
+	awaiting bool // the loop waits for due
 	left     bool
 }
 
@@ -41,6 +43,8 @@ type gathered[T any] struct {
 	items []T
 	err   error // follows them
 	last  bool  // the input has ended, and err is its panic, if any
+
+	forItems, forErr *receipt
 }
 
 // stages is a counter of the stages before.
@@ -55,17 +59,25 @@ func Batch[T any](ctx context.Context, in iter.Seq2[T, error], how Batching, yie
 	b.grown = make(chan struct{}, 1)
 	b.timer.Stop()
 	b.inlet.count, b.inlet.chain = &b.earlier, &chain{grown: b.tellGrown}
-	if next := inletOf(yield); next != nil {
+	next := inletOf(yield)
+	if next != nil {
 		var cancel func()
 		ctx, cancel = context.WithCancel(ctx)
 		defer cancel()
-		if !next.attach(cancel) {
+		if !next.attach(func() {
+			cancel()
+			b.inlet.close()
+		}) {
 			return
 		}
 		defer next.detach()
 		b.inlet.chain, b.grown = next.chain, nil
 	}
-	defer b.end()
+	b.inlet.add(b)
+	defer b.inlet.remove(b)
+	var got gathered[T] // what the loop has taken, and not yielded
+	drained := false
+	defer func() { b.end(got, drained) }()
 	go b.feedAll(in)
 
 	for {
@@ -73,12 +85,12 @@ func Batch[T any](ctx context.Context, in iter.Seq2[T, error], how Batching, yie
 			continue
 		}
 		ctxErr := task.ContextError(ctx)
-		got := b.take(ctxErr == nil)
-		if len(got.items) > 0 && !yield(got.items, nil) {
-			b.unseen(got)
+		got = b.take(ctxErr == nil)
+		if !got.yieldTo(next, yield) {
 			return
 		}
-		if got.err != nil && !yield(nil, got.err) || got.last {
+		if got.last {
+			drained = true
 			return
 		}
 		if ctxErr != nil {
@@ -88,8 +100,23 @@ func Batch[T any](ctx context.Context, in iter.Seq2[T, error], how Batching, yie
 	}
 }
 
+// yieldTo yields the items of g and then its error, and takes each out of g first.
+func (g *gathered[T]) yieldTo(next *inlet, yield func([]T, error) bool) bool {
+	items, r := g.items, g.forItems
+	g.items, g.forItems = nil, nil
+	if len(items) > 0 && !pass(next, r, items, nil, yield) {
+		return false
+	}
+	err, r := g.err, g.forErr
+	g.err, g.forErr = nil, nil
+	return err == nil || pass(next, r, nil, err, yield)
+}
+
 // await reports whether the loop has something to look at.
 func (b *batcher[T]) await(ctx context.Context) bool {
+	b.mu.Lock()
+	b.awaiting = true
+	b.mu.Unlock()
 	defer b.lend()()
 	select {
 	case <-b.due:
@@ -118,9 +145,8 @@ func (b *batcher[T]) tellGrown() {
 // take returns what b holds, and tells the feeder whether to go on.
 func (b *batcher[T]) take(goOn bool) (got gathered[T]) {
 	b.mu.Lock()
-	defer b.mu.Unlock()
 	got, b.gathered = b.gathered, got
-	b.expected, b.left = len(got.items), !goOn
+	b.expected, b.left, b.awaiting = len(got.items), !goOn, false
 	b.timer.Stop()
 	select {
 	case <-b.due:
@@ -130,21 +156,48 @@ func (b *batcher[T]) take(goOn bool) (got gathered[T]) {
 		b.blocked = false
 		b.taken <- goOn
 	}
+	b.mu.Unlock()
+	got.forItems.park(-1)
 	return got
 }
 
-// unseen reports a panic in what the loop will not yield.
+// unseen sees to what the loop will not yield.
 func (b *batcher[T]) unseen(got gathered[T]) {
+	got.forItems.settle()
+	got.forErr.settle()
 	if got.last && got.err != nil {
 		b.Report(got.err)
 	}
 }
 
-func (b *batcher[T]) end() {
-	b.unseen(b.take(false))
-	b.inlet.close()
-	defer b.lend()()
+// end waits for the stages before. It cancels them, unless the loop has had all that they gave.
+func (b *batcher[T]) end(rest gathered[T], drained bool) {
+	held := b.take(false)
+	if !drained {
+		b.inlet.close()
+	}
+	endLoans := b.lend()
 	b.earlier.Wait()
+	endLoans()
+	b.unseen(rest)
+	b.unseen(held)
+}
+
+func (*batcher[T]) jobs() *task.Batch   { return nil }
+func (*batcher[T]) budget() *admit.Node { return nil }
+
+func (b *batcher[T]) flush() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.items) > 0 {
+		b.tellLocked()
+	}
+}
+
+func (b *batcher[T]) state() stageState {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return stageState{idle: b.awaiting && len(b.items) == 0 && b.err == nil, full: b.blocked}
 }
 
 func (b *batcher[T]) feedAll(in iter.Seq2[T, error]) {
@@ -160,22 +213,27 @@ func (b *batcher[T]) feed(v T, err error) bool {
 		b.mu.Unlock()
 		return false
 	}
-	b.err = err
-	if err == nil {
+	var r *receipt
+	if b.inlet.incoming != nil {
+		r = b.inlet.receive()
+	}
+	if err != nil {
+		b.err, b.forErr, r = err, r, nil
+	} else {
 		if b.items == nil {
 			b.items = make([]T, 0, min(2*b.expected+8, b.Size))
 			b.timer.Reset(b.MaxWait)
 		}
-		b.items = append(b.items, v)
-		if len(b.items) < b.Size {
-			b.mu.Unlock()
-			return true
-		}
+		b.items, b.forItems = append(b.items, v), b.forItems.merge(r)
 	}
-	b.blocked = true
-	b.tellLocked()
+	blocked := err != nil || len(b.items) == b.Size
+	if blocked {
+		b.blocked = true
+		b.tellLocked()
+	}
 	b.mu.Unlock()
-	return <-b.taken
+	r.park(1)
+	return !blocked || <-b.taken
 }
 
 func (b *batcher[T]) tellLocked() {

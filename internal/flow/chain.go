@@ -2,10 +2,12 @@ package flow
 
 import (
 	"iter"
+	"math"
 	"reflect"
 	"slices"
 	"sync"
 
+	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/task"
 )
 
@@ -25,9 +27,12 @@ type inlet struct {
 	*chain
 	count counter // that the stage waits on before it ends
 
-	mu      sync.Mutex
-	earlier func() // cancels the stage before
-	closed  bool
+	mu       sync.Mutex
+	earlier  func() // cancels the stage before
+	attached bool   // that has not ended
+	closed   bool
+
+	incoming *receipt // of the value that is being yielded into it, or nil
 }
 
 // A chain is the stages that feed one loop. If that loop is a task's, it alone lends the task's places, since
@@ -35,41 +40,65 @@ type inlet struct {
 type chain struct {
 	grown func() // has that loop begin its wait again
 
-	mu      sync.Mutex
-	batches []*task.Batch // of the stages that were made with a task's context
+	mu     sync.Mutex
+	stages []stage // the last first; replaced, and never changed
 }
 
-func (c *chain) add(b *task.Batch) {
-	if !b.Nested() {
-		return
-	}
+// A stage is a stream or a batcher, to its chain.
+type stage interface {
+	jobs() *task.Batch   // or nil
+	budget() *admit.Node // the highest that its jobs need, or nil
+
+	// These are called under an engine's lock.
+	state() stageState
+	flush()
+}
+
+type stageState struct {
+	idle       bool // its loop waits, and has nothing to yield
+	full       bool // its feeder waits
+	unfinished int
+	batch      *task.Batch // which has those
+}
+
+func isNested(s stage) bool { return s.jobs() != nil && s.jobs().Nested() }
+
+// add makes s the first stage of c, and returns the later ones.
+func (c *chain) add(s stage) (later []stage) {
 	c.mu.Lock()
-	c.batches = append(slices.Clip(c.batches), b)
+	later = c.stages
+	c.stages = append(slices.Clip(later), s)
 	c.mu.Unlock()
-	c.grown()
+	if isNested(s) {
+		c.grown()
+	}
+	return later
 }
 
-func (c *chain) remove(b *task.Batch) {
+func (c *chain) remove(s stage) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if i := slices.Index(c.batches, b); i >= 0 {
-		c.batches = slices.Concat(c.batches[:i], c.batches[i+1:])
+	if i := slices.Index(c.stages, s); i >= 0 {
+		c.stages = slices.Concat(c.stages[:i], c.stages[i+1:])
 	}
 }
 
-func (c *chain) stages() []*task.Batch {
+// upTo returns the last n stages, or all if there are fewer.
+func (c *chain) upTo(n int) []stage {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.batches
+	return c.stages[:min(n, len(c.stages))]
 }
 
-func (c *chain) nested() bool { return len(c.stages()) > 0 }
+func (c *chain) nested() bool { return slices.ContainsFunc(c.upTo(math.MaxInt), isNested) }
 
-// lend begins a wait for every stage, and returns the function that ends it.
+// lend begins a wait for every stage that was made with a task's context, and returns the function that ends it.
 func (c *chain) lend() (end func()) {
 	var loans []task.Loans
-	for _, b := range c.stages() {
-		loans = append(loans, b.Lend())
+	for _, s := range c.upTo(math.MaxInt) {
+		if isNested(s) {
+			loans = append(loans, s.jobs().Lend())
+		}
 	}
 	return func() {
 		for _, l := range loans {
@@ -107,11 +136,51 @@ func (at *inlet) attach(cancel func()) bool {
 	if at.closed || !at.count.Enter() {
 		return false
 	}
-	at.earlier = cancel
+	at.earlier, at.attached = cancel, true
 	return true
 }
 
-func (at *inlet) detach() { at.count.Leave() }
+func (at *inlet) detach() {
+	at.mu.Lock()
+	at.attached = false
+	at.mu.Unlock()
+	at.count.Leave()
+}
+
+func (at *inlet) isAttached() bool {
+	at.mu.Lock()
+	defer at.mu.Unlock()
+	return at.attached
+}
+
+// pass yields a value with its receipt: into the inlet of the next stage, or if that is nil, to the user's loop.
+func pass[T any](next *inlet, r *receipt, v T, err error, yield func(T, error) bool) bool {
+	if next == nil {
+		r.use()
+		defer r.settle()
+		return yield(v, err)
+	}
+	next.incoming = r
+	defer func() { next.receive().settle() }() // unless that stage has taken it
+	return yield(v, err)
+}
+
+// receive takes the receipt of the value that is being yielded into at.
+func (at *inlet) receive() (r *receipt) {
+	r, at.incoming = at.incoming, nil
+	return r
+}
+
+// closeIfAttached is close, but leaves alone the contexts of a stage that has ended by itself.
+func (at *inlet) closeIfAttached() {
+	at.mu.Lock()
+	attached := at.attached
+	at.closed = true
+	at.mu.Unlock()
+	if attached {
+		at.close()
+	}
+}
 
 // close cancels the stage before, if there is one.
 func (at *inlet) close() {

@@ -1,11 +1,11 @@
 package flow
 
 import (
-	"cmp"
 	"errors"
 	"iter"
 	"time"
 
+	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/task"
 )
 
@@ -32,6 +32,9 @@ func (s *stream[T, R]) resize() {
 	}
 	s.resized, s.taken = now, 0
 	s.window = min(2*min(v.Limit, maxWindow)+min(v.QueueSize, s.slack), maxWindow)
+	if s.Window > 0 {
+		s.window = s.Window
+	}
 	if v.Closed {
 		s.alerts = max(s.alerts, 1)
 	}
@@ -45,6 +48,9 @@ func (s *stream[T, R]) feedAll(in iter.Seq2[T, error]) {
 			if err == nil {
 				err = s.feed(v, inErr)
 			}
+			if err != nil && s.inlet.isAttached() {
+				s.awaitEnd(err)
+			}
 			return err == nil
 		})
 		s.endFeed(err, nil)
@@ -56,26 +62,43 @@ func (s *stream[T, R]) feed(v T, inErr error) error {
 	if inErr != nil && errors.Is(inErr, task.ErrClosed) && s.batch.View().Refuses {
 		return inErr // one last error serves both stages
 	}
-	if s.used == len(s.slab) {
-		s.slab, s.used = make([]item[T, R], slabSize), 0
+	cost := admit.Cost{Amount: s.cost}
+	if s.Cost != nil && inErr == nil {
+		cost.Amount = s.Cost(v)
 	}
-	it := &s.slab[s.used]
-	s.used++
-	it.stream, it.in = s, v
+	it := s.newItem(v)
+	if cost.Amount != 0 && inErr == nil {
+		inErr = s.batch.Home().CheckCost(cost.Amount)
+	}
+	if inErr != nil && !s.Delivery.yields() {
+		s.fail(task.Refused(inErr))
+		return inErr
+	}
 	if inErr != nil {
+		it.receipt.discard()
 		it.err, it.ready = inErr, true
+	} else if it.receipt != nil || s.account != nil {
+		s.chargeFor(it, &cost)
 	}
 
 	s.mu.Lock()
+	if s.leaving {
+		s.mu.Unlock()
+		it.receipt.settle()
+		return task.ErrBatchClosed
+	}
 	s.inFlight++
-	if s.delivery == InputOrder || inErr != nil {
+	if inErr == nil {
+		s.unfinished++
+	}
+	if s.Delivery == InputOrder || inErr != nil {
 		s.items.push(it)
 	}
 	full := s.fullLocked()
 	s.unlock()
 
 	if inErr == nil {
-		if err := s.batch.Add(&task.Request{Ctx: s.ctx}, func(bool) (*task.Job, task.Work) { return &it.job, it }); err != nil {
+		if err := s.batch.Add(&task.Request{Ctx: s.ctx, Cost: cost}, func(bool) (*task.Job, task.Work) { return &it.job, it }); err != nil {
 			return s.retract(it, err)
 		}
 	}
@@ -88,15 +111,42 @@ func (s *stream[T, R]) feed(v T, inErr error) error {
 	return nil
 }
 
+// newItem returns an item for v, with the receipt that came with it.
+func (s *stream[T, R]) newItem(v T) *item[T, R] {
+	if s.used == len(s.slab) {
+		s.slab, s.used = make([]item[T, R], slabSize), 0
+	}
+	it := &s.slab[s.used]
+	s.used++
+	it.stream, it.in = s, v
+	if s.inlet.incoming != nil {
+		it.receipt = s.inlet.receive()
+	}
+	return it
+}
+
+// chargeFor names the keeper of the cost of it. If it has no cost, that is one who keeps a cost for its sake.
+func (s *stream[T, R]) chargeFor(it *item[T, R], cost *admit.Cost) {
+	switch {
+	case s.account != nil:
+		it.receipt = it.receipt.or()
+		it.receipt.due, cost.Keeper = keptCost{s.account, cost.Amount}, s.account.keeper
+	case cost.Amount == 0:
+		cost.Keeper = it.receipt.keeperIn(s.batch.Node)
+	}
+}
+
 // retract takes back an item that the pool refused, which ends the input.
 func (s *stream[T, R]) retract(it *item[T, R], err error) error {
 	if err == task.ErrBatchClosed { //nolint:errorlint // it is never wrapped
-		return cmp.Or(s.batch.Err(), err)
+		return err // nothing is owed for the item, or the stage before would have kept the batch open
 	}
 	defer s.batch.Leave()
+	it.receipt.settle()
 	s.mu.Lock()
 	defer s.unlock()
 	s.inFlight--
+	s.unfinished--
 	if s.items.back == it {
 		s.items.dropBack()
 	}
@@ -109,10 +159,21 @@ func (s *stream[T, R]) awaitSpace() (full bool) {
 	s.resize()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.fullLocked() && !s.batch.Over() {
+	if s.fullLocked() && !s.batch.Over() && !s.leaving {
 		s.feeder.sleepLocked()
 	}
-	return s.fullLocked()
+	return s.fullLocked() && !s.leaving
+}
+
+// awaitEnd ends the input with err, but does not yet leave the stage before. That would end the contexts of the
+// results that s is still working on.
+func (s *stream[T, R]) awaitEnd(err error) {
+	s.endFeed(err, nil)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for !s.leaving && !s.batch.Over() {
+		s.feeder.sleepLocked()
+	}
 }
 
 // endFeed tells the loop that no more input will come. If the input panicked, pe says so.

@@ -9,6 +9,9 @@ import "github.com/workpool/workpool/internal/task"
 type Pool interface {
 	// Home returns the home for its jobs. The caller must release it.
 	Home() *task.Home
+
+	// Cost returns that of each of its jobs.
+	Cost() int64
 }
 
 // See inline.go in the root package.

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/task"
 )
 
@@ -30,9 +31,9 @@ type audience struct {
 }
 
 // Submit submits fn to h. If wait is false, it does not wait for room.
-func (f *Future[R]) Submit(ctx context.Context, h *task.Home, fn func(context.Context) (R, error), wait bool) error {
+func (f *Future[R]) Submit(ctx context.Context, h *task.Home, fn func(context.Context) (R, error), cost int64, wait bool) error {
 	f.fn = fn
-	err := h.Go(ctx, &f.job, f, wait)
+	err := h.Go(ctx, &f.job, f, admit.Cost{Amount: cost}, wait)
 	h.Release()
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/task"
 )
 
@@ -14,7 +15,8 @@ type Group struct {
 	// Set before use.
 	Ctx     context.Context
 	Pool    Pool
-	Limit   int // or 0
+	Cost    int64 // that of Pool
+	Limit   int   // or 0
 	KeepAll bool
 
 	mu      sync.Mutex // held to begin a round
@@ -76,7 +78,7 @@ func (g *Group) Add(ctx context.Context, fn func(context.Context) error, wait bo
 	}
 	for ; ; r = g.roundAfter(r) {
 		var t *groupTask
-		err := r.batch.Add(&task.Request{Ctx: ctx, NoWait: !wait}, func(nested bool) (*task.Job, task.Work) {
+		err := r.batch.Add(&task.Request{Ctx: ctx, NoWait: !wait, Cost: admit.Cost{Amount: g.Cost}}, func(nested bool) (*task.Job, task.Work) {
 			t = r.newTask(nested)
 			t.fn = fn
 			return &t.job, t

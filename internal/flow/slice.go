@@ -25,12 +25,15 @@ type sliceMap[T, R any] struct {
 	allClaimed chan struct{} // ends the supplier's wait for room
 }
 
-// MapSlice runs fn on p for each of items, many to a job.
-func MapSlice[T, R any](ctx context.Context, p Pool, items []T, fn func(context.Context, T) (R, error)) ([]R, error) {
-	m := &sliceMap[T, R]{in: items, out: make([]R, len(items)), fn: fn, allClaimed: make(chan struct{})}
+// MapSlice runs a stage on p for each of items. Unless they have costs or the like, it runs many to a job.
+func MapSlice[T, R any](ctx context.Context, p Pool, items []T, stage Stage[T, R]) ([]R, error) {
+	if stage.HasOptions() || p.Cost() != 0 {
+		return streamSlice(ctx, p, items, stage)
+	}
+	m := &sliceMap[T, R]{in: items, out: make([]R, len(items)), fn: stage.Fn, allClaimed: make(chan struct{})}
 	m.indexes.end = len(items)
 	m.progressed.L = &m.mu
-	m.batch.Begin(ctx, p.Home(), task.Options{OneCall: true, Paced: true})
+	m.batch.Begin(ctx, p.Home(), task.Options{OneCall: true, Paced: true, Outlive: true})
 	loans := m.batch.Lend()
 	defer loans.End()
 	refusal := m.supply(ctx)
@@ -39,9 +42,44 @@ func MapSlice[T, R any](ctx context.Context, p Pool, items []T, fn func(context.
 		m.record(task.Outcome{Err: refusal, Echo: true}, false)
 	}
 	if err := m.conclude(false); err != nil {
+		m.batch.Cancel(nil)
 		return nil, err
 	}
 	return m.out, nil
+}
+
+// streamSlice is MapSlice with a job for each item.
+func streamSlice[T, R any](ctx context.Context, p Pool, items []T, stage Stage[T, R]) ([]R, error) {
+	out, done := make([]R, len(items)), make([]bool, len(items))
+	each := Stage[int, struct{}]{Delivery: InPlace, Window: stage.Window}
+	each.Fn = func(ctx context.Context, i int) (_ struct{}, err error) {
+		out[i], err = stage.Fn(ctx, items[i])
+		done[i] = err == nil
+		return struct{}{}, err
+	}
+	if stage.Cost != nil {
+		each.Cost = func(i int) int64 { return stage.Cost(items[i]) }
+	}
+	read := make(chan struct{})
+	indexes := func(yield func(int, error) bool) {
+		defer close(read)
+		for i := 0; i < len(items) && yield(i, nil); {
+			i++
+		}
+	}
+	err := Stream(ctx, p, indexes, each, func(struct{}, error) bool { return true })
+	<-read
+	if err == nil {
+		return out, nil
+	}
+	d := discarder[R]{fn: stage.Discard, home: p.Home()}
+	defer d.home.Release()
+	for i := 0; d.fn != nil && i < len(out); i++ {
+		if done[i] {
+			d.discard(out[i])
+		}
+	}
+	return nil, err
 }
 
 // supply keeps one shift queued for as long as there are items to claim. So the map spreads to

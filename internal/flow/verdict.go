@@ -15,6 +15,7 @@ type trial struct {
 	verdictMu sync.Mutex
 	errs      []error // real failures
 	cutShort  error   // the cancellation or closing that skipped or ended some job
+	retried   error   // the same, for a job that was waiting for a retry, with its last error
 	unheard   []error // panics that no waiter will see
 }
 
@@ -56,7 +57,9 @@ func (t *trial) record(o task.Outcome, reported bool) (first bool) {
 	defer t.verdictMu.Unlock()
 	switch {
 	case o.Echo:
-		if t.cutShort == nil {
+		if o.Retried && t.retried == nil {
+			t.cutShort, t.retried = o.Err, o.Err
+		} else if t.cutShort == nil {
 			t.cutShort = o.Err
 		}
 	case t.keepAll || len(t.errs) == 0:
@@ -78,6 +81,16 @@ func (t *trial) conclude(lend bool) error {
 	t.verdictMu.Unlock()
 	for _, pe := range unheard {
 		t.batch.Home().Report(pe)
+	}
+	return err
+}
+
+// withLastError returns the error of a job that was waiting for a retry when t was cut short with err, or else err.
+func (t *trial) withLastError(err error) error {
+	t.verdictMu.Lock()
+	defer t.verdictMu.Unlock()
+	if t.retried != nil && len(t.errs) == 0 {
+		return t.retried
 	}
 	return err
 }

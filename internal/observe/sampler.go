@@ -14,6 +14,7 @@ type Snapshot struct {
 	tally.Counts
 	Running int
 	Limit   int
+	Budget  int64 // or 0
 	Workers int
 	Oldest  time.Duration // the age of the oldest task, if the pool watches for slow ones
 

@@ -2,16 +2,11 @@ package rate
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/workpool/workpool/internal/fault"
 	"github.com/workpool/workpool/internal/retry"
-	"github.com/workpool/workpool/internal/task"
 )
-
-// tryTime is how long a caller who must not wait gives a limiter.
-const tryTime = time.Millisecond
 
 // An Ask is one call of a limiter.
 type Ask struct {
@@ -27,10 +22,7 @@ type Ask struct {
 func (t *Throttle) Begin(report func(error)) Ask {
 	t.asks++
 	if t.cancel == nil {
-		t.ctx, t.cancel = context.WithCancel(context.Background())
-		// A limiter that is set to a rate of 0 refuses a wait with a deadline, and is asked again.
-		// With none it would sleep for ever, whatever its rate became.
-		t.ctx = task.WithDeadline(t.ctx, time.Now().AddDate(100, 0, 0))
+		t.ctx, t.cancel = newAskContext()
 	}
 	return Ask{throttle: t, ctx: t.ctx, report: report, backOff: retry.NextBackOff(t.backOff)}
 }
@@ -38,7 +30,7 @@ func (t *Throttle) Begin(report func(error)) Ask {
 // Wait calls the limiter.
 func (a *Ask) Wait(catch fault.Catcher) {
 	catch.Guard(func() {
-		if err := a.throttle.limiter.Wait(a.ctx); err != nil {
+		if err := waitAtCurrentRate(a.ctx, a.throttle.limiter, a.throttle.limiter.Wait); err != nil {
 			a.fail(err)
 		} else {
 			a.granted = true
@@ -58,8 +50,6 @@ func (a *Ask) fail(err error) {
 	case <-a.ctx.Done():
 	}
 }
-
-func limiterError(err error) error { return fmt.Errorf("workpool: rate limiter: %w", err) }
 
 // End follows Wait, under the lock.
 func (a *Ask) End(now time.Duration) {
@@ -90,12 +80,5 @@ func (t *Throttle) reviewWindow(now time.Duration) {
 // Try reports whether the limiter has a token at hand. It is called without the lock, and the caller then
 // adds the token.
 func (t *Throttle) Try(catch fault.Catcher, report func(error)) bool {
-	ctx, cancel := context.WithTimeout(context.Background(), tryTime)
-	defer cancel()
-	var err error
-	if fault := catch.Isolate(func() { err = t.limiter.Wait(ctx) }); fault != nil {
-		report(limiterError(fault))
-		return false
-	}
-	return err == nil
+	return try(catch, report, t.limiter.Wait)
 }

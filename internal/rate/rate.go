@@ -1,4 +1,5 @@
-// Package rate spaces the starts of a pool's tasks: by a user's limiter, by a tuner's pace, or both.
+// Package rate spaces the starts of a pool's tasks: by a user's limiter, by a tuner's pace, or both. A [Tariff]
+// does so by their costs.
 //
 // The limiter is asked for a token only when a task could start on it, since asking further ahead would
 // save up a burst that the limiter never allowed. Several may ask at once: timers oversleep, and one alone

@@ -38,6 +38,16 @@ func IsThrottled(err error) (after time.Duration, ok bool) {
 	return throttled.After, true
 }
 
+// A SpentError is the last error of a subtask that has used its attempts. A task that returns it is not retried,
+// or the attempts would multiply.
+type SpentError struct{ Err error }
+
+func (e *SpentError) Error() string { return e.Err.Error() }
+func (e *SpentError) Unwrap() error { return e.Err }
+
+// PolicyKey is the context key under which a Worker's context has a value if its pool retries.
+type PolicyKey struct{}
+
 // AttemptKey is the context key of the attempt's number, an int.
 type AttemptKey struct{}
 

@@ -77,6 +77,9 @@ type Options struct {
 	// other subtasks of its owner.
 	Paced bool
 
+	// Outlive leaves the contexts of its jobs alone when Wait returns.
+	Outlive bool
+
 	// Notify, if set, is called without any lock when the batch has ended or its pool closes.
 	Notify func()
 
@@ -105,8 +108,12 @@ func (b *Batch) Begin(ctx context.Context, h *Home, opts Options) {
 		}
 	}
 	o := h.originOf(ctx, b.via)
-	b.signal.Parent = h.Stop
-	b.source.Init(o.base, &b.signal, nil)
+	if opts.Outlive { // the signal is apart, since it may be left on the base
+		b.source.Init(o.base, &Signal{Parent: h.Stop, Other: o.outerStop}, h.Links)
+	} else {
+		b.signal.Parent = h.Stop
+		b.source.Init(o.base, &b.signal, nil)
+	}
 	b.open(o, opts.Notify)
 	b.unwatched.Store(o.base.CanEnd())
 	if opts.Notify != nil {
@@ -141,6 +148,7 @@ func (b *Batch) UnderWay() bool { return b != nil && b.oneCall && b.started }
 // A Request says how to add a job to a batch.
 type Request struct {
 	Ctx    context.Context // has the job's values, and bounds the wait for room
+	Cost   admit.Cost
 	NoWait bool
 	Until  <-chan struct{} // if set, bounds the wait in place of Ctx
 
@@ -168,7 +176,7 @@ func (b *Batch) Add(r *Request, newJob func(nested bool) (*Job, Work)) error {
 	b.added++
 	j, work := newJob(parent != nil)
 	j.init(r.Ctx, parent, &b.Scope, work)
-	pushed := r.err == nil && caller == nil && b.owner == nil && b.pushLocked(j)
+	pushed := r.err == nil && caller == nil && b.owner == nil && r.Cost == admit.Cost{} && b.pushLocked(j)
 	b.mu.Unlock()
 	if pushed {
 		b.pushed()
@@ -185,7 +193,7 @@ func (b *Batch) addSlow(r *Request, j, via, caller *Job) error {
 	if b.Over() {
 		return b.Err()
 	}
-	s := Submission{Job: j, Node: b.Node, Caller: cmp.Or(caller, b.owner), Via: via, Wait: !r.NoWait, Ctx: r.Ctx, Until: r.Until}
+	s := Submission{Job: j, Cost: r.Cost, Node: b.Node, Caller: cmp.Or(caller, b.owner), Via: via, Wait: !r.NoWait, Ctx: r.Ctx, Until: r.Until}
 	return b.home.Engine.Submit(s)
 }
 
@@ -295,8 +303,8 @@ func (b *Batch) Awaited() bool {
 	return b.sleepers > 0
 }
 
-// Wait returns when b counts nothing. Then it closes b, which ends the contexts of its jobs and leaves
-// nothing of it anywhere. If lend is true, it lends meanwhile.
+// Wait returns when b counts nothing. Then it closes b, which ends the contexts of its jobs, unless they
+// outlive it. If lend is true, it lends meanwhile.
 func (b *Batch) Wait(lend bool) {
 	var loans Loans
 	b.mu.Lock()
@@ -315,7 +323,9 @@ func (b *Batch) Wait(lend bool) {
 	b.mu.Unlock()
 
 	b.Unwatch()
-	b.source.Cancel(nil)
+	if b.source.links == nil {
+		b.source.Cancel(nil)
+	}
 	loans.End()
 	if first {
 		b.home.Release()

@@ -6,14 +6,15 @@ import "context"
 // watches the context while the job is queued, so nothing is registered on it.
 type Call struct {
 	Job   Job
+	Cost  int64
 	scope Scope
 	fn    func(context.Context) error
 }
 
 // NewCall returns a call of fn that comes with ctx, whose nearest job is parent. That may be nil. The
 // caller must Close it.
-func (h *Home) NewCall(ctx context.Context, parent *Job, fn func(context.Context) error) *Call {
-	c := &Call{fn: fn}
+func (h *Home) NewCall(ctx context.Context, parent *Job, fn func(context.Context) error, cost int64) *Call {
+	c := &Call{fn: fn, Cost: cost}
 	s := &c.scope
 	switch o := h.originOf(ctx, parent); {
 	case o.outer != nil:

@@ -101,6 +101,7 @@ type workerContext struct {
 	source  *Source
 	labels  context.Context
 	attempt int
+	retries bool
 }
 
 // WorkerContext returns the context for an attempt of a task with those labels, which may be nil.
@@ -108,7 +109,7 @@ func (h *Home) WorkerContext(labels *Labels, attempt int) context.Context {
 	if labels == nil && attempt == 1 {
 		return &h.forWorkers
 	}
-	return &workerContext{&h.background.source, h.Labeller.Or(labels), attempt}
+	return &workerContext{&h.background.source, h.Labeller.Or(labels), attempt, h.Retry != nil}
 }
 
 func (*workerContext) Deadline() (time.Time, bool)      { return time.Time{}, false }
@@ -120,6 +121,9 @@ func (*workerContext) String() string                   { return "workpool.worke
 func (c *workerContext) Value(key any) any {
 	if key == (retry.AttemptKey{}) {
 		return c.attempt
+	}
+	if key == (retry.PolicyKey{}) && c.retries {
+		return true
 	}
 	if v, ok := c.source.Value(key); ok {
 		return v

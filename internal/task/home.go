@@ -41,11 +41,15 @@ type Engine interface {
 
 	// View returns the state of the pool of b.
 	View(b *Batch) View
+
+	// Change is [admit.Keeper.Change].
+	Change(k *admit.Keeper, released, parked int64)
 }
 
 // A Submission is a job on its way to the engine's lock.
 type Submission struct {
 	Job    *Job
+	Cost   admit.Cost
 	Node   *admit.Node
 	Caller *Job // the task whose subtask it is, or nil
 	Via    *Job // the nearest job of Ctx, or nil
@@ -80,9 +84,10 @@ func (c *Common) Caller(j *Job) *Job {
 // Settings are what a pool's keys share with it.
 type Settings struct {
 	*Common
-	Labeller *Labeller
-	Retry    *retry.Policy // or nil
-	Report   func(error)   // takes an error that has no waiter
+	Labeller  *Labeller
+	Retry     *retry.Policy     // or nil
+	Report    func(error)       // takes an error that has no waiter
+	CheckCost func(int64) error // refuses one that could never be met
 }
 
 // A Home is what the jobs of one pool or key share. It needs no lock.
@@ -110,7 +115,7 @@ func NewHome(s Settings, node *admit.Node, parent *Home) *Home {
 	}
 	h.background.home = h
 	h.background.source.Init(Base{Context: background}, h.Stop, h.Links)
-	h.forWorkers = workerContext{&h.background.source, h.Labeller.Or(nil), 1}
+	h.forWorkers = workerContext{&h.background.source, h.Labeller.Or(nil), 1, h.Retry != nil}
 	return h
 }
 
@@ -145,6 +150,20 @@ func (s *Scope) Err() error {
 // Base returns the context that s came from.
 func (s *Scope) Base() Base { return s.source.base }
 
+// inherit returns a base and a signal, which may be nil, that together end when s does. The signal is only ever
+// fired by a Stop. A Source that is built on them does not refer to a future or a call, so tasks that each submit
+// the next form no chain.
+func (s *Scope) inherit() (Base, *Signal) {
+	switch source := &s.source; {
+	case source.links == nil:
+		return BaseOf(source.open().std), nil
+	case s.batch != nil && !s.batch.shared:
+		return Base{sourceContext{source}, source.Done()}, nil
+	default:
+		return source.base, source.signal
+	}
+}
+
 // An origin is where the cancellation of some work comes from, apart from its own pool.
 type origin struct {
 	base Base
@@ -167,7 +186,7 @@ func (h *Home) originOf(ctx context.Context, parent *Job) (o origin) {
 			return origin{base: base.flattened(parent)}
 		}
 	}
-	o.base, o.outer = parent.scope.source.Inherit()
+	o.base, o.outer = parent.scope.inherit()
 	if o.outer != nil && !h.Stop.Follows(parent.scope.home.Stop) {
 		o.outerStop = parent.scope.home.Stop
 	}
@@ -188,7 +207,7 @@ type View struct {
 
 // View returns the state of the pool of b.
 func (b *Batch) View() View {
-	interrupt := Interrupt{&b.signal, b.Base().Done(), &b.home.Changes, b.home.Changes.Load()}
+	interrupt := Interrupt{b.source.signal, b.Base().Done(), &b.home.Changes, b.home.Changes.Load()}
 	v := b.home.Engine.View(b)
 	v.Interrupt = interrupt
 	return v

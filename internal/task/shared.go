@@ -1,6 +1,10 @@
 package task
 
-import "context"
+import (
+	"context"
+
+	"github.com/workpool/workpool/internal/admit"
+)
 
 // Shared batches.
 //
@@ -12,7 +16,7 @@ import "context"
 // open one for each future whenever the workers keep up. A child's must not: the context would keep the child.
 
 // Go submits j, which may never be waited for. If wait is false, it does not wait for room.
-func (h *Home) Go(ctx context.Context, j *Job, work Work, wait bool) error {
+func (h *Home) Go(ctx context.Context, j *Job, work Work, cost admit.Cost, wait bool) error {
 	var parent *Job
 	o := origin{}
 	if !IsBackground(ctx) {
@@ -25,22 +29,22 @@ func (h *Home) Go(ctx context.Context, j *Job, work Work, wait bool) error {
 	caller := h.Caller(parent)
 	if !o.base.CanEnd() && o.outer == nil {
 		j.init(ctx, parent, &h.background, work)
-		if caller == nil && h.Direct && h.Engine.Push(j) {
+		if caller == nil && cost.Amount == 0 && h.Direct && h.Engine.Push(j) {
 			h.Engine.Pushed(false)
 			return nil
 		}
-		return h.Engine.Submit(Submission{Job: j, Node: h.Node, Caller: caller, Via: parent, Wait: wait, Ctx: ctx})
+		return h.Engine.Submit(Submission{Job: j, Cost: cost, Node: h.Node, Caller: caller, Via: parent, Wait: wait, Ctx: ctx})
 	}
 
 	b := h.lockSharedBatch(o)
 	j.init(ctx, parent, &b.Scope, work)
-	pushed := caller == nil && b.pushLocked(j)
+	pushed := caller == nil && cost.Amount == 0 && b.pushLocked(j)
 	b.mu.Unlock()
 	if pushed {
 		b.pushed()
 		return nil
 	}
-	err := b.addSlow(&Request{Ctx: ctx, NoWait: !wait}, j, parent, caller)
+	err := b.addSlow(&Request{Ctx: ctx, NoWait: !wait, Cost: cost}, j, parent, caller)
 	if err != nil {
 		b.Leave()
 	}

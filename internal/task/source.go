@@ -51,14 +51,14 @@ func (s *Source) Init(base Base, signal *Signal, links *Links) {
 	s.base, s.signal, s.links = base, signal, links
 }
 
-// Inherit returns a base and a signal, which may be nil, that together end when s does. A
-// Source that is built on them does not refer to s, so tasks that each submit the next form no
-// chain.
-func (s *Source) Inherit() (Base, *Signal) {
-	if s.links == nil {
-		return BaseOf(s.open().std), nil
-	}
-	return s.base, s.signal
+// A sourceContext is a Source as a context with no values.
+type sourceContext struct{ *Source }
+
+func (sourceContext) String() string { return "workpool.batch" }
+
+func (c sourceContext) Value(key any) any {
+	v, _ := c.Source.Value(key)
+	return v
 }
 
 // Over reports whether s has ended. It runs no code of a user's.

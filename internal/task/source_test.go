@@ -210,11 +210,11 @@ func TestCancelKeepsACauseThatIsStillOnItsWay(t *testing.T) {
 	var s Source
 	s.Init(BaseOf(context.Background()), &Signal{Parent: &stop}, nil)
 	stop.Listen(new(Listener), Func(func(context.Context) { s.Cancel(nil) }))
-	inherited, _ := s.Inherit()
+	inherited := s.open().std
 
 	want := errors.New("stopped")
 	stop.Cancel(want)
-	if got := context.Cause(inherited.Context); !errors.Is(got, want) {
+	if got := context.Cause(inherited); !errors.Is(got, want) {
 		t.Errorf("the cause is %v, want %v", got, want)
 	}
 }
