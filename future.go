@@ -19,7 +19,7 @@ func Do(ctx context.Context, pool *Pool, task func(context.Context) error) error
 	if err := checkWork(pool, "task", task == nil); err != nil {
 		return err
 	}
-	return pool.pool.Do(ctx, task)
+	return pool.pool.Do(ctx, task, nil)
 }
 
 // Go waits for room in pool, and submits fn. If the pool refuses it, the Future holds the reason.

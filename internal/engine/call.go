@@ -4,21 +4,23 @@ import (
 	"context"
 
 	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/runner"
 	"github.com/workpool/workpool/internal/task"
 )
 
 // A call is a request that brings its own goroutine: one of Do, or a permit. If it can start at once, it is only
 // counted. Otherwise it queues as a record, and whoever holds the lock when its turn comes starts it.
 
-// Do runs fn on the caller's goroutine, once it has its places.
-func (p *Pool[T]) Do(ctx context.Context, fn func(context.Context) error) error {
+// Do runs fn on the caller's goroutine, once it has its places. The server is nil unless the call is one of its
+// requests.
+func (p *Pool[T]) Do(ctx context.Context, fn func(context.Context) error, server *runner.Server) error {
 	if ctx.Err() != nil {
 		return task.ContextError(ctx)
 	}
 	e, home, via := p.engine, p.Home(), task.Of(ctx)
 	call := home.NewCall(ctx, via, fn, p.cost)
 	defer call.Close()
-	r := request[T]{engine: e, call: true, ctx: ctx, via: via, cost: admit.Cost{Amount: p.cost}}
+	r := request[T]{engine: e, call: true, ctx: ctx, via: via, server: server, cost: admit.Cost{Amount: p.cost}}
 	r.node, r.Job = nodeOf[T](home.Node), &call.Job
 	if via != nil {
 		r.caller = e.Caller(via)
@@ -37,6 +39,20 @@ func (p *Pool[T]) Do(ctx context.Context, fn func(context.Context) error) error 
 		return err
 	}
 	return r.attempts()
+}
+
+// Serve is Do for a request of a server; see [runner.Server]. It returns an error if that did not run.
+func (p *Pool[T]) Serve(ctx context.Context, waits func(), run func(context.Context), outcome func() error) error {
+	ran := false
+	err := p.Do(ctx, func(ctx context.Context) error {
+		ran = true
+		run(ctx)
+		return nil
+	}, &runner.Server{Waits: waits, Outcome: outcome})
+	if ran {
+		return nil
+	}
+	return err
 }
 
 // beginLocked starts the call r with no record.
@@ -70,7 +86,7 @@ func (r *request[T]) attempts() error {
 	p, scope := r.node.pool, r.Job.Scope()
 	var last error
 	for !scope.Over() {
-		f := r.attempt.Call(r.ctx, &p.Pool, r.Job, func(f task.Failure) { r.leave(f) })
+		f := r.attempt.Call(r.ctx, &p.Pool, r.Job, r.server, func(f task.Failure) { r.leave(f) })
 		unseen := f.Err == nil && r.waiter == nil && !r.attempt.Observed() && !scope.Home().Key
 		if unseen && r.Job.TryEnd() && r.returnSpares(p) || !r.leave(f) {
 			return f.Err

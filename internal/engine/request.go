@@ -18,11 +18,12 @@ type request[T any] struct {
 	bypass.Slot[T]
 	cost    admit.Cost
 	kind    admit.Kind
-	charged bool        // it is a call that has its cost, and no record
-	call    bool        // it brings its own goroutine
-	caller  *task.Job   // the task whose subtask it is, or nil
-	via     *task.Job   // the nearest job of its context, or nil
-	where   admit.Where // of a call that has a caller
+	charged bool           // it is a call that has its cost, and no record
+	call    bool           // it brings its own goroutine
+	caller  *task.Job      // the task whose subtask it is, or nil
+	via     *task.Job      // the nearest job of its context, or nil
+	where   admit.Where    // of a call that has a caller
+	server  *runner.Server // of a call, or nil
 
 	// What bounds its wait. With no ctx there is none.
 	ctx   context.Context
@@ -47,6 +48,9 @@ func (r *request[T]) submit(p *poolState) error {
 	r.refundLocked()
 	err := r.tryLocked(until)
 	e.unlock()
+	if r.server != nil && r.waiter != nil && (r.asleep || r.record == nil) {
+		r.server.Waits()
+	}
 	for err == nil && r.waiter != nil && r.record == nil {
 		err = r.awaitSubtask(until)
 	}
@@ -127,7 +131,7 @@ func (r *request[T]) fitsLocked(n *node[T], parent *record[T]) (fits bool, err e
 	default:
 		fits = n.Admits() > 0 || n.AdmitsExtra(r.cost.Amount) && r.unthrottledLocked(n)
 	}
-	if err == nil && !fits && r.ctx == nil {
+	if err == nil && !fits && (r.ctx == nil || r.server != nil && parent == nil) {
 		err = ErrFull
 	}
 	if err != nil {

@@ -37,13 +37,28 @@ func (a *Attempt) End(p *Pool, err error, log *observe.Log) {
 	}
 }
 
+// A Server makes a call one of its requests. Its client and the server itself each have a part that the pool would
+// take: such a call is never retried, it is refused when there is no room, and a panic goes on up the stack.
+type Server struct {
+	Waits   func()       // is called if the request cannot start at once
+	Outcome func() error // says how its function has ended, even by a panic
+}
+
 // Call runs the function of j once, and leaves the goroutine's labels as [pprof.Do] would for ctx. After a
-// Goexit, which nobody is left to hear of, it tells the error handler, and calls exit in place of returning.
-func (a *Attempt) Call(ctx context.Context, p *Pool, j *task.Job, exit func(task.Failure)) (f task.Failure) {
+// Goexit, which nobody is left to hear of, it tells the error handler, and calls exit in place of returning. The
+// server may be nil.
+func (a *Attempt) Call(ctx context.Context, p *Pool, j *task.Job, server *Server, exit func(task.Failure)) (f task.Failure) {
 	returned := false
 	defer func() {
 		pprof.SetGoroutineLabels(ctx)
-		if returned {
+		if server != nil {
+			f = task.Judge(j, server.Outcome(), nil, 1)
+			a.End(p, f.Err, p.Log)
+			if !returned {
+				exit(f)
+			}
+		}
+		if returned || server != nil {
 			return
 		}
 		value := recover()
@@ -66,7 +81,9 @@ func (a *Attempt) Call(ctx context.Context, p *Pool, j *task.Job, exit func(task
 	if err != nil {
 		f = j.Judge(err)
 	}
-	a.End(p, f.Err, p.Log)
+	if server == nil {
+		a.End(p, f.Err, p.Log)
+	}
 	returned = true
 	return f
 }
