@@ -60,7 +60,7 @@ var (
 	semaphoreGo    = contender{"semaphore-go", roleOther, boundsRunning}
 	hashedChannels = contender{"hashed-channels", roleOther, boundsAll}
 	goPerKey       = contender{"go-per-key", roleOther, boundsNothing}
-	subjectAlone   = contender{"workpool-alone", roleOther, boundsAll} // Do, where the subject nests it
+	subjectAlone   = contender{"workpool-alone", roleOther, boundsAll} // Do, where the subject nests it or has a cost
 	errgroupFree   = contender{"errgroup", roleLibrary, boundsNothing}
 )
 

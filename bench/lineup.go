@@ -83,6 +83,10 @@ var (
 		{subject, serveWorkpoolNested},
 		{subjectAlone, serveWorkpoolTwice},
 	}
+	costServers = []server{
+		{subject, serveWorkpoolCosting},
+		{subjectAlone, serveWorkpoolDo},
+	}
 	groupServers = []server{
 		{subject, serveWorkpoolGroup},
 		{errgroupFree, serveErrgroup},

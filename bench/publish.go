@@ -56,6 +56,8 @@ var servicePairs = []pair{
 	{"`Do`", "do", "Semaphore and `go`", named(semaphoreGo)},
 	{"`Do` with a time-out", "do-timeout", "pond", named(pondLib)},
 	{"`Do` inside a `Do`", "do-nested", "`Do` alone", named(subjectAlone)},
+	{"`Do` with a cost", "do-cost", "`Do` alone", named(subjectAlone)},
+	{"Byte budget", "budget", "errgroup and `semaphore.Weighted`", named(errgroupLib)},
 	{"Group of five", "group-of-5", "errgroup, unlimited", named(errgroupFree)},
 	{"Group of five", "group-of-5", "pond", named(pondLib)},
 	{"Child pool", "child", "Channel pool", named(oneChannel)},

@@ -14,6 +14,7 @@ func growthRows() []row {
 		growthRow("children", 1000, children(func(int) int { return 0 })),
 		growthRow("priorities", 1000, children(func(i int) int { return i })),
 		growthRow("keys", 1000, busyKeys),
+		growthRow("keys-with-costs", 1000, costlyKeys),
 		growthRow("contexts-queued", 1000, queuedContexts),
 		growthRow("contexts-long-lived", 1000, longLived(callDo)),
 		growthRow("nesting", 100, nesting(callDo)),

@@ -35,6 +35,7 @@ func requestRows() []row {
 		forCallers("do", serving(doServers, requests{tasks: 1}), faster(named(semaphoreGo), 2), faster(named(pondLib), 4)),
 		forCallers("do-timeout", serving(doServers, requests{tasks: 1, timeout: true}), faster(named(pondLib), 1.5)),
 		forCallers("do-nested", func(callers int) []entrant { return onServers(nestedServers, callPairs{callers}) }, level(named(subjectAlone))),
+		forCallers("do-cost", serving(costServers, requests{tasks: 1}), faster(named(subjectAlone), 0.7)),
 		forCallers("group-of-5", serving(groupServers, requests{tasks: 5}), level(named(errgroupFree))),
 	)
 }
@@ -56,6 +57,7 @@ func submitRows() []row {
 			faster(named(hashedChannels), 0.3), faster(named(goPerKey), 1.5)),
 		forCallers("keys/keys=1", flooding(keyedPools(1), keyLimit, defaultQueue), level(named(hashedChannels))),
 		forCallers("limiter", flooding(limitedPools(neverWaits), serviceLimit, defaultQueue), level(theChannel)),
+		forCallers("budget", budgetEntrants, level(named(errgroupLib))),
 		forCallers("roundtrip", func(callers int) []entrant { return onPools(plainPools, roundTrips{callers}) }, faster(theChannel, 0.7)),
 		forCallers("crowd/queue=0", flooding(plainPools, crowdLimit, 0), level(theChannel)),
 		forCallers("crowd/queue=10", flooding(plainPools, crowdLimit, 10), level(theChannel)),

@@ -170,6 +170,17 @@ func children(priority func(i int) int) growth {
 	}
 }
 
+// costlyKeys queues a task under each key. Every other one needs the whole budget, and the rest pass them.
+func costlyKeys(s *scene, size, n int) func() error {
+	ctx, tasks := context.Background(), s.setup.closures()
+	p, err := workpool.New(2, workpool.WithQueue(workpool.Unbounded), workpool.WithBudget(1))
+	s.note(err)
+	s.cleanup(p.Close)
+	keys, err := workpool.NewKeyed[int](p)
+	s.note(err)
+	return fillAndDrain(p, size, n, func(i int) error { return keys.For(i%size).Costing(int64(i%2)).Submit(ctx, tasks[i&s.mask]) })
+}
+
 // busyKeys queues two tasks under each key, so that one waits behind the other.
 func busyKeys(s *scene, size, n int) func() error {
 	ctx, p, tasks := context.Background(), s.pool(2, workpool.Unbounded), s.setup.closures()

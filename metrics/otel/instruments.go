@@ -17,6 +17,7 @@ type instruments struct {
 	limit, workers, tasks, peak             metric.Int64Observable
 	submitted, completed, rejected, dropped metric.Int64Observable
 	waiting, retried, throttled             metric.Int64Observable
+	cost, budget                            metric.Int64Observable
 	firstDone, oldest                       metric.Float64Observable
 	wait, run                               durations
 }
@@ -33,6 +34,8 @@ func newInstruments(b *builder) *instruments {
 		dropped:   b.counter("workpool.task.dropped", "{task}", "Tasks accepted and never started."),
 		oldest:    b.secondsGauge("workpool.task.oldest_running.age", "Age of the oldest running task; 0 without WithSlowTask."),
 		waiting:   b.upDownCounter("workpool.submitter.waiting", "{submitter}", "Submitters that wait for room."),
+		cost:      b.upDownCounter("workpool.cost.usage", "{cost}", "The costs of started tasks, and of the results that streams hold."),
+		budget:    b.upDownCounter("workpool.cost.limit", "{cost}", "The most cost that may be in use; absent without WithBudget."),
 		retried:   b.counter("workpool.attempt.retried", "{attempt}", "Attempts that failed and were not the last."),
 		throttled: b.counter("workpool.attempt.throttled", "{attempt}", "Attempts that a backend refused because it wants less load."),
 		firstDone: b.secondsGauge("workpool.task.first_done", "Time from the first task's acceptance until a task had ended."),
@@ -61,6 +64,10 @@ func (in *instruments) observe(o metric.Observer, name string, s workpool.Stats)
 	o.ObserveInt64(in.dropped, int64(s.Dropped), pool)
 	o.ObserveFloat64(in.oldest, s.OldestRunning.Seconds(), pool)
 	o.ObserveInt64(in.waiting, int64(s.Waiting), pool)
+	o.ObserveInt64(in.cost, s.Cost, pool)
+	if s.Budget > 0 {
+		o.ObserveInt64(in.budget, s.Budget, pool)
+	}
 	o.ObserveInt64(in.retried, int64(s.Retried), pool)
 	o.ObserveInt64(in.throttled, int64(s.Throttled), pool)
 	if t := s.Timing; t.Run.Count > 0 {

@@ -99,6 +99,7 @@ func TestEveryCountIsExportedAndNoTimingWhenItIsOff(t *testing.T) {
 			"counter workpool.task.completed {task} error.type=panic workpool.name=p":       6,
 			"counter workpool.task.rejected {task} workpool.name=p":                         8,
 			"updown workpool.submitter.waiting {submitter} workpool.name=p":                 0,
+			"updown workpool.cost.usage {cost} workpool.name=p":                             0,
 			"gauge workpool.task.oldest_running.age s workpool.name=p":                      0,
 			"counter workpool.attempt.retried {attempt} workpool.name=p":                    0,
 			"counter workpool.attempt.throttled {attempt} workpool.name=p":                  0,
@@ -140,6 +141,19 @@ func TestSignsOfTroubleAreExported(t *testing.T) {
 			"counter workpool.attempt.retried {attempt} workpool.name=p":    3,
 			"counter workpool.attempt.throttled {attempt} workpool.name=p":  4,
 		})
+	})
+}
+
+func TestCostsAreExported(t *testing.T) {
+	observer, reader := newObserver(t)
+	pool := pooltest.New(t, "p", 1, workpool.WithBudget(10))
+	register(t, observer, pool)
+	done, err := pool.Costing(7).Acquire(t.Context())
+	pooltest.Must(t, err)
+	defer done(nil)
+	expect(t, collect(t, reader), series{
+		"updown workpool.cost.usage {cost} workpool.name=p": 7,
+		"updown workpool.cost.limit {cost} workpool.name=p": 10,
 	})
 }
 

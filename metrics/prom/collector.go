@@ -16,6 +16,7 @@ type collector struct {
 	limit, workers, running, queued, peakRunning, peakQueued *prometheus.Desc
 	submitted, completed, rejected, dropped                  *prometheus.Desc
 	oldest, waiting, retried, throttled                      *prometheus.Desc
+	cost, budget                                             *prometheus.Desc
 	waitBuckets, runBuckets                                  *prometheus.Desc
 	firstDone, wait, run                                     *prometheus.Desc
 }
@@ -33,6 +34,8 @@ func newCollector(pool string, stats func() workpool.Stats, histograms func() (w
 	c.queued = desc("workpool_tasks_queued", "Tasks accepted and not started, or waiting for a retry.")
 	c.oldest = desc("workpool_oldest_running_task_age_seconds", "Age of the oldest running task; 0 without WithSlowTask.")
 	c.waiting = desc("workpool_submitters_waiting", "Submitters that wait for room.")
+	c.cost = desc("workpool_cost_in_use", "The costs of started tasks, and of the results that streams hold.")
+	c.budget = desc("workpool_cost_budget", "The most cost that may be in use; absent without WithBudget.")
 	c.peakRunning = desc("workpool_tasks_running_peak", "The most tasks that have run at a time.")
 	c.peakQueued = desc("workpool_tasks_queued_peak", "The most tasks that have been seen queued.")
 	c.submitted = desc("workpool_tasks_submitted_total", "Tasks accepted.")
@@ -74,6 +77,10 @@ func (c *collector) Collect(ch chan<- prometheus.Metric) {
 	gauge(c.queued, float64(s.Queued))
 	gauge(c.oldest, s.OldestRunning.Seconds())
 	gauge(c.waiting, float64(s.Waiting))
+	gauge(c.cost, float64(s.Cost))
+	if s.Budget > 0 {
+		gauge(c.budget, float64(s.Budget))
+	}
 	gauge(c.peakRunning, float64(s.PeakRunning))
 	gauge(c.peakQueued, float64(s.PeakQueued))
 	counter(c.submitted, s.Submitted)

@@ -77,6 +77,7 @@ func TestEveryCountIsExportedAndNoTimingWhenItIsOff(t *testing.T) {
 			`workpool_tasks_completed_total{outcome="panic",pool="p"}`:   6,
 			`workpool_tasks_rejected_total{pool="p"}`:                    8,
 			`workpool_submitters_waiting{pool="p"}`:                      0,
+			`workpool_cost_in_use{pool="p"}`:                             0,
 			`workpool_oldest_running_task_age_seconds{pool="p"}`:         0,
 			`workpool_attempts_retried_total{pool="p"}`:                  0,
 			`workpool_attempts_throttled_total{pool="p"}`:                0,
@@ -141,6 +142,15 @@ func TestSignsOfTroubleAreExported(t *testing.T) {
 			`workpool_attempts_throttled_total{pool="p"}`:        4,
 		})
 	})
+}
+
+func TestCostsAreExported(t *testing.T) {
+	registry, pool := prometheus.NewPedanticRegistry(), pooltest.New(t, "p", 1, workpool.WithBudget(10))
+	register(t, registry, pool)
+	done, err := pool.Costing(7).Acquire(t.Context())
+	pooltest.Must(t, err)
+	defer done(nil)
+	expect(t, scrape(t, registry), map[string]float64{`workpool_cost_in_use{pool="p"}`: 7, `workpool_cost_budget{pool="p"}`: 10})
 }
 
 func TestPoolsOfAnyTypeAndTheirChildrenShareARegistry(t *testing.T) {
