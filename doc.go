@@ -26,6 +26,7 @@
 // [Of.Child] shares a pool's workers under a limit and a priority of its own.
 // [Keyed] runs the tasks of each key in order. [WithRateLimit] paces starts,
 // [WithFairShare] shares time among tenants, and [WithMaxWait] sheds overload.
+// [Of.Costing] gives tasks a size, which [WithBudget] and [WithCostRate] bound.
 //
 // # Sizing and watching
 //
@@ -58,9 +59,12 @@
 //   - Every waiter returns. Work whose context ends before it starts never starts,
 //     and its waiter is released at once. The error reported is the first real one,
 //     and not the cancellations that it set off.
-//   - Contexts. The pool ends the context of a future or of Do only when the
-//     submitter's ends, or on Stop. What it keeps on a long-lived context does not
-//     grow with the calls or the pools that have used it.
+//   - Contexts. The pool ends the context of a future, of Do or of an item only when
+//     the submitter's ends, on Stop, or when its stream is left early or its slice
+//     fails. What it keeps on a long-lived context does not grow with the calls or
+//     the pools that have used it.
+//   - Cost. The costs of started tasks never add up to more than a budget. A task
+//     takes its cost and its places together, and a large one does not starve.
 //   - Flat cost. An operation costs the same, or grows by a logarithm, however many
 //     tasks, waiters, children, keys, priorities or contexts there are.
 //

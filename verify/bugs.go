@@ -47,8 +47,8 @@ var bugs = []bug{
 	{"a woken submitter does not pass the room on", inEngine + "room.go", "n.Waking = false\n\te.admitLocked(n)", "n.Waking = false"},
 	{"a hand-off takes the task of a submitter that gave up", inEngine + "room.go", "rec.until.Over() || ", ""},
 	{"closing leaves submitters waiting", inEngine + "closing.go", "range top.Applicants()", "range top.Applicants()[:0]"},
-	{"no task gets extra room at once", inAdmit + "room.go", "return n.StartsAtOnce() || n.isQuietTenant()", "return n.isQuietTenant()"},
-	{"a task that cannot start gets extra room", inAdmit + "room.go", "return n.StartsAtOnce() || n.isQuietTenant()", "return true"},
+	{"no task gets extra room at once", inAdmit + "room.go", "return n.StartsAtOnce() && n.Affords(cost) || n.isQuietTenant()", "return n.isQuietTenant()"},
+	{"a task that cannot start gets extra room", inAdmit + "room.go", "return n.StartsAtOnce() && n.Affords(cost) || n.isQuietTenant()", "return true"},
 	{"an applicant keeps the room that it has reserved", inAdmit + "room.go", "at.reserved--", ""},
 
 	// Jobs.
@@ -101,6 +101,15 @@ var bugs = []bug{
 	{"young waits are not looked at again", inEngine + "deadlock.go", "case young > 0:", "case young < 0:"},
 	{"the oldest call of a deadlock fails", inAdmit + "deadlock.go", "found.entry.Age.Before(t.entry.Age)", "t.entry.Age.Before(found.entry.Age)"},
 	{"a deadlock is not reported", inEngine + "deadlock.go", "func() { reportFirst(report, err) }", "func() { _ = report }"},
+
+	// Costs.
+	{"the spare budget stays on offer under the lock", inBypass + "budget.go", "s.word.Swap(0)", "s.word.Load()"},
+	{"a call that finds no spare place keeps its cost", inEngine + "request.go", "r.refundLocked()", ""},
+	{"a call that gets a record is refunded twice", inEngine + "call.go", " && (r.Job == nil || r.Job.Record() == nil)", ""},
+	{"a small cost passes one that does not fit", inAdmit + "cost.go", "e != nil && !e.Value.costless() || ", "e != nil && false || "},
+	{"a refund wakes no subtask of a holder", inAdmit + "cost.go", "for cost < 0 && ", "for false && "},
+	{"a batch keeps the budget that others need", inAdmit + "keeper.go", "k.owner.Wake()", ""},
+	{"a result that the next stage refuses is lost", inFlow + "chain.go", "next.receive().settle()", "next.receive()"},
 
 	// Cancellation.
 	{"a job is pushed after its batch's sweep", inTask + "batch.go", "b.spans, b.swept = nil, true", "b.spans = b.spans[len(b.spans):]"},

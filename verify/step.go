@@ -57,7 +57,8 @@ func (o overlay) step() error {
 	return errors.Join(stale...)
 }
 
-// stepped returns the source of the root package and of all internal ones but the tuner, which has no lock.
+// stepped returns the source of the root package and of all internal ones but the tuner, which has no lock, and
+// edge, which lies outside the pool.
 func (o overlay) stepped() (sources overlay, err error) {
 	sources = overlay{}
 	for _, pattern := range []string{"*.go", "internal/*/*.go", "internal/*/*/*.go"} {
@@ -67,7 +68,7 @@ func (o overlay) stepped() (sources overlay, err error) {
 		}
 		for _, path := range paths {
 			path = filepath.ToSlash(path)
-			if strings.HasSuffix(path, "_test.go") || strings.HasPrefix(path, "internal/tune/") {
+			if strings.HasSuffix(path, "_test.go") || strings.HasPrefix(path, "internal/tune/") || strings.HasPrefix(path, "internal/edge/") {
 				continue
 			}
 			sources[path], err = o.read(path)

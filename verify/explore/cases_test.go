@@ -30,6 +30,8 @@ var cases = map[string]func(*world){
 	"late lender": lateLender, "shared permit": sharedPermit, "producer": producer, "yield": yield,
 	"lent key": lentKey, "awaited key": awaitedKey, "popped future": poppedFuture, "random program": randomProgram,
 
+	"spare budget": spareBudget, "kept costs": keptCosts,
+
 	"deadlock": deadlock, "cancelled deadlock": cancelledDeadlock, "long wait": longWait,
 
 	"cancel": cancel, "erase": erase, "broken promise": brokenPromise, "backlog": backlog, "cancelled nest": cancelledNest,
