@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/workpool/workpool"
-	"github.com/workpool/workpool/internal/retry"
 )
 
 // recordLimit bounds the requests before a task, and those after it. It outlasts
@@ -34,8 +34,8 @@ type attempt struct {
 	ctx     context.Context // for the log, which may look in it for a trace
 	acked   bool
 
-	// stopMark is set by markRunning. Once it returns, a shutdown no longer writes the
-	// history. It returns the sequence number of the last record that was written.
+	// stopMark is set by markRunning. Once it returns, the mark no longer changes.
+	// It returns the sequence number of the last record that was written.
 	stopMark func() uint64
 }
 
@@ -48,9 +48,11 @@ func (w *worker) load(d *delivery) {
 		toRun, err = a.prepare(ctx)
 		return err
 	})
-	if toRun && a.history.Suspect && !w.intake.isolate(w.stopping, d) {
-		a.nak(nakNow)
-		toRun = false
+	if toRun && a.history.Suspect {
+		if d.trial = beginTrial(a.history.Crashes); d.trial == nil {
+			a.nak(nakAfter(trialRetry))
+			toRun = false
+		}
 	}
 	if !toRun {
 		w.intake.end(d, a.acked)
@@ -66,19 +68,22 @@ func (a *attempt) prepare(ctx context.Context) (toRun bool, err error) {
 	if *h, err = a.store.readHistory(ctx, keyOf(&a.task.stored)); err != nil {
 		return false, err
 	}
+	if !a.intake.holds(a.task) {
+		return false, nil
+	}
 	if h.Running {
 		if err := a.recordCrash(ctx); err != nil {
 			return false, err
 		}
 	}
 	switch {
-	case h.Failures >= a.config.attempts:
+	case h.Final || h.Failures >= a.config.attempts:
 		return false, a.moveToDead(ctx, errors.New(h.Cause))
-	case time.Until(h.RetryAt) > clockSlack:
+	case a.store.clock.until(h.RetryAt) > clockSlack:
 		// The nak was lost, the lease was cut, or the pause is longer than one nak.
 		return false, a.retryLater(ctx)
 	}
-	h.RetryAt = time.Time{}
+	h.RetryAt, h.Reply = time.Time{}, ""
 	// Cancel may have promised that the task would not start while it was on its way here.
 	cancelled, err := a.cancelled(ctx)
 	return !cancelled && err == nil, err
@@ -92,7 +97,7 @@ func (a *attempt) recordCrash(ctx context.Context) error {
 	}
 	message := "workpool: task was under way in a crash"
 	if h.Suspect {
-		message = "workpool: task is a suspect after repeated crashes, and runs alone"
+		message = "workpool: task is a suspect after repeated crashes"
 		a.warn(a.store.markSuspect(ctx, &a.task.stored))
 	}
 	a.report(slog.LevelWarn, message, nil, slog.Int("crashes", h.Crashes))
@@ -102,15 +107,18 @@ func (a *attempt) recordCrash(ctx context.Context) error {
 // attempt is what the pool runs. It passes a handler's error or panic on, for the pool's
 // counts and its tuner.
 func (w *worker) attempt(ctx context.Context, d *delivery) (err error) {
-	if w.intake.begin(d) == recalled {
-		// Its context has ended with its ticket, and so cannot tell of the pool's Stop.
-		var cancel context.CancelCauseFunc
-		ctx, cancel = context.WithCancelCause(context.WithoutCancel(ctx))
-		defer cancel(nil)
-		defer context.AfterFunc(w.poolClosed, func() { cancel(context.Cause(w.poolClosed)) })()
+	ctx, wasRecalled, cause := w.intake.begin(ctx, d)
+	if wasRecalled {
+		// The context is not the pool's, and so cannot tell of the pool's Stop.
+		defer context.AfterFunc(w.poolClosed, func() { w.intake.interrupt(d, context.Cause(w.poolClosed)) })()
 	}
 	d.ctx.Context = ctx
 	a := attempt{worker: w, task: d, history: *d.ctx.history, ctx: &d.ctx}
+	if cause != nil {
+		a.recordOutcome(outcome{err: cause}, true)
+		w.intake.end(d, a.acked)
+		return nil
+	}
 	if d.redelivered {
 		a.markRunning()
 	}
@@ -120,13 +128,13 @@ func (w *worker) attempt(ctx context.Context, d *delivery) (err error) {
 	defer func() {
 		value := recover()
 		if !returned {
-			o = outcome{err: &workpool.PanicError{Value: cmp.Or[any](value, errGoexit), Stack: debug.Stack()}}
+			o = outcome{stack: debug.Stack()}
+			o.err = &workpool.PanicError{Value: cmp.Or[any](value, errGoexit), Stack: o.stack}
 		}
 		a.recordOutcome(o, o.err != nil && (ctx.Err() != nil || w.stopping.Err() != nil))
 		if err = o.err; err != nil {
 			// This also keeps a pool that retries failures from doing so as well.
-			d.ticket.cancel()
-			go d.ticket.discard()
+			d.ticket.cancel(nil)
 		}
 		w.intake.end(d, a.acked)
 		if value != nil {
@@ -158,9 +166,11 @@ func (a *attempt) runHandler() outcome {
 		return o
 	}
 	_ = o.err.Error()
-	_, _ = errors.AsType[*workpool.PanicError](o.err)
-	o.permanent = retry.IsPermanent(o.err)
-	o.retryAfter, _ = retry.IsThrottled(o.err)
+	if panicked, ok := errors.AsType[*workpool.PanicError](o.err); ok {
+		o.stack = panicked.Stack
+	}
+	o.permanent = workpool.IsPermanent(o.err)
+	o.retryAfter, o.throttled = workpool.IsThrottled(o.err)
 	if errors.Is(context.Cause(ctx), errTimeout) {
 		o.err = fmt.Errorf("timed out after %v: %w", a.config.timeout, o.err)
 	}
@@ -170,30 +180,46 @@ func (a *attempt) runHandler() outcome {
 // markRunning stores the mark by which a crash is noticed, and clears it as soon as a
 // shutdown begins. A process that is killed for taking too long over that has not been
 // killed by its tasks. If the servers are away, the task runs unmarked, as a new one does.
+// A suspect's mark also changes when it has outlived its trial.
 func (a *attempt) markRunning() {
-	// A copy, which the shutdown's goroutine may use while the handler runs.
+	var mu sync.Mutex
+	stopped := false
+	// A copy, which other goroutines use while the handler runs.
 	mark := &attempt{worker: a.worker, task: a.task, history: a.history, ctx: a.ctx}
-	mark.setRunning(true)
-	cleared := make(chan struct{})
-	stop := context.AfterFunc(a.stopping, func() {
-		defer close(cleared)
-		mark.setRunning(false)
-	})
-	a.stopMark = func() uint64 {
-		if !stop() {
-			<-cleared
+	write := func(change func(*history)) {
+		mu.Lock()
+		defer mu.Unlock()
+		if stopped || !mark.intake.holds(mark.task) {
+			return
 		}
+		// Not cut short by a shutdown, since the mark could be stored without this worker
+		// knowing to clear it, and would count as a crash.
+		ctx, cancel := context.WithTimeout(context.Background(), recordLimit)
+		defer cancel()
+		change(&mark.history)
+		mark.warn(mark.store.writeHistory(ctx, &mark.task.stored, &mark.history))
+	}
+
+	t := a.task.trial
+	write(func(h *history) { h.Running, h.Crowded = true, t != nil && t.crowded })
+	stopWatching := context.AfterFunc(a.stopping, func() { write(func(h *history) { h.Running = false }) })
+	var verdict *time.Timer
+	if t != nil {
+		verdict = time.AfterFunc(t.length, func() {
+			write(func(h *history) { h.Suspect = false })
+			t.adjourn()
+		})
+	}
+	a.stopMark = func() uint64 {
+		stopWatching()
+		if verdict != nil {
+			verdict.Stop()
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		stopped = true
 		return mark.history.seq
 	}
-}
-
-// setRunning is not cut short by a shutdown, since the mark could be stored without
-// this worker knowing to clear it, and would count as a crash.
-func (a *attempt) setRunning(running bool) {
-	ctx, cancel := context.WithTimeout(context.Background(), recordLimit)
-	defer cancel()
-	a.history.Running = running
-	a.warn(a.store.writeHistory(ctx, &a.task.stored, &a.history))
 }
 
 func (a *attempt) warn(err error) {
@@ -204,7 +230,7 @@ func (a *attempt) warn(err error) {
 
 func (a *attempt) report(level slog.Level, message string, err error, attrs ...slog.Attr) {
 	attrs = append(attrs, slog.String("id", idOf(a.task.Header)), slog.Int("failures", a.history.Failures),
-		slog.String("handle", string(handleOf(&a.task.stored))))
+		slog.String("handle", string(locationOf(&a.task.stored).handle(a.store.name))))
 	if err != nil {
 		attrs = append(attrs, slog.Any("error", err))
 	}

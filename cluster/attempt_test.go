@@ -27,7 +27,6 @@ func TestPermanentErrorIsNotRetried(t *testing.T) {
 func TestThrottledTaskWaitsAsLongAsItWasTold(t *testing.T) {
 	s := newSite(t)
 	q := open[time.Duration](s)
-	naks := s.overhear(`-NAK {"delay":` + strconv.FormatInt(int64(24*time.Hour), 10))
 	const brief, forEver = 1500 * time.Millisecond, time.Duration(math.MaxInt64)
 	submit(s, q, brief, forEver)
 	var first time.Time
@@ -45,22 +44,49 @@ func TestThrottledTaskWaitsAsLongAsItWasTold(t *testing.T) {
 	if pause := receive(t, pauses); pause < brief { // load can only lengthen it
 		t.Errorf("tried again after %v", pause)
 	}
-	receive(t, naks) // the first day of it
+	s.until("both outcomes are stored", func() bool { return len(tasks(s, q)) == 1 && !tasks(s, q)[0].Start.IsZero() })
 	check(t, j.stop())
 	left := tasks(s, q)
 	equal(t, "tasks left", len(left), 1)
-	equal(t, "it starts in over a century", left[0].Start.After(time.Now().AddDate(100, 0, 0)), true)
+	equal(t, "failures", left[0].Failures, 0)
+	wait := time.Until(left[0].Start)
+	equal(t, "it starts in an hour or a little more", wait > time.Hour-hung && wait <= time.Hour*5/4, true)
+}
+
+func TestThrottlingCostsNoAttemptForThreeDays(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithAttempts(1))
+	submit(s, q, 1)
+	var attempts []int
+	drain(s, q, 1, func(ctx context.Context, _ int) error {
+		if attempts = append(attempts, workpool.Attempt(ctx)); len(attempts) < 4 {
+			return workpool.Throttled(errBoom, 0)
+		}
+		return nil
+	})
+	sameTasks(t, attempts, []int{1, 2, 3, 4})
+	equal(t, "dead letters", len(deadLetters(s, q)), 0)
+
+	submit(s, q, 2)
+	giveHistory(s, `{"throttles":70,"throttled_since":"`+time.Now().Add(-73*time.Hour).Format(time.RFC3339)+`"}`)
+	drain(s, q, 1, func(context.Context, int) error { return workpool.Throttled(errBoom, 0) })
+	equal(t, "dead letters after three days", len(deadLetters(s, q)), 1)
+}
+
+// giveHistory takes the next task, stores a history for it, and gives it back.
+func giveHistory(s *site, history string) {
+	task := must(must(s.js.Consumer(s.ctx, "workpool-tasks-q", "workers")).Next())
+	meta := must(task.Metadata())
+	must(s.js.Publish(s.ctx, fmt.Sprint("workpool.q.history.", meta.Sequence.Stream, "-", meta.Timestamp.UnixNano()), []byte(history)))
+	check(s.T, task.Nak())
 }
 
 func TestTaskThatComesBackEarlyWaitsOutItsBackOff(t *testing.T) {
 	s := newSite(t)
 	q := open[int](s)
 	submit(s, q, 1)
-	task := must(must(s.js.Consumer(s.ctx, "workpool-tasks-q", "workers")).Next())
-	subject := fmt.Sprint("workpool.q.history.1-", must(task.Metadata()).Timestamp.UnixNano())
-	must(s.js.Publish(s.ctx, subject, []byte(`{"failures":1,"retry_at":"2200-01-01T00:00:00Z"}`)))
 	naks := s.overhear(`-NAK {"delay":864`)
-	check(t, task.Nak())
+	giveHistory(s, `{"failures":1,"retry_at":"2200-01-01T00:00:00Z"}`)
 	j := work(s, q, s.pool(1), func(context.Context, int) error { t.Error("the task ran"); return nil })
 	receive(t, naks)
 	check(t, j.stop())
@@ -152,6 +178,7 @@ func TestBadHeadersAndStartsAreRefused(t *testing.T) {
 			cluster.WithHeader("nats-rollup", "all"), cluster.WithHeader("Workpool-Reply", "1"), cluster.WithHeader("Status", "404"),
 		},
 		"header a has a bad value": {cluster.WithHeader("a", "v\r\nNats-Rollup: all"), cluster.WithHeader("a", " v"), cluster.WithHeader("a", "\xff")},
+		"would hide the task's id": {cluster.WithHeader("Forwarded-Nats-Msg-Id", "v"), cluster.WithHeader("Link", "Nats-Msg-Id")},
 		"headers are too large":    {cluster.WithHeader("a", strings.Repeat("v", 32<<10))},
 		"start is in the year":     {cluster.WithStart(time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC))},
 		"zero TaskOption":          {{}},

@@ -22,6 +22,13 @@ func (b backoff) pause(n int) time.Duration {
 	return d - rand.N(d/4+1)
 }
 
+// atLeast returns the pause for a backend that asked for d. It is bounded, since a stranger may
+// have named it, and has some jitter added, since many tasks may have been told the same.
+func (b backoff) atLeast(d time.Duration) time.Duration {
+	d = min(max(d, b.first), max(b.longest, time.Hour))
+	return d + rand.N(d/4+1)
+}
+
 // sleep waits out pause n, unless ctx ends.
 func (b backoff) sleep(ctx context.Context, n int) error {
 	select {

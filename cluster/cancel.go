@@ -8,39 +8,49 @@ import (
 )
 
 // Cancel removes an unfinished task, whether it is delayed, queued, running or in
-// back-off. It is not retried, and does not become a dead letter. Cancel returns
-// [ErrNotFound] if there is no such task any more.
+// back-off. It is not retried, and does not become a dead letter. If it is running, its
+// handler's context ends with the cause [ErrCancelled]. Its id may be used again. Cancel
+// returns [ErrNotFound] if there is no such task any more, or the handle is another queue's.
 //
 // If stopped is true, the task is not running and will not start. If it is false, a
-// worker may have the task. That one attempt is not interrupted, and may yet begin.
+// worker may have the task, and Cancel does not wait for that attempt to end.
 //
 // With replicas, only a task that is delayed or in back-off can be stopped, and only if
 // it is under half the size limit. A queued one is removed all the same, but a replica
 // that is behind may still hand it out. docs/cluster.md has the limits of this promise
 // when a process is killed.
 func (q *Queue[T]) Cancel(ctx context.Context, handle Handle) (stopped bool, err error) {
-	p, err := handle.location()
+	s := q.store
+	p, err := handle.location(s.name)
 	switch {
 	case err != nil:
 	case p.delayed:
-		stopped, err = q.store.cancelDelayed(ctx, p.seq)
+		stopped, err = s.cancelDelayed(ctx, p.seq)
 	default:
-		stopped, err = q.store.cancel(ctx, p.seq)
+		stopped, err = s.cancel(ctx, p.seq)
 	}
 	if err != nil {
-		return false, q.wrap(fmt.Errorf("task %.40q: %w", handle, err))
+		return false, q.wrap(fmt.Errorf("task %.90q: %w", handle, err))
 	}
 	return stopped, nil
 }
 
-// getAndRemove deletes message seq of a part, and returns it.
-func (s *store) getAndRemove(ctx context.Context, p part, seq uint64) (*stored, error) {
+// withdraw deletes task seq of a part, and returns it. It frees the task's id first, since
+// nothing would be left to cancel again if it failed afterwards.
+func (s *store) withdraw(ctx context.Context, p part, seq uint64) (*stored, error) {
 	msg, err := s.get(ctx, p, query{Seq: seq})
 	if err != nil {
 		return nil, err
 	}
 	if msg == nil {
 		return nil, ErrNotFound
+	}
+	first := location{true, seq}
+	if p == tasksPart {
+		first = locationOf(msg)
+	}
+	if err := s.markCancelled(ctx, first); err != nil {
+		return nil, err
 	}
 	return msg, s.remove(ctx, p, seq)
 }
@@ -60,8 +70,14 @@ func (s *store) getAndRemove(ctx context.Context, p part, seq uint64) (*stored, 
 // A task in back-off is stopped if the pause is not about to end. A worker starts it only
 // after seeing the pause end or the history go, and then finding the task in the queue.
 func (s *store) cancel(ctx context.Context, seq uint64) (stopped bool, err error) {
-	task, err := s.getAndRemove(ctx, tasksPart, seq)
+	task, err := s.withdraw(ctx, tasksPart, seq)
 	if err != nil {
+		return false, err
+	}
+	// The notice ends ctx if a handler is cancelling its own task.
+	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), recordLimit)
+	defer stop()
+	if err := s.announce(ctx, notice{Cancelled: seq}); err != nil {
 		return false, err
 	}
 	consumer, err := s.consumerInfo(ctx)
@@ -69,13 +85,13 @@ func (s *store) cancel(ctx context.Context, seq uint64) (stopped bool, err error
 		return false, err
 	}
 	if consumer.Delivered.Stream < seq {
-		return s.shared.replicas == 1, nil
+		return consumer.Cluster == nil || len(consumer.Cluster.Replicas) == 0, nil
 	}
 	h, err := s.readHistory(ctx, keyOf(task))
 	if err != nil || h.seq == 0 {
 		return false, err
 	}
-	stopped = !h.Running && time.Until(h.RetryAt) > 2*clockSlack && !s.mayBeStale(task)
+	stopped = s.resting(&h) && !s.mayBeStale(task)
 	return stopped, s.remove(ctx, historyPart, h.seq)
 }
 
@@ -87,7 +103,7 @@ func (s *store) cancelDelayed(ctx context.Context, seq uint64) (stopped bool, er
 	case seq > info.State.LastSeq:
 		return false, ErrNotFound
 	}
-	task, err := s.getAndRemove(ctx, delayedPart, seq)
+	task, err := s.withdraw(ctx, delayedPart, seq)
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return false, err
 	}

@@ -7,19 +7,32 @@ import (
 	"unicode/utf16"
 )
 
-// clip shortens a cause to what is stored.
-func clip(cause string) string {
+// clip shortens text to at most size bytes.
+func clip(text string, size int) string {
 	const more = "…"
-	if len(cause) > maxCause {
-		return strings.ToValidUTF8(cause[:maxCause-len(more)], "") + more
+	if len(text) > size {
+		return strings.ToValidUTF8(text[:size-len(more)], "") + more
 	}
-	return cause
+	return text
 }
 
-// encodeCause makes any text safe in a header. It is all ASCII, since some clients
+func encodeCause(cause string) string { return encodeText(clip(cause, maxCause)) }
+
+// encodeStack returns as much of a stack as fits in room, or "".
+func encodeStack(stack string, room int) string {
+	const least = 64
+	for size := min(len(stack), room); size >= least; size = size * 3 / 4 {
+		if encoded := encodeText(clip(stack, size)); len(encoded) <= room {
+			return encoded
+		}
+	}
+	return ""
+}
+
+// encodeText makes any text safe in a header. It is all ASCII, since some clients
 // do not give other headers as strings.
-func encodeCause(cause string) string {
-	quoted, _ := json.Marshal(clip(cause)) // a string cannot fail
+func encodeText(text string) string {
+	quoted, _ := json.Marshal(text) // a string cannot fail
 	var ascii []byte
 	for _, r := range string(quoted) {
 		if r <= '~' {
@@ -33,9 +46,9 @@ func encodeCause(cause string) string {
 	return string(ascii)
 }
 
-func decodeCause(header string) (cause string) {
-	if json.Unmarshal([]byte(header), &cause) != nil {
+func decodeText(header string) (text string) {
+	if json.Unmarshal([]byte(header), &text) != nil {
 		return header
 	}
-	return cause
+	return text
 }

@@ -47,7 +47,7 @@ func TestChaos(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*hung)
 	defer cancel()
 	s.ctx = ctx
-	q := must(rig.Open[chore](ctx, s.conn, "q", 3, cluster.WithLease(3*time.Second)))
+	q := must(cluster.Open[chore](ctx, s.conn, "q", cluster.WithLease(3*time.Second)))
 
 	done := tally{runs: map[string]int{}}
 	var workers [3]*rig.Process
@@ -170,7 +170,7 @@ func leader(s *site) (server int) {
 // A cluster refuses, remembers ids and deletes by other code than a lone server.
 func TestThreeServersBehaveAsOne(t *testing.T) {
 	s, _ := newProcessSite(t, 3)
-	q := must(rig.Open[int](s.ctx, s.conn, "q", 3, cluster.WithCapacity(2), cluster.WithID(strconv.Itoa),
+	q := must(cluster.Open[int](s.ctx, s.conn, "q", cluster.WithCapacity(2), cluster.WithID(strconv.Itoa),
 		cluster.WithAttempts(2), cluster.WithBackoff(time.Millisecond, time.Millisecond), cluster.WithLogger(discard)))
 	good := must(cluster.Go[int](s.ctx, q, 3))
 	submit(s, q, 0, 0, 3)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -57,9 +58,11 @@ func await[V any](ctx context.Context, read func(context.Context) (V, error), re
 	return nil
 }
 
-// Update changes the queue's stored settings. It takes [WithCapacity] and [WithLease].
+// Update changes the queue's stored settings. It takes [WithCapacity], [WithLease] and
+// [WithReplicas].
 //
-// A lower capacity drops no task: the queue is full until it holds fewer.
+// A lower capacity drops no task: the queue is full until it holds fewer. With more
+// replicas, Update returns when the new copies are whole; if ctx ends first, they go on.
 //
 // A running worker may go on renewing its leases at the old interval, which is often
 // enough for a lease of half the length. So Update refuses less than half of the longest
@@ -69,7 +72,7 @@ func (q *Queue[T]) Update(ctx context.Context, opts ...Option) error {
 	c, err := newConfig(opts)
 	for _, opt := range opts {
 		if err == nil && !opt.updatable {
-			err = errors.New("only the capacity and the lease can be updated")
+			err = errors.New("only the capacity, the lease and the replicas can be updated")
 		}
 	}
 	if err == nil && c.lease != 0 {
@@ -78,7 +81,74 @@ func (q *Queue[T]) Update(ctx context.Context, opts ...Option) error {
 	if err == nil && c.capacity != 0 {
 		err = q.store.setCapacity(ctx, tasksPart.streamConfig(q.store.name, &c, maxMessage).MaxMsgs)
 	}
+	if err == nil && c.replicas != 0 {
+		err = q.store.setReplicas(ctx, c.replicas)
+	}
 	return q.wrap(err)
+}
+
+// setReplicas returns once every new copy has caught up. The consumers follow their streams.
+func (s *store) setReplicas(ctx context.Context, n int) error {
+	if n > 1 {
+		// Workers must stop trusting direct reads before a replica can answer one.
+		if err := s.announce(ctx, notice{Replicated: true}); err != nil {
+			return err
+		}
+	}
+	for _, p := range allParts {
+		info, err := s.info(ctx, p)
+		if err != nil {
+			return err
+		}
+		if sc := info.Config; sc.Name != "" && sc.Replicas != n {
+			sc.Metadata, sc.Replicas = withFormer(sc.Metadata, replicasText(sc.Replicas)), n
+			if err := s.updateStream(ctx, sc); err != nil {
+				return err
+			}
+		}
+	}
+	for polls := 0; n > 1; polls++ {
+		if whole, err := s.replicasAreWhole(ctx, n); whole || err != nil {
+			return err
+		}
+		if err := polling.sleep(ctx, polls); err != nil {
+			return fmt.Errorf("waiting for the replicas to catch up: %w", err)
+		}
+	}
+	return nil
+}
+
+func (s *store) replicasAreWhole(ctx context.Context, n int) (bool, error) {
+	whole := func(c *jetstream.ClusterInfo) bool {
+		behind := func(peer *jetstream.PeerInfo) bool { return !peer.Current }
+		return c != nil && c.Leader != "" && c.Desired == nil && len(c.Replicas) == n-1 && !slices.ContainsFunc(c.Replicas, behind)
+	}
+	for _, p := range allParts {
+		if info, err := s.info(ctx, p); err != nil || info.Config.Name != "" && !whole(info.Cluster) {
+			return false, err
+		}
+	}
+	consumer, err := s.consumerInfo(ctx)
+	return err == nil && whole(consumer.Cluster), err
+}
+
+func (s *store) updateStream(ctx context.Context, sc jetstream.StreamConfig) error {
+	_, err := withRetry(ctx, func(ctx context.Context) (jetstream.Stream, error) { return s.js.UpdateStream(ctx, sc) })
+	return err
+}
+
+// Delete deletes the queue for good, with its tasks, dead letters and results. Its workers
+// return [ErrNotFound]. A later [Open] makes a new queue, to which old handles must not be given.
+func (q *Queue[T]) Delete(ctx context.Context) error {
+	for _, p := range allParts {
+		_, err := withRetry(ctx, func(ctx context.Context) (struct{}, error) {
+			return struct{}{}, q.store.js.DeleteStream(ctx, p.stream(q.store.name))
+		})
+		if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return q.wrap(err)
+		}
+	}
+	return nil
 }
 
 func (s *store) setCapacity(ctx context.Context, maxMsgs int64) error {
@@ -91,8 +161,7 @@ func (s *store) setCapacity(ctx context.Context, maxMsgs int64) error {
 		return errors.New("a lower capacity needs NATS 2.10.7 or later, which is known to drop no task for it")
 	}
 	sc.Metadata, sc.MaxMsgs = withFormer(sc.Metadata, capacityText(sc.MaxMsgs)), maxMsgs
-	_, err = withRetry(ctx, func(ctx context.Context) (jetstream.Stream, error) { return s.js.UpdateStream(ctx, sc) })
-	return err
+	return s.updateStream(ctx, sc)
 }
 
 func (s *store) setLease(ctx context.Context, lease time.Duration) error {

@@ -43,7 +43,7 @@ func inEveryState(s *site) (q *cluster.Queue[int], handles []cluster.Handle, fin
 		if n == 1 {
 			return errBoom
 		}
-		_ = g.handle(ctx, n)
+		_ = g.handle(context.WithoutCancel(ctx), n)
 		return workpool.Permanent(errBoom)
 	})
 	g.awaitStarts(s.T, 1)
@@ -63,7 +63,12 @@ func TestTasksStatusAndGaugesShowEveryState(t *testing.T) {
 		q, handles, finish := inEveryState(s)
 		defer finish()
 		var got []string
-		all := tasks(s, q)
+		var all []cluster.Task
+		s.until("the worker answers in time", func() bool {
+			all = tasks(s, q)
+			return all[1].Running
+		})
+		equal(s.T, "since when they have waited or run", all[0].Submitted.Before(all[0].Since) && !all[0].Running && all[1].Since.Before(all[2].Since), true)
 		for _, task := range all {
 			got = append(got, fmt.Sprintln(task.Handle, task.ID, string(task.Data), task.Taken, task.Failures, task.Cause, time.Until(task.Start) > never/2))
 		}
@@ -77,8 +82,8 @@ func TestTasksStatusAndGaugesShowEveryState(t *testing.T) {
 		before := time.Now()
 		gauges := must(q.Gauges(s.ctx))
 		for gauge, task := range map[string]cluster.Task{"oldest_seconds": all[0], "oldest_queued_seconds": all[2]} {
-			age := gauges[gauge]
-			equal(s.T, gauge, age >= before.Round(0).Sub(task.Submitted).Seconds() && age <= time.Since(task.Submitted).Seconds(), true)
+			age := gauges[gauge] // by the servers' clock, as last read
+			equal(s.T, gauge, age >= before.Round(0).Sub(task.Submitted).Seconds()-time.Since(before).Seconds() && age <= time.Since(task.Submitted).Seconds(), true)
 		}
 		equal(s.T, "ages", gauges["oldest_seconds"] > gauges["oldest_queued_seconds"] && gauges["oldest_queued_seconds"] > 0, true)
 		gauges["oldest_seconds"], gauges["oldest_queued_seconds"] = 0, 0
@@ -94,7 +99,7 @@ func TestCancelRemovesATaskInAnyState(t *testing.T) {
 			equal(s.T, fmt.Sprint("task ", i+1, " stopped"), must(q.Cancel(s.ctx, handle)), i != 1 && (i != 3 || s.replicas == 1))
 		}
 		finish()
-		for _, handle := range append(handles, "", "0", "99", "d99", "d", "*", "1.2") {
+		for _, handle := range append(handles, "", "0", "99", "d99", "d", "*", "1.2", "q:", "q:q:1") {
 			_, err := q.Cancel(s.ctx, handle)
 			wantError(s.T, err, cluster.ErrNotFound, strconv.Quote(string(handle)))
 		}
@@ -135,10 +140,7 @@ func TestTaskCancelledInBackOffDoesNotStartThoughItIsOnItsWayToAWorker(t *testin
 	s := siteOn(t, connectTo(t, srv))
 	q := open[string](s, cluster.WithCodec(text{}))
 	handle := enqueue(s, q, strings.Repeat("x", 512<<10))
-	task := must(must(s.js.Consumer(s.ctx, "workpool-tasks-q", "workers")).Next())
-	subject := fmt.Sprint("workpool.q.history.1-", must(task.Metadata()).Timestamp.UnixNano())
-	must(s.js.Publish(s.ctx, subject, []byte(`{"failures":1,"retry_at":"2200-01-01T00:00:00Z"}`)))
-	check(t, task.Nak())
+	giveHistory(s, `{"failures":1,"retry_at":"2200-01-01T00:00:00Z"}`)
 
 	link := newJam(srv, 256<<10)
 	far := siteOn(t, connectTo(t, link, nats.NoReconnect()))
@@ -234,7 +236,7 @@ func TestCapacityChangesAndDropsNothing(t *testing.T) {
 		_, err := cluster.Open[int](s.ctx, s.conn, "q", cluster.WithCapacity(3))
 		wantError(s.T, err, cluster.ErrMismatch, "capacity is 1, want 3")
 		wantError(s.T, q.Update(s.ctx, cluster.WithCapacity(0)), nil, "capacity is 0")
-		wantError(s.T, q.Update(s.ctx, cluster.WithCapacity(9), cluster.WithReplicas(1)), nil, "only the capacity and the lease")
+		wantError(s.T, q.Update(s.ctx, cluster.WithCapacity(9), cluster.WithAttempts(1)), nil, "only the capacity, the lease and the replicas")
 		sameTasks(s.T, collect(s, q), upTo(3))
 	})
 }
@@ -260,4 +262,107 @@ func TestLeaseIsCutOnlyAsFarAsWorkersKeepUp(t *testing.T) {
 		close(g.open)
 		check(s.T, j.stop())
 	})
+}
+
+func TestCancelInterruptsARunningTask(t *testing.T) {
+	onOneAndThree(t, func(s *site) {
+		q := open[int](s, cluster.WithAttempts(1))
+		handles := []cluster.Handle{enqueue(s, q, 0), enqueue(s, q, 1, after(0))}
+		g, causes := newGate(), make(chan error, 2)
+		j := work(s, q, s.pool(2), func(ctx context.Context, n int) error {
+			err := g.handle(ctx, n)
+			causes <- context.Cause(ctx)
+			return err
+		})
+		g.awaitStarts(s.T, 2)
+		for _, handle := range handles {
+			equal(s.T, "stopped", must(q.Cancel(s.ctx, handle)), false)
+			wantError(s.T, receive(s.T, causes), cluster.ErrCancelled, "")
+		}
+		check(s.T, j.stop())
+		equal(s.T, "status", status(s, q), cluster.Status{Capacity: workpool.Unbounded, Replicas: s.replicas, Lease: never})
+		equal(s.T, "histories left", s.messages("workpool-history-q"), 0)
+	})
+}
+
+func TestWorkerThatMissedTheNoticeOfACancelFindsOut(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithLease(4*time.Second))
+	submit(s, q, 1)
+	g, causes := newGate(), make(chan error, 1)
+	j := work(s, q, s.pool(1), func(ctx context.Context, n int) error {
+		err := g.handle(ctx, n)
+		causes <- context.Cause(ctx)
+		return err
+	})
+	g.awaitStarts(t, 1)
+	check(t, must(s.js.Stream(s.ctx, "workpool-tasks-q")).DeleteMsg(s.ctx, 1))
+	must(s.js.Publish(s.ctx, "workpool.q.results.notice", []byte(`{"cancelled":99}`))) // a later one
+	wantError(t, receive(t, causes), cluster.ErrCancelled, "")
+	check(t, j.stop())
+}
+
+func TestCancelledIDCanBeUsedAgain(t *testing.T) {
+	onOneAndThree(t, func(s *site) {
+		q := open[int](s, cluster.WithID(func(int) string { return "unused" }))
+		id := cluster.WithTaskID("A-17")
+		for _, start := range []time.Time{{}, time.Now().Add(never)} {
+			for n := range 3 {
+				handle := enqueue(s, q, n, id, cluster.WithStart(start))
+				again, duplicate, err := q.Enqueue(s.ctx, n, id, cluster.WithStart(start))
+				equal(s.T, "a repeat", fmt.Sprintln(again, duplicate, err), fmt.Sprintln(handle, true, nil))
+				must(q.Cancel(s.ctx, handle))
+			}
+		}
+		submit(s, open[int](s, cluster.WithID(func(int) string { return "A-17" })), 7, 8)
+		left := tasks(s, q)
+		equal(s.T, "tasks left", fmt.Sprint(len(left), left[0].ID, string(left[0].Data)), "1A-177")
+	})
+}
+
+func TestHandleOfAnotherQueueNamesNothing(t *testing.T) {
+	s := newSite(t)
+	q, other := open[int](s), must(cluster.Open[int](s.ctx, s.conn, "other"))
+	submit(s, q, 1)
+	foreign := enqueue(s, other, 2)
+	_, err := q.Cancel(s.ctx, foreign)
+	wantError(t, err, cluster.ErrNotFound, "not a handle of this queue")
+	wantError(t, q.RunNow(s.ctx, foreign), cluster.ErrNotFound, "not a handle of this queue")
+	equal(t, "a bare handle stops the task", must(q.Cancel(s.ctx, "1")), true)
+}
+
+func TestRunNowEndsADelayAndABackOff(t *testing.T) {
+	onOneAndThree(t, func(s *site) {
+		q := open[int](s, cluster.WithBackoff(never, never), cluster.WithAttempts(3))
+		handle := enqueue(s, q, 1, after(never))
+		attempts := make(chan int, 8)
+		j := work(s, q, s.pool(1), func(ctx context.Context, _ int) error {
+			attempts <- workpool.Attempt(ctx)
+			return errBoom
+		})
+		for n := range 3 {
+			s.until("it waits", func() bool { return tasks(s, q)[0].Failures == n })
+			check(s.T, q.RunNow(s.ctx, handle))
+			equal(s.T, "attempt", receive(s.T, attempts), n+1)
+		}
+		check(s.T, q.Wait(s.ctx))
+		check(s.T, j.stop())
+		for _, gone := range []cluster.Handle{handle, "99", "d99"} {
+			wantError(s.T, q.RunNow(s.ctx, gone), cluster.ErrNotFound, "")
+		}
+	})
+}
+
+func TestDeletedQueueLeavesNothingAndStopsItsWorkers(t *testing.T) {
+	s := newSite(t)
+	q, g := open[int](s), newGate()
+	close(g.open)
+	enqueue(s, q, 1, after(0))
+	enqueue(s, q, 2, after(never))
+	j := work(s, q, s.pool(1), g.handle)
+	g.awaitStarts(t, 1)
+	check(t, q.Delete(s.ctx))
+	wantError(t, j.wait(), cluster.ErrNotFound, "it was deleted")
+	equal(t, "streams", must(s.js.AccountInfo(s.ctx)).Streams, 0)
+	check(t, q.Delete(s.ctx))
 }

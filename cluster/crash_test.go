@@ -76,13 +76,13 @@ func TestTaskThatKillsItsWorkerBecomesADeadLetterAndItsNeighboursDoNot(t *testin
 		}
 	}
 
-	equal(t, "runs of the killer: unmarked, marked twice and alone", printed["+0"], 4)
+	equal(t, "the killer ran unmarked, marked twice and on trial", printed["+0"] >= 4, true)
 	for _, n := range []string{"1", "2", "3"} {
 		equal(t, "neighbour "+n+" finished", printed[n] > 0, true)
 	}
 	letters := append(deadLetters(s, q), deadLetters(s, other)...)
 	equal(t, "dead letters", len(letters), 1)
-	equal(t, "cause", letters[0].Cause, "its worker died while it ran alone")
+	equal(t, "cause", letters[0].Cause, "its worker died while it was on trial")
 }
 
 func TestKillDuringAShutdownCostsNoAttempt(t *testing.T) {
@@ -160,31 +160,48 @@ func TestOneCrashDrainsNoOtherWorker(t *testing.T) {
 	check(t, j.stop())
 }
 
-func TestSuspectShowsInStatusAndTheLogAndRunsAlone(t *testing.T) {
+func TestInnocentSuspectsAreClearedWhileOtherTasksGoOn(t *testing.T) {
 	s, servers := newProcessSite(t, 1)
 	log := newJournal()
-	q := open[chore](s, cluster.WithLease(3*time.Second), log.option())
-	submit(s, q, chore{N: 1, Takes: never})
+	q := open[chore](s, cluster.WithLease(3*time.Second), cluster.WithAttempts(1), log.option())
+	const suspects = 4
+	for n := range suspects {
+		submit(s, q, chore{N: n, Takes: never})
+	}
 	for range 3 {
-		crashOnce(s, servers.URL(), 1)
+		crashOnce(s, servers.URL(), suspects)
 	}
 
-	pool, g := s.pool(4), newGate()
-	j := work(s, q, pool, func(ctx context.Context, c chore) error { return g.handle(ctx, c.N) })
-	log.await(t, `is a suspect after repeated crashes, and runs alone" queue=q crashes=2`)
-	equal(t, "first to start", receive(t, g.started), 1)
-	equal(t, "suspects", status(s, q).Suspects, 1)
+	g := newGate()
+	j := work(s, q, s.pool(2*suspects), func(ctx context.Context, c chore) error { return g.handle(ctx, c.N) })
+	log.await(t, `is a suspect after repeated crashes" queue=q crashes=2`)
+	submit(s, q, chore{N: suspects})
+	s.until("suspects show", func() bool { return status(s, q).Suspects > 0 })
+	g.awaitStarts(t, suspects+1) // though none has ended
+	s.until("all are cleared", func() bool { return status(s, q).Suspects == 0 })
 	equal(t, "crashes", tasks(s, q)[0].Crashes, 2)
-
-	submit(s, q, chore{N: 2})
-	s.until("the worker has stopped pulling", func() bool {
-		return must(s.js.Consumer(s.ctx, "workpool-tasks-q", "workers")).CachedInfo().NumWaiting == 0
-	})
-	equal(t, "starts beside the suspect", len(g.started), 0)
 	close(g.open)
 	check(t, q.Wait(s.ctx))
 	check(t, j.stop())
-	check(t, pool.Wait(s.ctx))
-	equal(t, "suspects", status(s, q).Suspects, 0)
-	equal(t, "completions that the pool counted", pool.Stats().Completed, 2)
+	equal(t, "dead letters", len(deadLetters(s, q)), 0)
+}
+
+func TestHandlerIsInterruptedWhenItsLeaseIsLost(t *testing.T) {
+	s, servers := newProcessSite(t, 1)
+	q := open[int](s, cluster.WithLease(2*time.Second), cluster.WithAttempts(1))
+	submit(s, q, 1)
+	g, causes := newGate(), make(chan error, 16)
+	j := work(s, q, s.pool(1), func(ctx context.Context, n int) error {
+		err := g.handle(ctx, n)
+		causes <- context.Cause(ctx)
+		return err
+	})
+	g.awaitStarts(t, 1)
+	servers.KillAll()
+	wantError(t, receive(t, causes), cluster.ErrLeaseLost, "")
+	close(g.open)
+	check(t, servers.Revive())
+	check(t, q.Wait(s.ctx))
+	check(t, j.stop())
+	equal(t, "dead letters", len(deadLetters(s, q)), 0)
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"strconv"
@@ -15,6 +16,7 @@ type DeadLetter struct {
 	ID        string    // the task's; see WithID
 	Data      []byte    // the task as it was stored, since it may not decode
 	Cause     string    // the last failure, cut to 1,000 bytes
+	Stack     string    // if that was a panic: up to 8 KiB, or what fits beside a large task
 	Attempts  int       // how many failed
 	Submitted time.Time // when the task was stored, or last put back by RetryDead
 	Died      time.Time // when it became a dead letter
@@ -54,6 +56,29 @@ func (q *Queue[T]) RetryDead(ctx context.Context, seq uint64) error {
 	})
 }
 
+// RetryDeadFunc is [Queue.RetryDead] for each dead letter that match accepts, oldest first.
+// It stops at the first error, and returns how many it has retried.
+func (q *Queue[T]) RetryDeadFunc(ctx context.Context, match func(DeadLetter) bool) (n int, err error) {
+	if match == nil {
+		return 0, q.wrap(errors.New("match is nil"))
+	}
+	for letter, err := range q.DeadLetters(ctx) {
+		if err != nil {
+			return n, err
+		}
+		if !match(letter) {
+			continue
+		}
+		switch err := q.RetryDead(ctx, letter.Seq); {
+		case err == nil:
+			n++
+		case !errors.Is(err, ErrNotFound): // or else another caller has taken it
+			return n, err
+		}
+	}
+	return n, nil
+}
+
 // PurgeDead deletes dead letter seq for good, or returns [ErrNotFound].
 func (q *Queue[T]) PurgeDead(ctx context.Context, seq uint64) error {
 	return q.takeDead(ctx, seq, func(DeadLetter) error { return nil })
@@ -81,13 +106,17 @@ func (q *Queue[T]) takeDead(ctx context.Context, seq uint64, use func(DeadLetter
 }
 
 // putDead stores a task as a dead letter: once, if two workers do so.
-func (s *store) putDead(ctx context.Context, task *stored, attempts int, cause error) error {
+func (s *store) putDead(ctx context.Context, task *stored, h *history) error {
 	msg := s.message(deadPart, keyOf(task), userHeaders(task.Header), task.Data)
-	msg.Header.Set(headerCause, encodeCause(cause.Error()))
-	msg.Header.Set(headerAttempts, strconv.Itoa(attempts))
+	msg.Header.Set(headerCause, encodeCause(h.Cause))
+	msg.Header.Set(headerAttempts, strconv.Itoa(h.Failures))
 	msg.Header.Set(headerSubmitted, submittedOf(task).UTC().Format(time.RFC3339Nano))
 	if id := idOf(task.Header); id != "" {
 		msg.Header.Set(headerID, id)
+	}
+	room := s.maxData + deadHeaderRoom - msg.Size() // which leaves taskHeaderRoom to spare
+	if stack := encodeStack(h.Stack, min(room, 2*maxStack)); stack != "" {
+		msg.Header.Set(headerStack, stack)
 	}
 	if err := s.put(ctx, msg); err != nil {
 		return fmt.Errorf("storing the dead letter: %w", err)
@@ -102,7 +131,8 @@ func deadLetterOf(msg *stored) DeadLetter {
 		Seq:   msg.Sequence,
 		ID:    plainID(msg.Header.Get(headerID)),
 		Data:  msg.Data,
-		Cause: decodeCause(msg.Header.Get(headerCause)),
+		Cause: decodeText(msg.Header.Get(headerCause)),
+		Stack: decodeText(msg.Header.Get(headerStack)),
 		Died:  msg.Time,
 
 		Headers: userHeaders(msg.Header),

@@ -96,9 +96,20 @@ func TestRetryWaitsOutItsBackOffThoughTheLeaseIsShorter(t *testing.T) {
 	}
 }
 
-func TestUndecodableTaskIsGivenUpAtOnce(t *testing.T) {
+func TestTaskThatOneWorkerCannotDecodeIsLeftForANewerOne(t *testing.T) {
 	s := newSite(t)
-	q := open[int](s, cluster.WithBackoff(never, never))
+	log := newJournal()
+	newer, older := open[string](s), open[int](s, log.option(), cluster.WithAttempts(1<<30))
+	submit(s, newer, "one")
+	j := work(s, older, s.pool(1), fail)
+	log.await(t, "decoding the task")
+	check(t, j.stop())
+	sameTasks(t, collect(s, open[string](s, cluster.WithAttempts(1<<30))), []string{"one"})
+}
+
+func TestUndecodableTaskIsKeptAsItWas(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithAttempts(2))
 	must(s.js.Publish(s.ctx, "workpool.q.tasks", []byte("\xff{")))
 	submit(s, q, 1)
 	sameTasks(t, collect(s, q), []int{1})
@@ -107,9 +118,29 @@ func TestUndecodableTaskIsGivenUpAtOnce(t *testing.T) {
 	wantError(t, errors.New(letter.Cause), nil, "decoding the task: invalid character")
 }
 
+func TestDeadLetterKeepsAPanicsStack(t *testing.T) {
+	s := newSite(t)
+	q := open[string](s, cluster.WithCodec(text{}), cluster.WithAttempts(1))
+	submit(s, q, "", strings.Repeat("x", maxTask))
+	drain(s, q, 1, func(context.Context, string) error { panic(strings.Repeat("\x00", 1000)) })
+	letters := deadLetters(s, q)
+	equal(t, "dead letters", len(letters), 2)
+	wantError(t, errors.New(letters[0].Stack), nil, "TestDeadLetterKeepsAPanicsStack")
+}
+
+func TestDeadLettersAreRetriedByTheirCause(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithAttempts(1))
+	submit(s, q, 503, 404, 502)
+	drain(s, q, 1, func(_ context.Context, n int) error { return errors.New(strconv.Itoa(n)) })
+	equal(t, "retried", must(q.RetryDeadFunc(s.ctx, func(l cluster.DeadLetter) bool { return l.Cause[0] == '5' })), 2)
+	sameTasks(t, collect(s, q), []int{503, 502})
+	equal(t, "dead letters", len(deadLetters(s, q)), 1)
+}
+
 func TestTaskStaysWhileItsDeadLetterCannotBeStored(t *testing.T) {
 	s := newSite(t)
-	q := open[int](s, cluster.WithAttempts(1), cluster.WithLease(2*time.Second))
+	q := open[int](s, cluster.WithLease(2*time.Second))
 	limitDead := func(bytes int64) {
 		config := must(s.js.Stream(s.ctx, "workpool-dead-q")).CachedInfo().Config
 		config.MaxBytes = bytes
@@ -118,7 +149,7 @@ func TestTaskStaysWhileItsDeadLetterCannotBeStored(t *testing.T) {
 	limitDead(1)
 	submit(s, q, 1)
 	var runs atomic.Int32
-	j := work(s, q, s.pool(1), func(context.Context, int) error { runs.Add(1); return errBoom })
+	j := work(s, q, s.pool(1), func(context.Context, int) error { runs.Add(1); return workpool.Permanent(errBoom) })
 	s.until("the task comes back", func() bool {
 		return must(s.js.Consumer(s.ctx, "workpool-tasks-q", "workers")).CachedInfo().NumRedelivered > 0
 	})

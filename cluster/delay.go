@@ -23,7 +23,7 @@ import (
 //
 // Two other ways were rejected. A delayed nak leaves an entry for each task, which the
 // consumer scans and writes out again and again. The servers' own schedules need NATS
-// 2.12, and subjects on the tasks' stream that earlier releases would refuse to open.
+// 2.12.
 const (
 	secondDigits = 10
 	lastSecond   = 9_999_999_999
@@ -37,8 +37,8 @@ func (s *store) delay(ctx context.Context, m *outgoing, start time.Time) error {
 	if start.Unix() >= lastSecond {
 		return fmt.Errorf("start is in the year %d, want one before 2286", start.Year())
 	}
-	second := max(start.Add(time.Second-1).Unix(), time.Now().Unix())
-	m.Subject = delayedPart.keyed(s.name, secondsPattern(second, 0))
+	second := max(start.Add(time.Second-1).Unix(), s.clock.now().Unix())
+	m.Subject, m.delayed = delayedPart.keyed(s.name, secondsPattern(second, 0)), true
 	return s.createOptional(ctx)
 }
 
@@ -77,7 +77,7 @@ func cover(first, last int64) iter.Seq2[int64, string] {
 func (s *store) dueTask(msg *stored) *outgoing {
 	m := s.message(tasksPart, "delayed-"+keyOf(msg), userHeaders(msg.Header), msg.Data)
 	m.Header.Set(headerID, idOf(msg.Header))
-	m.Header.Set(headerHandle, string(location{true, msg.Sequence}.handle()))
+	m.Header.Set(headerHandle, location{true, msg.Sequence}.String())
 	m.Header.Set(headerSubmitted, msg.Time.UTC().Format(time.RFC3339Nano))
 	return m
 }

@@ -3,11 +3,16 @@ package cluster_test
 import (
 	"context"
 	"fmt"
+	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 
 	"github.com/workpool/workpool/cluster"
 )
@@ -140,4 +145,42 @@ func TestQueueThatDelaysNothingHasFourStreamsAndCausesNoAPIErrors(t *testing.T) 
 	account := must(s.js.AccountInfo(s.ctx))
 	equal(t, "streams", account.Streams, 4)
 	equal(t, "errors", account.API.Errors, before)
+}
+
+func TestOverdueTasksStartByTheirStartTimes(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s)
+	enqueue(s, q, 4, after(0))
+	for _, due := range [][2]string{{"1234567899", "2"}, {"1234567891", "1"}, {"1300000000", "3"}, {"1200000000", "0"}} {
+		must(s.js.Publish(s.ctx, "workpool.q.delayed."+strings.Join(strings.Split(due[0], ""), "."), []byte(due[1])))
+	}
+	sameTasks(t, collect(s, q), upTo(5))
+}
+
+// A skew is a connection on which the server says that it is the year 2199.
+type skew struct{ net.Conn }
+
+var timeStamp = regexp.MustCompile(`"ts":"\d{4}`)
+
+func (s skew) InProcessConn() (net.Conn, error) { return s, nil }
+
+func (s skew) Read(p []byte) (int, error) {
+	n, err := s.Conn.Read(p)
+	copy(p, timeStamp.ReplaceAll(p[:n], []byte(`"ts":"2199`)))
+	return n, err
+}
+
+func TestServersClockDecidesStartsAndBackOffs(t *testing.T) {
+	srv := customServer(t, server.Options{JetStream: true})
+	s := siteOn(t, connectTo(t, skew{must(srv.InProcessConn())}, nats.NoReconnect()))
+	q := open[int](s, cluster.WithBackoff(never, never))
+	submit(s, q, 1)
+	giveHistory(s, `{"failures":1,"retry_at":"2100-01-01T00:00:00Z"}`)
+	enqueue(s, q, 2, cluster.WithStart(time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)))
+	j := work(s, q, s.pool(1), fail)
+	s.until("both have run, and wait by the server's time", func() bool {
+		all := tasks(s, q)
+		return len(all) == 2 && all[0].Failures+all[1].Failures == 3 && all[0].Start.Year() >= 2199 && all[1].Start.Year() >= 2199
+	})
+	check(t, j.stop())
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -30,7 +31,7 @@ func nakAfter(delay time.Duration) string { return fmt.Sprintf(`-NAK {"delay":%d
 type state uint8
 
 const (
-	loading    state = iota // its history is being read, or it waits for quarantine
+	loading    state = iota // its history is being read
 	ready                   // it waits for room in the pool
 	dispatched              // it is in the pool's queue
 	recalled                // it is being taken out of the pool's queue
@@ -41,6 +42,7 @@ const (
 // A delivery is a task that this process has a lease on.
 type delivery struct {
 	stored
+	slot        uint64 // the number of the message that is leased
 	reply       string
 	redelivered bool // it has been delivered before, to any process
 
@@ -48,8 +50,12 @@ type delivery struct {
 	state   state
 	arrived int // in ticks
 	ticket  *ticket
+	leased  time.Time               // no later than when the servers began or renewed its lease
+	lapsed  bool                    // see lease.go
+	cause   error                   // why it must not start, or has been interrupted
+	cancel  context.CancelCauseFunc // ends its handler's context, once it has begun
 
-	endQuarantine func() // nil unless it is a suspect that is about to run, or running
+	trial *trial // if it is a suspect that has been admitted
 
 	ctx taskContext
 }
@@ -59,7 +65,7 @@ type delivery struct {
 //
 //	$JS.ACK.stream.consumer.deliveries.seq.consumerSeq.time.pending
 //	$JS.ACK.domain.account.stream.consumer.deliveries.seq.consumerSeq.time.pending[.more]
-func newDelivery(msg *nats.Msg) *delivery {
+func newDelivery(s *store, msg *nats.Msg) *delivery {
 	var tokens [11]string
 	n := 0
 	for token := range strings.SplitSeq(msg.Reply, ".") {
@@ -79,11 +85,23 @@ func newDelivery(msg *nats.Msg) *delivery {
 	}
 	d := &delivery{
 		stored:      stored{Sequence: seq, Time: time.Unix(0, nanos), Header: msg.Header, Data: msg.Data},
+		slot:        seq,
 		reply:       msg.Reply,
 		redelivered: deliveries != "1",
 	}
-	d.ctx.task, d.ctx.history = &d.stored, &noHistory
+	d.ctx = taskContext{store: s, task: &d.stored, history: &noHistory}
 	return d
+}
+
+// interruptLocked ends the handler's context, or keeps the handler from starting. A cancel
+// outranks a lost lease, since there is then nothing to retry.
+func (d *delivery) interruptLocked(cause error) {
+	if !errors.Is(d.cause, ErrCancelled) {
+		d.cause = cause
+	}
+	if d.cancel != nil {
+		d.cancel(cause)
+	}
 }
 
 func (d *delivery) wantsResult() bool { return d.Header.Get(headerReply) != "" }
@@ -95,8 +113,10 @@ func keyOf(msg *stored) string { return fmt.Sprintf("%d-%d", msg.Sequence, msg.T
 // A taskContext is what a handler's context knows of its task.
 type taskContext struct {
 	context.Context
+	store   *store
 	task    *stored
-	history *history // before this attempt; it is not written to
+	history *history  // before this attempt; it is not written to
+	started time.Time // written under the intake's lock
 }
 
 // noHistory is shared by all first deliveries, which keeps a delivery small.
@@ -109,7 +129,7 @@ func (c *taskContext) Value(key any) any {
 	case taskKey:
 		return c
 	case retry.AttemptKey:
-		return c.history.Failures + 1
+		return c.history.Failures + c.history.Throttles + 1
 	}
 	return c.Context.Value(key)
 }

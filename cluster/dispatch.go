@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"time"
 
 	"github.com/workpool/workpool"
 )
@@ -12,17 +13,17 @@ import (
 // could deadlock it.
 
 // A ticket submits one task at a time to the pool. Cancelling it takes that task out of
-// the pool's queue. A ticket that has not been cancelled is reused. It holds a group
+// the pool's queue, or interrupts it. A ticket that has not been cancelled is reused. It holds a group
 // because the pool starts watching a group's context once, but a future's for each task.
 type ticket struct {
 	ctx    context.Context
-	cancel context.CancelFunc
+	cancel context.CancelCauseFunc
 	group  *workpool.Group
 }
 
-// discard returns when the pool has finished with t's task, or dropped it.
+// discard returns when the pool has finished with t's task, or dropped it. It may be called again.
 func (t *ticket) discard() {
-	t.cancel()
+	t.cancel(nil)
 	_ = t.group.Wait() // its task has dealt with its own error
 }
 
@@ -60,7 +61,7 @@ func (in *intake) next(last *delivery) (*delivery, *ticket) {
 		d.ticket, in.tickets = in.tickets[n], in.tickets[:n]
 	} else {
 		d.ticket = new(ticket)
-		d.ticket.ctx, d.ticket.cancel = context.WithCancel(in.values)
+		d.ticket.ctx, d.ticket.cancel = context.WithCancelCause(in.values)
 	}
 	in.setStateLocked(d, dispatched)
 	in.dispatched, in.submitting = append(in.dispatched, d), d
@@ -73,18 +74,34 @@ func pop(queue *[]*delivery) *delivery {
 	return d
 }
 
-// begin notes that the pool has started a task, and returns the state that it had.
-func (in *intake) begin(d *delivery) (was state) {
+// begin notes that the pool has started a task, and returns the context for its handler. If
+// there is a cause, the handler must not run.
+func (in *intake) begin(ctx context.Context, d *delivery) (_ context.Context, wasRecalled bool, cause error) {
+	now := time.Now()
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	was = d.state
+	d.cancel, d.ctx.started = d.ticket.cancel, now
+	if wasRecalled = d.state == recalled; wasRecalled {
+		ctx, d.cancel = context.WithCancelCause(context.WithoutCancel(ctx)) // it has ended with its ticket
+	}
+	in.checkLeaseLocked(d, now)
+	if _, ok := in.cancelled[d.Sequence]; ok {
+		d.cause = ErrCancelled
+	}
 	in.setStateLocked(d, running)
 	for len(in.dispatched) > 0 && in.dispatched[0].state != dispatched {
 		pop(&in.dispatched)
 	}
 	in.window.started(in.waitingLocked())
 	in.refillLocked()
-	return was
+	return ctx, wasRecalled, d.cause
+}
+
+// interrupt ends the context of a handler that has begun.
+func (in *intake) interrupt(d *delivery, cause error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	d.interruptLocked(cause)
 }
 
 // recallLocked releases the tasks that became ready before a tick and have not
@@ -93,7 +110,7 @@ func (in *intake) recallLocked(before int) (some bool) {
 	for len(in.dispatched) > 0 && in.dispatched[0].arrived < before {
 		if d := pop(&in.dispatched); d.state == dispatched {
 			in.setStateLocked(d, recalled)
-			d.ticket.cancel()
+			d.ticket.cancel(nil)
 			if some = true; d != in.submitting {
 				go in.awaitRecall(d)
 			}

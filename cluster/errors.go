@@ -23,6 +23,13 @@ var (
 	// become a dead letter.
 	ErrDead = errors.New("the task became a dead letter")
 
+	// ErrCancelled is the [context.Cause] of a handler's context that [Queue.Cancel] has ended.
+	ErrCancelled = errors.New("the task was cancelled")
+
+	// ErrLeaseLost is the [context.Cause] of a context that has ended because its process
+	// could not renew a lease in time. Another process may have the task or the place.
+	ErrLeaseLost = errors.New("the lease was lost")
+
 	errDeleted = fmt.Errorf("%w: it was deleted", ErrNotFound)
 )
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -54,7 +55,7 @@ func TestFixtureWithDelayedTasksOpens(t *testing.T) {
 	for _, task := range tasks(s, q) {
 		listed = append(listed, fmt.Sprint(task.Handle, " ", task.ID, task.Headers, task.Start.UTC().Year()))
 	}
-	sameTasks(t, listed, []string{"d1 bobmap[Tenant:acme] 1", "d2 cymap[Tenant:acme] 2026", "d3 dimap[] 2200"})
+	sameTasks(t, listed, []string{"emails:d1 bobmap[Tenant:acme] 1", "emails:d2 cymap[Tenant:acme] 2026", "emails:d3 dimap[] 2200"})
 
 	equal(t, "stopped", must(q.Cancel(s.ctx, "d1")) && must(q.Cancel(s.ctx, "d3")), true)
 	check(t, q.Resume(s.ctx))
@@ -88,17 +89,14 @@ func TestStoredHistoryIsRead(t *testing.T) {
 	s := newSite(t)
 	q := open[int](s, cluster.WithAttempts(3))
 	submit(s, q, 1)
-	task := must(must(s.js.Consumer(s.ctx, "workpool-tasks-q", "workers")).Next())
-	subject := fmt.Sprint("workpool.q.history.1-", must(task.Metadata()).Timestamp.UnixNano())
-	must(s.js.Publish(s.ctx, subject, []byte(`{"failures":2,"cause":"earlier","running":true,"suspect":true}`)))
-	check(t, task.Nak())
+	giveHistory(s, `{"failures":2,"cause":"earlier","running":true,"suspect":true}`)
 
 	drain(s, q, 1, func(context.Context, int) error { t.Error("the task ran"); return nil })
 	letter := deadLetters(s, q)[0]
-	equal(t, "dead letter", fmt.Sprint(letter.Attempts, " ", letter.Cause), "3 its worker died while it ran alone")
+	equal(t, "dead letter", fmt.Sprint(letter.Attempts, " ", letter.Cause), "3 its worker died while it was on trial")
 }
 
-// An older worker copies a task's whole Nats-Msg-Id into its dead letter.
+// The first release copied a task's whole Nats-Msg-Id into its dead letter.
 func TestDeadLetterOfADerivedIDHasTheFirstID(t *testing.T) {
 	s := newSite(t)
 	q := open[int](s)
@@ -107,4 +105,22 @@ func TestDeadLetterOfADerivedIDHasTheFirstID(t *testing.T) {
 	equal(t, "dead letter's id", letter.ID, "seven")
 	check(t, q.RetryDead(s.ctx, letter.Seq))
 	equal(t, "task's id", tasks(s, q)[0].ID, "seven")
+}
+
+// Another client may publish a message that it has read from a stream, headers and all.
+func TestHeadersOfAnotherStreamDoNotMisleadReads(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s)
+	enqueue(s, q, 0, after(0))
+	stale := nats.Header{"Nats-Subject": {"orders"}, "Nats-Sequence": {"5000"}, "Nats-Time-Stamp": {"2026-01-01T00:00:00Z"}}
+	for n, subject := range []string{"workpool.q.delayed.1.2.3.4.5.6.7.8.9.0", "workpool.q.tasks"} {
+		must(s.js.PublishMsg(s.ctx, &nats.Msg{Subject: subject, Header: stale, Data: fmt.Append(nil, 1+n)}))
+	}
+	must(s.js.Publish(s.ctx, "workpool.q.delayed.1.2.3.4.5.6.7.8.9.0", []byte("3")))
+	var handles []cluster.Handle
+	for _, task := range tasks(s, q) {
+		handles = append(handles, task.Handle)
+	}
+	sameTasks(t, handles, []cluster.Handle{"q:1", "q:d1", "q:d2", "q:d3"})
+	sameTasks(t, slices.Sorted(slices.Values(collect(s, q))), upTo(4))
 }

@@ -34,8 +34,7 @@ func idOf(h nats.Header) string {
 	return plainID(cmp.Or(h.Get(headerID), h.Get(jetstream.MsgIDHeader)))
 }
 
-// plainID returns the id that another was derived from; see outgoing. Older workers
-// copy a derived id into a dead letter.
+// plainID returns the id that another was derived from; see outgoing.
 func plainID(derived string) string {
 	id, _, _ := strings.Cut(derived, "\t")
 	return id
@@ -60,6 +59,10 @@ func checkHeaders(headers map[string]string) error {
 	for name, value := range headers {
 		if !isUserHeader(name) {
 			return fmt.Errorf("header name is %.80q, want letters, digits, - and _, and not Status, Description, Nats-* or Workpool-*", name)
+		}
+		// NATS 2.10 looks for the id at the first place where its name appears, and nowhere else.
+		if strings.Contains(name, jetstream.MsgIDHeader) || strings.Contains(value, jetstream.MsgIDHeader) {
+			return fmt.Errorf("header %.80s contains %q, which would hide the task's id from some servers", name, jetstream.MsgIDHeader)
 		}
 		if !isText(value) {
 			return fmt.Errorf("header %.80s has a bad value, %s", name, wantText)

@@ -90,7 +90,7 @@ type site struct {
 	conn *nats.Conn
 	js   jetstream.JetStream
 
-	replicas int // of the queue that open creates
+	replicas int // that a queue has by default
 }
 
 // newSite starts the server that WORKPOOL_NATS_SERVER names, or else an embedded one.
@@ -118,7 +118,9 @@ func newProcessSite(t *testing.T, n int) (*site, *rig.Servers) {
 	t.Cleanup(servers.KillAll)
 	conn := must(rig.Connect(servers.URL()))
 	t.Cleanup(conn.Close)
-	return siteOn(t, conn), servers
+	s := siteOn(t, conn)
+	s.replicas = n
+	return s, servers
 }
 
 // open opens the queue "q", on which a task that is wrongly left to its lease hangs
@@ -130,13 +132,13 @@ func open[T any](s *site, opts ...cluster.Option) *cluster.Queue[T] {
 		cluster.WithBackoff(time.Millisecond, time.Millisecond),
 		cluster.WithLogger(discard),
 	}
-	q, err := rig.Open[T](s.ctx, s.conn, "q", s.replicas, slices.Concat(defaults, opts)...)
+	q, err := cluster.Open[T](s.ctx, s.conn, "q", slices.Concat(defaults, opts)...)
 	check(s.T, err)
 	return q
 }
 
 func (s *site) pool(limit int, opts ...workpool.Option) *workpool.Pool {
-	pool := must(workpool.New(limit, opts...))
+	pool := must(workpool.New(limit, append(opts, workpool.WithErrorHandler(func(error) {}))...))
 	s.Cleanup(func() { pool.Stop() })
 	return pool
 }
@@ -277,7 +279,6 @@ func onOneAndThree(t *testing.T, test func(*site)) {
 	t.Run("one server", func(t *testing.T) { test(newSite(t)) })
 	t.Run("three servers", func(t *testing.T) {
 		s, _ := newProcessSite(t, 3)
-		s.replicas = 3
 		test(s)
 	})
 }

@@ -11,13 +11,16 @@ import (
 )
 
 const (
-	causeCrash = "its worker died while it ran alone"
+	causeCrash = "its worker died while it was on trial"
 
 	// A task becomes a suspect when it is found under way in this many crashes in a row.
 	// One crash is no evidence against the many tasks that it cuts short.
 	suspectCrashes = 2
 
-	// clockSlack is how far workers' clocks are allowed to differ at no cost.
+	// A task is given up after this many crashes that it is blamed for, whatever its attempts.
+	maxBlame = 5
+
+	// clockSlack is how far two readings of the servers' time may differ at no cost.
 	clockSlack = time.Second
 )
 
@@ -31,32 +34,68 @@ const (
 //
 // On a later delivery, the worker sets Running before it starts and clears it
 // after. The next to find it set knows that a worker died with the task under way,
-// but not why. If that happens again the task becomes a suspect, and runs alone. If
-// Running is found set then, there is no neighbour to blame, and that is a failed
-// attempt.
+// but not why. If that happens again the task becomes a suspect; see trial.go.
 type history struct {
-	Failures int       `json:"failures"`
-	Cause    string    `json:"cause,omitempty"` // of the last failure
-	Running  bool      `json:"running,omitempty"`
-	Suspect  bool      `json:"suspect,omitempty"`
-	Crashes  int       `json:"crashes,omitempty"` // in a row
-	RetryAt  time.Time `json:"retry_at,omitzero"` // the end of its back-off
+	Failures int    `json:"failures"`
+	Cause    string `json:"cause,omitempty"` // of the last run that did not succeed
+	Stack    string `json:"stack,omitempty"` // if that was a panic, and was final
+	Final    bool   `json:"final,omitempty"` // it is to be a dead letter, and must not run again
 
-	seq uint64 // of the stored record, or 0
-}
+	Throttles      int       `json:"throttles,omitempty"` // runs that cost no attempt
+	ThrottledSince time.Time `json:"throttled_since,omitzero"`
 
-func (h *history) fail(cause string) {
-	h.Failures++
-	h.Cause = clip(cause)
+	RetryAt time.Time `json:"retry_at,omitzero"` // the end of its back-off
+	Reply   string    `json:"reply,omitempty"`   // of the delivery that began the back-off
+
+	Running bool `json:"running,omitempty"`
+	Crashes int  `json:"crashes,omitempty"` // in a row
+	Suspect bool `json:"suspect,omitempty"`
+	Crowded bool `json:"crowded,omitempty"` // it is on trial beside an earlier suspect
+	Blame   int  `json:"blame,omitempty"`   // crashes that have cost it an attempt
+
+	seq     uint64    // of the stored record, or 0
+	written time.Time // when that was stored, if it has been read
 }
 
 // crashed accounts for a run that never ended.
 func (h *history) crashed() {
-	if h.Suspect {
-		h.fail(causeCrash)
+	if h.Suspect && !h.Crowded {
+		h.Failures++
+		h.Blame++
+		h.Cause, h.Final = causeCrash, h.Blame >= maxBlame
 	}
 	h.Crashes++
-	h.Running, h.Suspect = false, h.Suspect || h.Crashes >= suspectCrashes
+	h.Running, h.Crowded, h.Suspect = false, false, h.Crashes >= suspectCrashes
+}
+
+// failed accounts for a run that ended in an error, and returns the pause before the next.
+func (h *history) failed(o outcome, c *config, now time.Time) time.Duration {
+	h.Cause = clip(o.err.Error(), maxCause)
+	h.Suspect, h.Crashes = false, 0 // it has shown that it can end without a crash
+	if o.throttled && h.ThrottledSince.IsZero() {
+		h.ThrottledSince = now
+	}
+	if o.throttled && !o.permanent && now.Sub(h.ThrottledSince) < patience {
+		h.Throttles++
+	} else {
+		h.Failures++
+	}
+	h.Final = o.permanent || h.Failures >= c.attempts
+	if h.Final {
+		h.Stack = clip(string(o.stack), maxStack)
+	}
+	switch {
+	case o.retryAfter > 0:
+		return c.backoff.atLeast(o.retryAfter)
+	case o.throttled:
+		return c.backoff.pause(h.Failures + h.Throttles - 1)
+	}
+	return c.backoff.pause(h.Failures - 1)
+}
+
+// resting reports whether a task is in a back-off that is not about to end.
+func (s *store) resting(h *history) bool {
+	return !h.Running && s.clock.until(h.RetryAt) > 2*clockSlack
 }
 
 func (s *store) readHistory(ctx context.Context, key string) (h history, err error) {
@@ -70,7 +109,7 @@ func (s *store) readHistory(ctx context.Context, key string) (h history, err err
 	if json.Unmarshal(msg.Data, &h) != nil {
 		h = history{} // better a few attempts more than a task that is stuck
 	}
-	h.seq = msg.Sequence
+	h.seq, h.written = msg.Sequence, msg.Time
 	return h, nil
 }
 
@@ -98,8 +137,7 @@ func (s *store) markSuspect(ctx context.Context, task *stored) error {
 
 func (s *store) suspectSubject(key string) string { return indexPart.keyed(s.name, "suspect."+key) }
 
-// countSuspects also deletes the marks of tasks that are no longer suspects. Workers
-// leave that to it, since those of earlier releases know of no marks.
+// countSuspects also deletes the marks of tasks that are no longer suspects.
 func (s *store) countSuspects(ctx context.Context) (int, error) {
 	suspects := make(map[string]bool)
 	for mark, err := range s.scan(ctx, indexPart, s.suspectSubject("*")) {

@@ -13,15 +13,18 @@ import (
 // the servers are told how they ended, and keeps up their leases.
 type intake struct {
 	store  *store
-	values context.Context // of Work's context, for the tickets
+	values context.Context // of Work's context, for the tickets; it outlasts every task
 	load   func(*delivery) // for a task that has been delivered before; it calls admit or end
 	fail   func(error)
 	sub    *nats.Subscription
 	wake   chan struct{}  // tells dispatch that a task is ready
 	active sync.WaitGroup // counts the deliveries that have not ended
 
+	helpers *sync.WaitGroup // the worker's
+
 	mu         sync.Mutex
-	held       map[uint64]*delivery // whose leases are renewed, by sequence number
+	held       map[uint64]*delivery // whose leases are renewed, by slot
+	cancelled  map[uint64]int       // tasks that were cancelled lately, and at which tick
 	ready      []*delivery          // oldest first
 	dispatched []*delivery          // oldest first; some may have started since
 	count      [ended + 1]int       // by state
@@ -35,11 +38,10 @@ type intake struct {
 	unsubscribing bool     // a task that was released now would come straight back
 	unreleased    []string // the reply subjects of tasks to release after that
 
-	quarantined bool          // a suspect is running, or about to
-	idle        chan struct{} // closed when the pool has no other task of ours
-
 	ticks    int
-	silence  int // ticks since the servers' last good answer
+	ticked   [2]time.Time // the tick before last, and the last
+	calm     int          // the tick before which it does not fetch
+	silence  int          // ticks since the servers' last good answer
 	renewed  time.Time
 	anyReply string // a subject that reaches the servers' queue of acknowledgements
 }
@@ -49,8 +51,13 @@ func (in *intake) start() (err error) {
 	in.wake = make(chan struct{}, 1)
 	in.held = make(map[uint64]*delivery)
 	in.window = window{ceiling: 1, since: time.Now()}
+	in.cancelled = make(map[uint64]int)
 	in.renewed = time.Now()
+	in.ticked = [2]time.Time{in.renewed, in.renewed}
 	in.puller = newPuller(in.store)
+	if err := in.listen(in.values); err != nil {
+		return err
+	}
 	if in.sub, err = in.store.conn.Subscribe(in.puller.inbox+"*", in.receive); err != nil {
 		return err
 	}
@@ -69,7 +76,7 @@ func (in *intake) waitingLocked() int {
 }
 
 func (in *intake) refillLocked() {
-	if in.closed || in.quarantined {
+	if in.closed || in.ticks < in.calm {
 		return
 	}
 	fetched := in.puller.outstanding + in.waitingLocked()
@@ -79,7 +86,7 @@ func (in *intake) refillLocked() {
 }
 
 func (in *intake) receive(msg *nats.Msg) {
-	d := newDelivery(msg)
+	d := newDelivery(in.store, msg)
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if d == nil {
@@ -88,13 +95,16 @@ func (in *intake) receive(msg *nats.Msg) {
 	}
 	in.silence, in.anyReply = 0, d.reply
 	in.puller.received()
-	switch {
-	case in.held[d.Sequence] != nil:
+	// If this process has been stopped, the task may have come long ago, and the last tick since.
+	d.leased = in.ticked[0]
+	switch earlier := in.held[d.slot]; {
+	case earlier != nil:
 		// Its lease ran out in an outage. One ack or nak serves both deliveries.
-	case in.closed || in.quarantined:
+		earlier.leased, earlier.lapsed = d.leased, false
+	case in.closed:
 		in.releaseLocked(d)
 	default:
-		in.held[d.Sequence] = d
+		in.held[d.slot] = d
 		in.count[loading]++
 		in.active.Add(1)
 		if d.redelivered {
@@ -128,7 +138,7 @@ func (in *intake) setStateLocked(d *delivery, s state) {
 func (in *intake) admit(d *delivery) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.closed || in.quarantined && d.endQuarantine == nil {
+	if in.closed {
 		in.releaseAndEndLocked(d)
 	} else {
 		in.readyLocked(d)
@@ -156,8 +166,8 @@ func (in *intake) stopRenewing(d *delivery) {
 
 // stopRenewingLocked leaves alone a newer delivery of the same task.
 func (in *intake) stopRenewingLocked(d *delivery) {
-	if in.held[d.Sequence] == d {
-		delete(in.held, d.Sequence)
+	if in.held[d.slot] == d {
+		delete(in.held, d.slot)
 	}
 }
 
@@ -175,13 +185,17 @@ func (in *intake) end(d *delivery, acked bool) {
 func (in *intake) endLocked(d *delivery) {
 	in.stopRenewingLocked(d)
 	in.setStateLocked(d, ended)
-	if d.ticket != nil && d.ticket.ctx.Err() == nil {
+	d.cancel = nil // its ticket may be another's next
+	switch {
+	case d.ticket == nil:
+	case d.ticket.ctx.Err() == nil:
 		in.tickets = append(in.tickets, d.ticket)
+	default:
+		go d.ticket.discard()
 	}
-	if d.endQuarantine != nil {
-		d.endQuarantine()
+	if d.trial != nil {
+		d.trial.end()
 	}
-	in.signalIdleLocked()
 	in.active.Done()
 }
 
@@ -192,9 +206,11 @@ func (in *intake) releaseAndEndLocked(d *delivery) {
 }
 
 func (in *intake) releaseLocked(d *delivery) {
-	if in.unsubscribing {
+	switch {
+	case d.lapsed:
+	case in.unsubscribing:
 		in.unreleased = append(in.unreleased, d.reply)
-	} else {
+	default:
 		in.store.ack(d.reply, nakNow)
 	}
 }

@@ -18,7 +18,7 @@ const (
 	formatVersion = "1"
 
 	shortWindowKey  = "workpool.short-window"  // set if the servers allow less than idWindow
-	formerKey       = "workpool.former"        // the capacities or leases that Update has replaced
+	formerKey       = "workpool.former"        // the settings that Update has replaced
 	longestLeaseKey = "workpool.longest-lease" // that a live worker may be renewing by
 
 	consumerName = "workers"
@@ -28,6 +28,7 @@ const (
 	headerCause     = "Workpool-Cause"     // a JSON string
 	headerAttempts  = "Workpool-Attempts"  // decimal
 	headerSubmitted = "Workpool-Submitted" // RFC 3339
+	headerStack     = "Workpool-Stack"     // a JSON string, on the dead letter of a panic
 	headerHandle    = "Workpool-Handle"    // on a task that was delayed
 
 	idWindow   = 2 * time.Minute
@@ -40,6 +41,7 @@ const (
 	deadHeaderRoom = 7 << 10
 	taskHeaderRoom = 1 << 10
 	maxCause       = 1000
+	maxStack       = 8 << 10
 	maxID          = 256
 	maxHeaders     = 32 << 10 // the servers allow 64 KiB, with ours
 )
@@ -51,12 +53,18 @@ const (
 	tasksPart   part = "tasks"   // unfinished tasks
 	deadPart    part = "dead"    // dead letters
 	historyPart part = "history" // a record for each task whose first delivery did not finish it
-	resultsPart part = "results" // for the submitters that wait
+	resultsPart part = "results" // for the submitters that wait, and notices; see notice.go
 
 	// These two are created when a queue first needs them.
 	delayedPart part = "delayed" // tasks whose start time has not come
 	indexPart   part = "index"   // the records of the scheduler, and the marks of suspects
 )
+
+// allParts has the tasks last. They are what Open and Update go by, so a change to every
+// part that was interrupted can be made again.
+var allParts = []part{indexPart, delayedPart, resultsPart, historyPart, deadPart, tasksPart}
+
+func (p part) optional() bool { return p == delayedPart || p == indexPart }
 
 func (p part) stream(queue string) string  { return "workpool-" + string(p) + "-" + queue }
 func (p part) subject(queue string) string { return "workpool." + queue + "." + string(p) }
@@ -80,7 +88,7 @@ func (p part) streamConfig(queue string, c *config, maxPayload int64) jetstream.
 		Subjects:          []string{p.subject(queue)},
 		Metadata:          map[string]string{formatKey: formatVersion},
 		Storage:           jetstream.FileStorage,
-		Replicas:          cmp.Or(c.replicas, 1),
+		Replicas:          cmp.Or(c.replicas, defaultReplicas),
 		Discard:           jetstream.DiscardNew,
 		Duplicates:        idWindow,
 		MaxMsgs:           -1,

@@ -43,10 +43,10 @@ func checkStream(got, want *jetstream.StreamConfig, c *config) error {
 	if got.Metadata[shortWindowKey] == "" {
 		differ(&d, "duplicate window", min(got.Duplicates, idWindow), idWindow)
 	}
-	if c.replicas != 0 {
-		differ(&d, "replicas", got.Replicas, c.replicas)
-	}
 	if want.Retention == jetstream.WorkQueuePolicy {
+		if c.replicas != 0 && !hadValue(got.Metadata, replicasText(c.replicas)) {
+			differ(&d, "replicas", got.Replicas, c.replicas)
+		}
 		if c.maxBytes != 0 {
 			differ(&d, "maximum bytes", got.MaxBytes, want.MaxBytes)
 		}
@@ -65,6 +65,8 @@ func checkStream(got, want *jetstream.StreamConfig, c *config) error {
 func hadValue(metadata map[string]string, value string) bool {
 	return slices.Contains(strings.Fields(metadata[formerKey]), value)
 }
+
+func replicasText(n int) string { return fmt.Sprint("R", n) }
 
 func capacityText(maxMsgs int64) string {
 	if maxMsgs < 0 {

@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"context"
 	"fmt"
+	"math/big"
 	"slices"
 	"strings"
 	"sync"
@@ -181,4 +182,27 @@ func TestAFullAccountIsNotAFullQueue(t *testing.T) {
 		err = q.Submit(s.ctx, strings.Repeat("x", 32<<10))
 	}
 	wantError(t, err, nil, "resource")
+}
+
+func openAs[T any](s *site) error {
+	_, err := cluster.Open[T](s.ctx, s.conn, "q")
+	return err
+}
+
+func TestOpenRefusesAStructThatJSONWouldStoreAsNothing(t *testing.T) {
+	type hidden struct{ to string } //nolint:unused // which is the mistake
+	type skipped struct {
+		To string `json:"-"`
+	}
+	type promoted struct{ email }
+	type tree []tree
+	s := newSite(t)
+	for _, err := range []error{openAs[hidden](s), openAs[*hidden](s), openAs[[]hidden](s), openAs[skipped](s), openAs[struct{ hidden }](s)} {
+		wantError(t, err, nil, "JSON would store none of the fields")
+	}
+	for _, err := range []error{openAs[struct{}](s), openAs[time.Time](s), openAs[promoted](s), openAs[*big.Int](s), openAs[tree](s), openAs[any](s)} {
+		check(t, err)
+	}
+	_, err := cluster.Go[hidden](s.ctx, open[int](s, cluster.WithLease(30*time.Second)), 1)
+	wantError(t, err, nil, "JSON would store none of the fields")
 }

@@ -16,8 +16,12 @@ import (
 const (
 	defaultLease    = 30 * time.Second
 	minLease        = time.Second
-	defaultAttempts = 5
+	defaultAttempts = 95 // which the default back-off spreads over patience
+	defaultReplicas = 3
 	maxReplicas     = 5
+
+	// patience is how long a task may be throttled at no cost to its attempts.
+	patience = 72 * time.Hour
 
 	// A longer back-off could outlast the record of the task's attempts.
 	maxBackoff = historyAge / 7
@@ -57,7 +61,7 @@ type config struct {
 func newConfig(opts []Option) (config, error) {
 	c := config{
 		attempts:  defaultAttempts,
-		backoff:   backoff{time.Second, 5 * time.Minute},
+		backoff:   backoff{time.Second, time.Hour},
 		logger:    slog.Default(),
 		apiPrefix: jetstream.DefaultAPIPrefix,
 	}
@@ -107,10 +111,11 @@ func WithMaxBytes(n int64) Option {
 }
 
 // WithReplicas sets how many servers keep a copy of the queue, from 1 to 5. The
-// default is 1. With 3, the queue survives the loss of any one server.
+// default is 1 on a lone server. On a cluster it is 3, with which the queue survives
+// the loss of any one server.
 func WithReplicas(n int) Option {
-	return option(n >= 1 && n <= maxReplicas, func(c *config) { c.replicas = n },
-		"replicas is %d, want 1 to %d", n, maxReplicas)
+	return updatable(option(n >= 1 && n <= maxReplicas, func(c *config) { c.replicas = n },
+		"replicas is %d, want 1 to %d", n, maxReplicas))
 }
 
 // WithLease sets how long a worker may be silent before its tasks go to others.
@@ -140,8 +145,7 @@ func WithoutCreate() Option {
 }
 
 // WithAttempts sets how many times a task may fail before this process makes it a
-// dead letter. The default is 5, which the default back-off uses up in 15 seconds.
-// With 300, a task outlasts an outage of 18 hours.
+// dead letter. The default is 95, which lasts about three days with the default back-off.
 func WithAttempts(n int) Option {
 	return option(n >= 1, func(c *config) { c.attempts = n },
 		"attempts is %d, want at least 1", n)
@@ -149,7 +153,7 @@ func WithAttempts(n int) Option {
 
 // WithBackoff sets the pause after a failed attempt. It starts at first and
 // doubles up to longest, which is at most a day; up to a quarter is taken off at
-// random. The defaults are 1 second and 5 minutes.
+// random. The defaults are 1 second and 1 hour.
 func WithBackoff(first, longest time.Duration) Option {
 	return option(0 < first && first <= longest && longest <= maxBackoff, func(c *config) { c.backoff = backoff{first, longest} },
 		"back-off is %v to %v, want 0 < first <= longest <= %v", first, longest, maxBackoff)
@@ -195,9 +199,9 @@ func WithResultCodec[R any](codec Codec[R]) Option {
 
 // WithID gives tasks ids, which make it safe to repeat a submit whose outcome is
 // unknown: a task whose id was stored in the last two minutes is reported as
-// stored, and not stored again, even if the first has finished or was cancelled.
-// [Queue.Enqueue] says when that happens. Servers that restart forget the ids of
-// finished tasks.
+// stored, and not stored again, even if the first has finished. [Queue.Enqueue]
+// says when that happens. The id of a cancelled task may be used again at once. Servers
+// that restart forget the ids of finished tasks. [WithTaskID] gives an id to one task.
 //
 // T must be the queue's type. An id has at most 256 bytes of UTF-8, no control
 // character, and no space at either end. A task whose id is empty gets a random one.

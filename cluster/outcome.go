@@ -9,14 +9,16 @@ import (
 // An outcome is how one run of a task ended.
 type outcome struct {
 	err        error
-	permanent  bool          // another attempt would end the same way
-	retryAfter time.Duration // the least pause before one
+	permanent  bool // another attempt would end the same way
+	throttled  bool
+	retryAfter time.Duration // the pause that the backend asked for
+	stack      []byte        // of a panic
 	result     []byte
 	hasResult  bool
 }
 
-// recordOutcome acts on a run's outcome. A failure during a shutdown may have been
-// caused by it, and is not counted.
+// recordOutcome acts on a run's outcome. A failure after an interruption, or during a
+// shutdown, may have been caused by it, and is not counted.
 func (a *attempt) recordOutcome(o outcome, interrupted bool) {
 	if o.err == nil && !a.task.redelivered && !a.task.wantsResult() {
 		a.ack()
@@ -30,28 +32,25 @@ func (a *attempt) recordOutcome(o outcome, interrupted bool) {
 		switch {
 		case o.err == nil:
 			return a.finish(ctx, o)
+		case !a.intake.holds(a.task):
+			a.report(slog.LevelWarn, "workpool: task's lease was lost", o.err)
+			return nil
 		case interrupted:
-			h.RetryAt = retryAt(o.retryAfter)
+			if o.retryAfter > 0 {
+				h.RetryAt = a.store.clock.now().Add(a.config.backoff.atLeast(o.retryAfter))
+			}
 			return a.retryLater(ctx)
 		}
-		h.fail(o.err.Error())
-		h.Suspect, h.Crashes = false, 0 // it has shown that it can end without a crash
-		if o.permanent || h.Failures >= a.config.attempts {
+		now := a.store.clock.now()
+		pause := h.failed(o, a.config, now)
+		if h.Final {
 			a.warn(a.store.writeHistory(ctx, &a.task.stored, h)) // in case the rest fails
 			return a.moveToDead(ctx, o.err)
 		}
-		pause := max(a.config.backoff.pause(h.Failures-1), o.retryAfter)
 		a.report(slog.LevelWarn, "workpool: task failed", o.err, slog.Duration("retry_in", pause))
-		h.RetryAt = retryAt(pause)
+		h.RetryAt = now.Add(pause)
 		return a.retryLater(ctx)
 	})
-}
-
-func retryAt(pause time.Duration) time.Time {
-	if pause == 0 {
-		return time.Time{}
-	}
-	return time.Now().Add(pause)
 }
 
 // record runs steps, which make requests to the servers. If they fail, the task is left
@@ -64,7 +63,7 @@ func (a *attempt) record(steps func(context.Context) error) {
 		return
 	}
 	a.report(slog.LevelWarn, "workpool: task will be delivered again", err)
-	if a.stopMark != nil {
+	if a.stopMark != nil && a.intake.holds(a.task) {
 		// The running mark would say that this process died.
 		ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 		defer cancel()
@@ -75,11 +74,14 @@ func (a *attempt) record(steps func(context.Context) error) {
 // retryLater stores the history, and leaves the task until its RetryAt. A pause that is
 // longer than maxBackoff takes several naks, so that the history is renewed before it expires.
 func (a *attempt) retryLater(ctx context.Context) error {
+	if a.store.resting(&a.history) {
+		a.history.Reply = a.task.reply
+	}
 	if err := a.store.writeHistory(ctx, &a.task.stored, &a.history); err != nil {
 		return err
 	}
 	if cancelled, _ := a.cancelled(ctx); !cancelled { // in doubt, a nak does no harm
-		a.nak(nakAfter(min(time.Until(a.history.RetryAt), maxBackoff)))
+		a.nak(nakAfter(min(a.store.clock.until(a.history.RetryAt), maxBackoff)))
 	}
 	return nil
 }
@@ -101,7 +103,7 @@ func (a *attempt) moveToDead(ctx context.Context, cause error) error {
 	if cancelled, err := a.cancelled(ctx); cancelled || err != nil {
 		return err
 	}
-	if err := a.store.putDead(ctx, &a.task.stored, a.history.Failures, cause); err != nil {
+	if err := a.store.putDead(ctx, &a.task.stored, &a.history); err != nil {
 		return err
 	}
 	a.report(slog.LevelError, "workpool: task became a dead letter", cause)
@@ -133,5 +135,7 @@ func (a *attempt) ack() {
 // nak is not confirmed, since a repeat could take the task from its next worker.
 func (a *attempt) nak(kind string) {
 	a.intake.stopRenewing(a.task)
-	a.store.ack(a.task.reply, kind)
+	if a.intake.holds(a.task) {
+		a.store.ack(a.task.reply, kind)
+	}
 }

@@ -24,7 +24,8 @@ type Queue[T any] struct {
 
 // Open returns the queue called name, and creates it if need be. A name has 1 to
 // 64 of a-z, 0-9, - and _, and starts with a letter or a digit. The servers must be
-// NATS 2.10 or later.
+// NATS 2.10 or later. Unless there is a codec, Open refuses a struct with no field that
+// JSON stores.
 func Open[T any](ctx context.Context, conn *nats.Conn, name string, opts ...Option) (*Queue[T], error) {
 	if err := checkName(name); err != nil {
 		return nil, err
@@ -40,7 +41,7 @@ func (q *Queue[T]) open(ctx context.Context, conn *nats.Conn, name string, opts 
 	if q.config, err = newConfig(opts); err != nil {
 		return err
 	}
-	if q.codec, err = valueOf[T, Codec[T]](q.config.codec, jsonCodec[T]{}); err != nil {
+	if q.codec, err = codecOf[T](q.config.codec); err != nil {
 		return err
 	}
 	if q.id, err = valueOf[T](q.config.id, func(T) string { return "" }); err != nil {

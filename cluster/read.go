@@ -25,8 +25,25 @@ type query struct {
 	Last string `json:"last_by_subj,omitempty"`
 }
 
+func (s *store) stream(ctx context.Context, p part) (jetstream.Stream, error) {
+	return s.js.Stream(ctx, p.stream(s.name))
+}
+
+// learn notes what another process may have changed in a stream's settings.
+func (s *store) learn(info *jetstream.StreamInfo) {
+	if info.Config.Replicas > 1 {
+		s.replicated.Store(true)
+	}
+}
+
+// consumer also sets the clock.
 func (s *store) consumer(ctx context.Context) (jetstream.Consumer, error) {
-	return s.js.Consumer(ctx, tasksPart.stream(s.name), consumerName)
+	asked := time.Now()
+	consumer, err := s.js.Consumer(ctx, tasksPart.stream(s.name), consumerName)
+	if err == nil {
+		s.clock.set(consumer.CachedInfo().TimeStamp, asked)
+	}
+	return consumer, err
 }
 
 func (s *store) consumerInfo(ctx context.Context) (*jetstream.ConsumerInfo, error) {
@@ -50,8 +67,8 @@ func (s *store) queueMissing(ctx context.Context) bool {
 // replica that is behind may answer. A part that is not needed yet is empty.
 func (s *store) info(ctx context.Context, p part) (*jetstream.StreamInfo, error) {
 	return withRetry(ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) {
-		stream, err := s.js.Stream(ctx, p.stream(s.name))
-		if errors.Is(err, jetstream.ErrStreamNotFound) && (p == delayedPart || p == indexPart) {
+		stream, err := s.stream(ctx, p)
+		if errors.Is(err, jetstream.ErrStreamNotFound) && p.optional() {
 			return new(jetstream.StreamInfo), nil
 		}
 		if err != nil {
@@ -61,6 +78,7 @@ func (s *store) info(ctx context.Context, p part) (*jetstream.StreamInfo, error)
 		if info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
 			return nil, errNoLeader
 		}
+		s.learn(info)
 		return info, nil
 	})
 }
@@ -78,7 +96,7 @@ func (s *store) get(ctx context.Context, p part, q query) (*stored, error) {
 			if err != nil {
 				return nil, s.explainSilence(ctx, p, err)
 			}
-			if s.shared.replicas == 1 || msg != nil && s.mayBeStale(msg) {
+			if !s.replicated.Load() || msg != nil && s.mayBeStale(msg) {
 				return msg, nil
 			}
 		}
@@ -89,14 +107,14 @@ func (s *store) get(ctx context.Context, p part, q query) (*stored, error) {
 // mayBeStale reports whether get takes a replica's word for msg, and so may still return
 // it after its deletion.
 func (s *store) mayBeStale(msg *stored) bool {
-	return s.shared.replicas > 1 && len(msg.Data) > s.maxData/2
+	return s.replicated.Load() && len(msg.Data) > s.maxData/2
 }
 
 // explainSilence finds out if a direct read failed because its stream has gone.
 func (s *store) explainSilence(ctx context.Context, p part, err error) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	if _, cause := s.js.Stream(ctx, p.stream(s.name)); codeOf(cause) != 0 {
+	if _, cause := s.stream(ctx, p); codeOf(cause) != 0 {
 		return cause
 	}
 	return err
@@ -108,18 +126,31 @@ func (s *store) getDirect(ctx context.Context, p part, q query) (*stored, error)
 	if err != nil {
 		return nil, err
 	}
-	h := reply.Header
-	msg := &stored{Subject: h.Get(jetstream.SubjectHeader), Header: h, Data: reply.Data}
-	switch {
-	case msg.Subject != "":
+	switch h := reply.Header; {
+	case h.Get(jetstream.SequenceHeader) != "":
+		return storedOf(reply)
 	case h.Get("Status") == "404":
 		return nil, nil
 	default:
 		return nil, fmt.Errorf("%w: %s %s", jetstream.ErrNoStreamResponse, h.Get("Status"), h.Get("Description"))
 	}
-	if msg.Sequence, err = strconv.ParseUint(h.Get(jetstream.SequenceHeader), 10, 64); err == nil {
-		msg.Time, err = time.Parse(time.RFC3339Nano, h.Get(jetstream.TimeStampHeaer))
+}
+
+// storedOf reads a copy of a stored message. The servers add their headers after the
+// message's own, which have the same names if another client read it from a stream.
+func storedOf(copied *nats.Msg) (msg *stored, err error) {
+	last := func(name string) string {
+		values := copied.Header.Values(name)
+		if len(values) == 0 {
+			return ""
+		}
+		return values[len(values)-1]
 	}
+	msg = &stored{Subject: last(jetstream.SubjectHeader), Header: copied.Header, Data: copied.Data}
+	if msg.Sequence, err = strconv.ParseUint(last(jetstream.SequenceHeader), 10, 64); err != nil {
+		return nil, err
+	}
+	msg.Time, err = time.Parse(time.RFC3339Nano, last(jetstream.TimeStampHeaer))
 	return msg, err
 }
 

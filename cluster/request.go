@@ -22,9 +22,11 @@ const (
 
 // JetStream's error codes that nats.go has no name for.
 const (
+	codeNoPeers         jetstream.ErrorCode = 10005
 	codeUnavailable     jetstream.ErrorCode = 10008
 	codeNotLeader       jetstream.ErrorCode = 10009
 	codeInvalidConfig   jetstream.ErrorCode = 10052
+	codeNotClustered    jetstream.ErrorCode = 10074
 	codeNeedsMaxBytes   jetstream.ErrorCode = 10113
 	codeStoreFailed     jetstream.ErrorCode = 10077
 	codeStreamOffline   jetstream.ErrorCode = 10118
@@ -56,6 +58,9 @@ func withRetry[R any](ctx context.Context, request func(context.Context) (R, err
 		case ctx.Err() != nil && (errors.Is(err, ctx.Err()) || !transient(err)):
 			return answer, err
 		case time.Since(start) > outageLimit:
+			if reason != nil {
+				return answer, fmt.Errorf("the servers have refused for %v: %w", outageLimit, reason)
+			}
 			// Not wrapped: a time-out would pass for the caller's own deadline.
 			return answer, fmt.Errorf("no answer from the servers in %v: %s", outageLimit, err.Error())
 		}
@@ -76,7 +81,7 @@ func codeOf(err error) jetstream.ErrorCode {
 // transient reports whether err may pass once the servers have recovered.
 func transient(err error) bool {
 	switch codeOf(err) {
-	case codeUnavailable, codeNotLeader, codeStreamOffline, codeConsumerOffline, codeIDInFlight, codeTooManyRequests:
+	case codeNoPeers, codeUnavailable, codeNotLeader, codeStreamOffline, codeConsumerOffline, codeIDInFlight, codeTooManyRequests:
 		return true
 	}
 	for _, passing := range []error{
@@ -96,4 +101,10 @@ func isFull(err error) bool {
 	refusal, ok := errors.AsType[*jetstream.APIError](err)
 	return ok && refusal.ErrorCode == codeStoreFailed &&
 		(refusal.Description == "maximum messages exceeded" || refusal.Description == "maximum bytes exceeded")
+}
+
+// isConflict reports whether a publish was refused because its subject had been written to.
+func isConflict(err error) bool {
+	code := codeOf(err)
+	return code == jetstream.JSErrCodeStreamWrongLastSequence || code == codeSubjectInFlight
 }

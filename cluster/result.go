@@ -23,8 +23,8 @@ type Future[R any] struct {
 }
 
 // Go is [Queue.Submit] for a task whose result is wanted. A worker that uses
-// [Serve] supplies it; one that uses [Queue.Work] gives the zero R. The result's
-// type must be spelled out:
+// [Serve] supplies it; if one that uses [Queue.Work] runs the task, there is none, and
+// [Future.Wait] returns [ErrNotFound]. The result's type must be spelled out:
 //
 //	f, err := cluster.Go[Receipt](ctx, q, order)
 func Go[R, T any](ctx context.Context, q *Queue[T], task T) (*Future[R], error) {
@@ -32,7 +32,7 @@ func Go[R, T any](ctx context.Context, q *Queue[T], task T) (*Future[R], error) 
 	if err != nil {
 		return nil, q.wrap(err)
 	}
-	msg, _, err := q.encode(ctx, task, nil)
+	msg, err := q.encode(ctx, task, taskConfig{})
 	if err != nil {
 		return nil, q.wrap(err)
 	}
@@ -44,7 +44,7 @@ func Go[R, T any](ctx context.Context, q *Queue[T], task T) (*Future[R], error) 
 }
 
 func resultCodec[R any](c *config) (Codec[R], error) {
-	return valueOf[R, Codec[R]](c.resultCodec, jsonCodec[R]{})
+	return codecOf[R](c.resultCodec)
 }
 
 // Wait returns the task's result, or [ErrDead] with the cause if it became a dead
@@ -59,8 +59,10 @@ func (f *Future[R]) Wait(ctx context.Context) (R, error) {
 	switch {
 	case err != nil:
 	case msg.Header.Get(headerCause) != "":
-		err = fmt.Errorf("%w: %s", ErrDead, decodeCause(msg.Header.Get(headerCause)))
-	case msg.Header.Get(headerReply) != "":
+		err = fmt.Errorf("%w: %s", ErrDead, decodeText(msg.Header.Get(headerCause)))
+	case msg.Header.Get(headerReply) == "":
+		err = fmt.Errorf("the task's worker used Work and not Serve, so its result is %w", ErrNotFound)
+	default:
 		if value, err = f.codec.Decode(msg.Data); err != nil {
 			err = fmt.Errorf("decoding the result: %w", err)
 		}

@@ -81,7 +81,8 @@ func TestGivingUpAWaitDisturbsNothing(t *testing.T) {
 	waiter := s.spawn(func(ctx context.Context) error { _, err := f.Wait(ctx); return err })
 	wantError(t, waiter.stop(), context.Canceled, "")
 	sameTasks(t, collect(s, q), []int{3})
-	equal(t, "result of a handler that has none", must(f.Wait(s.ctx)), 0)
+	_, err := f.Wait(s.ctx)
+	wantError(t, err, cluster.ErrNotFound, "used Work and not Serve")
 }
 
 func TestRepeatedIDSharesItsResult(t *testing.T) {

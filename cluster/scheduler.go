@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -68,7 +70,7 @@ func runScheduler(ctx context.Context, s *store, log *slog.Logger) {
 	sc := &scheduler{store: s, id: nuid.Next(), refused: make(map[uint64]*outgoing)}
 	defer sc.resign()
 	for reported := false; ctx.Err() == nil; {
-		next := time.Now().Truncate(time.Second).Add(time.Second)
+		next := s.clock.now().Truncate(time.Second).Add(time.Second)
 		if sc.claim.Holder == sc.id || sc.vacant(ctx) {
 			err := sc.sweep(ctx)
 			failed := err != nil && ctx.Err() == nil && !errors.Is(err, errClaimLost)
@@ -79,7 +81,7 @@ func runScheduler(ctx context.Context, s *store, log *slog.Logger) {
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(time.Until(next)):
+		case <-time.After(min(s.clock.until(next), time.Second)):
 		}
 	}
 }
@@ -110,7 +112,7 @@ func (sc *scheduler) write(ctx context.Context, holder string, horizon int64) er
 	ack, err := sc.store.js.Publish(ctx, sc.store.claimSubject(), data, jetstream.WithExpectLastSequencePerSubject(c.seq))
 	if err != nil {
 		sc.claim.Holder, sc.changed = "unknown", time.Now()
-		if code := codeOf(err); code == jetstream.JSErrCodeStreamWrongLastSequence || code == codeSubjectInFlight {
+		if isConflict(err) {
 			return errClaimLost
 		}
 		return err
@@ -131,7 +133,7 @@ func (sc *scheduler) resign() {
 
 // sweep moves all that is due.
 func (sc *scheduler) sweep(ctx context.Context) error {
-	now := time.Now()
+	now := sc.store.clock.now()
 	// Not cut short by a shutdown, which would leave a claim that it cannot resign.
 	if err := sc.write(context.WithoutCancel(ctx), sc.id, now.Unix()); err != nil {
 		return err
@@ -144,13 +146,29 @@ func (sc *scheduler) sweep(ctx context.Context) error {
 	}
 	for second, pattern := range cover(sc.from, now.Unix()) {
 		sc.from = second
-		if err := sc.drain(ctx, delayedPart.keyed(sc.store.name, pattern)); err != nil {
+		if err := sc.drainInOrder(ctx, pattern); err != nil {
 			return err
 		}
 	}
 	sc.from = now.Unix() - lookBack
 	clear(sc.refused) // any that are left were cancelled
 	return nil
+}
+
+// drainInOrder moves the tasks of the seconds that match pattern, earliest first.
+func (sc *scheduler) drainInOrder(ctx context.Context, pattern string) error {
+	filter := delayedPart.keyed(sc.store.name, pattern)
+	if strings.Contains(pattern, "*") {
+		if msg, err := sc.store.get(ctx, delayedPart, query{Seq: 1, Next: filter}); err != nil || msg == nil {
+			return err
+		}
+		for digit := range 10 {
+			if err := sc.drainInOrder(ctx, strings.Replace(pattern, "*", strconv.Itoa(digit), 1)); err != nil {
+				return err
+			}
+		}
+	}
+	return sc.drain(ctx, filter) // under wildcards, only malformed subjects are left
 }
 
 // drain moves the tasks whose subjects match filter, waiting for room if need be.
@@ -206,7 +224,7 @@ func (sc *scheduler) move(filter string, due []*stored) (n int, refused error) {
 			batch[i] = s.dueTask(msg)
 		}
 	}
-	n, refused = s.putAll(ctx, batch, s.put)
+	n, refused = s.putTasks(ctx, batch, s.put)
 
 	moved := make(forwards)
 	for i, m := range batch {

@@ -18,13 +18,11 @@ import (
 
 	"github.com/workpool/workpool"
 	"github.com/workpool/workpool/cluster"
-	"github.com/workpool/workpool/cluster/internal/rig"
 )
 
 // Servers before 2.12 remember the id of a task that they refused as full.
 func TestReplicatedQueueThatIsOftenFullRunsEveryTaskOnce(t *testing.T) {
 	s, _ := newProcessSite(t, 3)
-	s.replicas = 3
 	q := open[int](s, cluster.WithCapacity(5), cluster.WithID(strconv.Itoa))
 	submit(s, q, upTo(5)...)
 	for range 2 {
@@ -175,33 +173,38 @@ func TestQueueIsImportedFromAnotherAccount(t *testing.T) {
 		}`), nats.UserInfo("a", "a"))), 10, cluster.WithAPIPrefix("queues"))
 }
 
-func TestOpenAllowsDirectReadsOfAnOlderQueue(t *testing.T) {
+func TestOpenAllowsDirectReadsAndBatchesOnAnOlderQueue(t *testing.T) {
 	s := fixtureSite(t, "testdata/format1.zip")
-	must(rig.Open[email](s.ctx, s.conn, "emails", 1))
+	must(cluster.Open[email](s.ctx, s.conn, "emails"))
 	for part, want := range map[string]bool{"tasks": true, "dead": true, "results": true, "history": false} {
 		equal(t, part, must(s.js.Stream(s.ctx, "workpool-"+part+"-emails")).CachedInfo().Config.AllowDirect, want)
 	}
+	equal(t, "batches", must(s.js.Stream(s.ctx, "workpool-tasks-emails")).CachedInfo().Config.AllowAtomicPublish, true)
 }
 
-// Older clients read directly wherever they may, and do not check with the leader.
-func TestOpenLeavesAnOlderReplicatedQueueToItsLeader(t *testing.T) {
-	s, _ := newProcessSite(t, 3)
-	s.replicas = 3
-	forbidDirectReads(s)
-	useEverything(s, 900<<10)
-	for _, stream := range olderStreams {
-		equal(t, stream, must(s.js.Stream(s.ctx, stream)).CachedInfo().Config.AllowDirect, false)
-	}
+func TestUpdateRaisesTheReplicasOfAQueueInUse(t *testing.T) {
+	s, servers := newProcessSite(t, 3)
+	q := open[int](s, cluster.WithReplicas(1), cluster.WithLease(2*time.Second))
+	submit(s, q, upTo(20)...)
+	enqueue(s, q, 20, after(0))
+	only := leader(s)
+	check(t, q.Update(s.ctx, cluster.WithReplicas(3)))
+	equal(t, "replicas for a program that asks for the first", status(s, open[int](s, cluster.WithReplicas(1), cluster.WithLease(2*time.Second))).Replicas, 3)
+	servers.Kill(only)
+	sameTasks(t, slices.Compact(slices.Sorted(slices.Values(collect(s, q)))), upTo(21))
 }
 
-var olderStreams = []string{"workpool-tasks-q", "workpool-dead-q", "workpool-results-q"}
-
-// forbidDirectReads makes the queue as the first release did.
-func forbidDirectReads(s *site) {
-	open[string](s)
-	for _, stream := range olderStreams {
-		config := must(s.js.Stream(s.ctx, stream)).CachedInfo().Config
-		config.AllowDirect = false
-		must(s.js.UpdateStream(s.ctx, config))
-	}
+func TestOpenWaitsForALateThirdServer(t *testing.T) {
+	s, servers := newProcessSite(t, 3)
+	must(cluster.Open[int](s.ctx, s.conn, "first")) // so the three know of each other
+	servers.Kill(2)
+	creations := must(s.conn.SubscribeSync("$JS.API.STREAM.CREATE.>"))
+	opener := s.spawn(func(ctx context.Context) error {
+		_, err := cluster.Open[int](ctx, s.conn, "q")
+		return err
+	})
+	must(creations.NextMsgWithContext(s.ctx))
+	check(t, servers.Revive())
+	check(t, opener.wait())
+	equal(t, "replicas", status(s, must(cluster.Open[int](s.ctx, s.conn, "q"))).Replicas, 3)
 }

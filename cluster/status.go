@@ -104,7 +104,7 @@ func (q *Queue[T]) Gauges(ctx context.Context) (map[string]float64, error) {
 		if t.IsZero() {
 			return 0
 		}
-		return max(time.Since(t).Seconds(), 0)
+		return max(q.store.clock.now().Sub(t).Seconds(), 0)
 	}
 	gauges := map[string]float64{
 		"queued": float64(s.Queued), "taken": float64(s.Taken), "delayed": float64(s.Delayed),

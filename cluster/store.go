@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -23,11 +24,13 @@ type store struct {
 	js        jetstream.JetStream
 	apiPrefix string
 
-	shared   config // the settings that the other parts take from the tasks' stream
 	maxData  int    // of a task with its headers, or of a result
 	indirect []part // the parts that do not allow direct reads
+	atomic   bool   // the tasks' stream takes atomic batches
 
+	clock       clock
 	lease       atomic.Int64 // a time.Duration, as last read
+	replicated  atomic.Bool  // the queue has been seen to have replicas
 	hasOptional atomic.Bool  // the parts that are created on demand are known to exist
 }
 
@@ -63,17 +66,21 @@ func openStore(ctx context.Context, conn *nats.Conn, name string, c *config) (*s
 		return nil, err
 	}
 	s.maxData = int(tasks.Config.MaxMsgSize) - taskHeaderRoom
-	s.shared = config{replicas: tasks.Config.Replicas, maxBytes: max(tasks.Config.MaxBytes, 0)}
-	s.allowDirect(ctx, tasksPart, tasks)
+	s.modernize(ctx, tasksPart, tasks)
 
 	for _, p := range []part{deadPart, historyPart, resultsPart} {
-		got, err := s.openPart(ctx, p, &s.shared)
+		got, err := s.openPart(ctx, p, sharedBy(tasks))
 		if err != nil {
 			return nil, err
 		}
-		s.allowDirect(ctx, p, got)
+		s.modernize(ctx, p, got)
 	}
 	return s, s.openConsumer(ctx, c)
+}
+
+// sharedBy returns the settings that the other parts take from the tasks' stream.
+func sharedBy(tasks *jetstream.StreamInfo) *config {
+	return &config{replicas: tasks.Config.Replicas, maxBytes: max(tasks.Config.MaxBytes, 0)}
 }
 
 // createOptional creates the parts that few queues need. The index comes first, since a
@@ -82,8 +89,12 @@ func (s *store) createOptional(ctx context.Context) error {
 	if s.hasOptional.Load() {
 		return nil
 	}
+	tasks, err := s.info(ctx, tasksPart)
+	if err != nil {
+		return err
+	}
 	for _, p := range []part{indexPart, delayedPart} {
-		if _, err := s.openPart(ctx, p, &s.shared); err != nil {
+		if _, err := s.openPart(ctx, p, sharedBy(tasks)); err != nil {
 			return err
 		}
 	}
@@ -93,8 +104,9 @@ func (s *store) createOptional(ctx context.Context) error {
 
 func (s *store) openPart(ctx context.Context, p part, c *config) (*jetstream.StreamInfo, error) {
 	want := p.streamConfig(s.name, c, s.conn.MaxPayload())
+	want.AllowAtomicPublish = s.wantsAtomic(p)
 	stream, err := withRetry(ctx, func(ctx context.Context) (jetstream.Stream, error) {
-		stream, err := s.js.Stream(ctx, want.Name)
+		stream, err := s.stream(ctx, p)
 		if !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return stream, err
 		}
@@ -102,8 +114,12 @@ func (s *store) openPart(ctx context.Context, p part, c *config) (*jetstream.Str
 			return nil, ErrNotFound
 		}
 		stream, err = s.create(ctx, want)
+		if codeOf(err) == codeNotClustered && c.replicas == 0 {
+			want.Replicas = 1
+			stream, err = s.create(ctx, want)
+		}
 		if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-			return s.js.Stream(ctx, want.Name)
+			return s.stream(ctx, p)
 		}
 		return stream, err
 	})
@@ -112,6 +128,8 @@ func (s *store) openPart(ctx context.Context, p part, c *config) (*jetstream.Str
 		return nil, err
 	case codeOf(err) == codeNeedsMaxBytes:
 		return nil, fmt.Errorf("stream %s needs WithMaxBytes: %w", want.Name, err)
+	case codeOf(err) == codeNoPeers:
+		return nil, fmt.Errorf("stream %s needs %d servers with room, or a lower WithReplicas: %w", want.Name, want.Replicas, err)
 	case err != nil:
 		return nil, fmt.Errorf("stream %s: %w", want.Name, err)
 	}
@@ -119,6 +137,7 @@ func (s *store) openPart(ctx context.Context, p part, c *config) (*jetstream.Str
 	if got.Config.Metadata == nil && s.serverBefore(2, 10, 0) {
 		return nil, errTooOld
 	}
+	s.learn(got)
 	return got, checkStream(&got.Config, &want, c)
 }
 
@@ -137,25 +156,27 @@ func (s *store) create(ctx context.Context, want jetstream.StreamConfig) (jetstr
 	return stream, err
 }
 
-// allowDirect opens a stream that was created without it to direct reads; see get.
-// The queue works without them, so it asks only once.
-//
-// Older clients would then take any replica's word. So a replicated stream is changed
-// only from outside its cluster, where a leaf node may be in the way.
-func (s *store) allowDirect(ctx context.Context, p part, got *jetstream.StreamInfo) {
-	if got.Config.AllowDirect {
-		return
-	}
-	inside := got.Cluster != nil && got.Cluster.Name == s.conn.ConnectedClusterName()
-	if p != historyPart && (got.Config.Replicas == 1 || !inside) {
+func (s *store) wantsAtomic(p part) bool { return p == tasksPart && !s.serverBefore(2, 12, 0) }
+
+// modernize allows direct reads and atomic batches on a stream that was created without
+// them. The queue works without either, so it asks only once.
+func (s *store) modernize(ctx context.Context, p part, got *jetstream.StreamInfo) {
+	want := got.Config
+	want.AllowDirect = want.AllowDirect || p != historyPart
+	want.AllowAtomicPublish = want.AllowAtomicPublish || s.wantsAtomic(p)
+	if want.AllowDirect != got.Config.AllowDirect || want.AllowAtomicPublish != got.Config.AllowAtomicPublish {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
-		got.Config.AllowDirect = true
-		if _, err := s.js.UpdateStream(ctx, got.Config); err == nil {
-			return
+		if stream, err := s.js.UpdateStream(ctx, want); err == nil {
+			got = stream.CachedInfo()
 		}
 	}
-	s.indirect = append(s.indirect, p)
+	if !got.Config.AllowDirect {
+		s.indirect = append(s.indirect, p)
+	}
+	if p == tasksPart {
+		s.atomic = got.Config.AllowAtomicPublish
+	}
 }
 
 func (s *store) openConsumer(ctx context.Context, c *config) error {
@@ -173,6 +194,7 @@ func (s *store) openConsumer(ctx context.Context, c *config) error {
 	if err != nil {
 		return fmt.Errorf("consumer %s: %w", consumerName, err)
 	}
+	s.clock.set(consumer.CachedInfo().TimeStamp, time.Time{})
 	got := &consumer.CachedInfo().Config
 	s.lease.Store(int64(got.AckWait))
 	return checkConsumer(got, c)

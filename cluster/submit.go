@@ -32,7 +32,7 @@ func (q *Queue[T]) Submit(ctx context.Context, task T) error {
 // TrySubmit is [Queue.Submit] that does not wait for room: it returns
 // [workpool.ErrFull].
 func (q *Queue[T]) TrySubmit(ctx context.Context, task T) error {
-	m, _, err := q.encode(ctx, task, nil)
+	m, err := q.encode(ctx, task, taskConfig{})
 	if err == nil {
 		err = q.store.put(ctx, m)
 	}
@@ -45,11 +45,18 @@ type TaskOption struct {
 }
 
 type taskConfig struct {
+	id      string
 	start   time.Time
 	headers map[string]string
 }
 
-// WithStart delays a task until t, by the workers' clocks. It joins the back of the
+// WithTaskID gives one task an id, in place of any from [WithID], which has the rules for ids.
+// An empty id is as if the option were not given.
+func WithTaskID(id string) TaskOption {
+	return TaskOption{func(c *taskConfig) { c.id = id }}
+}
+
+// WithStart delays a task until t, by the servers' clock. It joins the back of the
 // queue within about a second of t, if a worker is running and there is room. The
 // zero time means no delay.
 //
@@ -61,7 +68,8 @@ func WithStart(t time.Time) TaskOption {
 // WithHeader gives a task a header, which its handler finds in [Current]. A name has
 // letters, digits, - and _, and case matters. Status, Description and those that
 // start with Nats- or Workpool- are reserved. A value is UTF-8 with no control
-// character and no space at either end. A task's headers have at most 32 KiB.
+// character and no space at either end. A task's headers have at most 32 KiB, and
+// none may contain "Nats-Msg-Id".
 func WithHeader(name, value string) TaskOption {
 	return TaskOption{func(c *taskConfig) {
 		if c.headers == nil {
@@ -84,7 +92,7 @@ func (q *Queue[T]) Enqueue(ctx context.Context, task T, opts ...TaskOption) (han
 		}
 		opt.apply(&c)
 	}
-	m, named, err := q.encode(ctx, task, c.headers)
+	m, err := q.encode(ctx, task, c)
 	if err == nil && !c.start.IsZero() {
 		err = q.store.delay(ctx, m, c.start)
 	}
@@ -94,19 +102,19 @@ func (q *Queue[T]) Enqueue(ctx context.Context, task T, opts ...TaskOption) (han
 	if err != nil {
 		return "", false, q.wrap(err)
 	}
-	return location{delayed: !c.start.IsZero(), seq: m.seq}.handle(), named && m.duplicate, nil
+	return m.location().handle(q.store.name), m.named && m.duplicate, nil
 }
 
 // SubmitAll is [Queue.Submit] for each of tasks, without a round trip for each.
 // It stops at the first error, and the first n tasks are stored. If task n itself
 // was at fault, no later one was sent; after any other error some may be stored.
 //
-// Tasks are stored in order, except that later ones may overtake one that meets a
+// NATS 2.12 and later store several hundred tasks with one sync. Tasks are stored in order, except that later ones may overtake one that meets a
 // full queue or an outage.
 func (q *Queue[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) {
 	for n < len(tasks) {
 		batch, refused := q.encodeBatch(ctx, tasks[n:])
-		stored, err := q.store.putAll(ctx, batch, q.store.putWaiting)
+		stored, err := q.store.putTasks(ctx, batch, q.store.putWaiting)
 		n += stored
 		if err == nil {
 			err = refused
@@ -122,7 +130,7 @@ func (q *Queue[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) 
 func (q *Queue[T]) encodeBatch(ctx context.Context, tasks []T) (batch []*outgoing, refused error) {
 	size := 0
 	for _, task := range tasks[:min(len(tasks), batchTasks)] {
-		m, _, err := q.encode(ctx, task, nil)
+		m, err := q.encode(ctx, task, taskConfig{})
 		if err != nil {
 			return batch, err
 		}
@@ -134,32 +142,37 @@ func (q *Queue[T]) encodeBatch(ctx context.Context, tasks []T) (batch []*outgoin
 	return batch, nil
 }
 
-// encode gives every task an id, so that the store can repeat a publish, and reports
-// whether the id is the user's.
-func (q *Queue[T]) encode(ctx context.Context, task T, headers map[string]string) (m *outgoing, named bool, err error) {
-	id := q.id(task)
-	if named = id != ""; !named {
+// encode gives every task an id, so that the store can repeat a publish.
+func (q *Queue[T]) encode(ctx context.Context, task T, c taskConfig) (*outgoing, error) {
+	id, headers := c.id, c.headers
+	if id == "" {
+		id = q.id(task)
+	}
+	if err := checkID(id); err != nil {
+		return nil, err
+	}
+	named := id != ""
+	if !named {
 		id = nuid.Next()
-	} else if err := checkID(id); err != nil {
-		return nil, false, err
 	}
 	if q.config.inject != nil {
-		given := headers
 		headers = make(map[string]string)
 		q.config.inject(ctx, headers)
-		maps.Copy(headers, given)
+		maps.Copy(headers, c.headers)
 	}
 	if err := checkHeaders(headers); err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	data, err := q.codec.Encode(task)
 	if err != nil {
-		return nil, false, fmt.Errorf("encoding the task: %w", err)
+		return nil, fmt.Errorf("encoding the task: %w", err)
 	}
 	if err := q.store.checkSize("task", len(data)+sizeOf(headers)); err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	return q.store.message(tasksPart, id, headers, data), named, nil
+	m := q.store.message(tasksPart, id, headers, data)
+	m.named = named
+	return m, nil
 }
 
 func (s *store) checkSize(what string, size int) error {

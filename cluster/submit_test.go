@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -144,4 +145,24 @@ func TestEmptyTaskIsATask(t *testing.T) {
 	q := open[string](s, cluster.WithCodec(text{}))
 	submit(s, q, "")
 	sameTasks(t, collect(s, q), []string{""})
+}
+
+func TestSubmitAllUsesAtomicBatchesAndSurvivesTheirFailure(t *testing.T) {
+	onOneAndThree(t, func(s *site) {
+		q := open[int](s, cluster.WithID(strconv.Itoa))
+		submit(s, q, upTo(100)...)
+		stream := must(s.js.Stream(s.ctx, "workpool-tasks-q"))
+		old := regexp.MustCompile(`^2\.1[01]\.`).MatchString(s.conn.ConnectedServerVersion())
+		s.until("the last can be read", func() bool {
+			last, err := stream.GetMsg(s.ctx, 100)
+			return err == nil && (last.Header.Get("Nats-Batch-Commit") == "") == old
+		})
+		submit(s, q, upTo(150)[90:]...)                    // ten are stored already
+		submit(s, q, slices.Repeat(upTo(170)[150:], 2)...) // and these come twice
+		var ids []int
+		for _, task := range tasks(s, q) {
+			ids = append(ids, must(strconv.Atoi(task.ID)))
+		}
+		sameTasks(s.T, ids, upTo(170))
+	})
 }

@@ -11,29 +11,33 @@ import (
 	"time"
 )
 
-// A Handle names a task in its queue until it has finished. It is text that may be
-// stored, and that `workpool queue` shows and takes.
+// A Handle names a task until it has finished. It is text that may be stored, and that
+// `workpool queue` shows and takes, such as "emails:17". Without the queue's name and the
+// colon, it names a task of whichever queue it is given to.
 type Handle string
 
-// A location is where a task was first stored. Its handle is the number, after a "d" if
-// the task was delayed.
+// A location is where a task was first stored.
 type location struct {
 	delayed bool
 	seq     uint64
 }
 
-func (p location) handle() Handle {
+// String returns the number, after a "d" if the task was delayed.
+func (p location) String() string {
 	if p.delayed {
-		return Handle("d" + strconv.FormatUint(p.seq, 10))
+		return "d" + strconv.FormatUint(p.seq, 10)
 	}
-	return Handle(strconv.FormatUint(p.seq, 10))
+	return strconv.FormatUint(p.seq, 10)
 }
 
-func (h Handle) location() (location, error) {
-	number, delayed := strings.CutPrefix(string(h), "d")
+func (p location) handle(queue string) Handle { return Handle(queue + ":" + p.String()) }
+
+func (h Handle) location(queue string) (location, error) {
+	bare := strings.TrimPrefix(string(h), queue+":")
+	number, delayed := strings.CutPrefix(bare, "d")
 	seq, err := strconv.ParseUint(number, 10, 64)
 	if err != nil || seq == 0 {
-		return location{}, fmt.Errorf("%w: it is not a task's handle", ErrNotFound)
+		return location{}, fmt.Errorf("%w: it is not a handle of this queue", ErrNotFound)
 	}
 	return location{delayed, seq}, nil
 }
@@ -46,6 +50,9 @@ type Task struct {
 	Headers   map[string]string // see WithHeader and WithPropagator
 	Submitted time.Time         // when it was stored, or put back by RetryDead
 
+	Running bool      // a worker says that its handler is running
+	Since   time.Time // when that began, or else when it last failed, joined the queue or was delayed
+
 	Start    time.Time // when it is due, if it is delayed or in back-off
 	Taken    bool      // it has been delivered; see Status.Taken
 	Failures int       // attempts that have failed
@@ -53,13 +60,14 @@ type Task struct {
 	Crashes  int       // how many times in a row its worker is known to have died
 }
 
-func taskOf(msg *stored, h *history) Task {
+func taskOf(queue string, msg *stored, h *history) Task {
 	return Task{
-		Handle:    handleOf(msg),
+		Handle:    locationOf(msg).handle(queue),
 		ID:        idOf(msg.Header),
 		Data:      msg.Data,
 		Headers:   userHeaders(msg.Header),
 		Submitted: submittedOf(msg),
+		Since:     cmp.Or(h.written, msg.Time),
 		Start:     h.RetryAt,
 		Failures:  h.Failures,
 		Cause:     h.Cause,
@@ -67,9 +75,12 @@ func taskOf(msg *stored, h *history) Task {
 	}
 }
 
-// handleOf returns the handle of a task in the queue, which a delayed one brought with it.
-func handleOf(msg *stored) Handle {
-	return cmp.Or(Handle(msg.Header.Get(headerHandle)), location{seq: msg.Sequence}.handle())
+// locationOf returns where a task in the queue was first stored, which a delayed one brought with it.
+func locationOf(msg *stored) location {
+	if first, err := Handle(msg.Header.Get(headerHandle)).location(""); err == nil {
+		return first
+	}
+	return location{seq: msg.Sequence}
 }
 
 // submittedOf returns when a task was submitted, which is before its delay.
@@ -87,14 +98,18 @@ func Current(ctx context.Context) (task Task, ok bool) {
 	if !ok {
 		return Task{}, false
 	}
-	task = taskOf(c.task, c.history)
+	task = taskOf(c.store.name, c.task, c.history)
 	task.Data, task.Taken = bytes.Clone(task.Data), true
+	task.Running, task.Since = true, c.store.clock.at(c.started)
 	return task, true
 }
 
 // Tasks yields the unfinished tasks: those in the queue, oldest first, and then the
 // delayed ones in the order of their submits. The loop may cancel them. A delayed task
 // that becomes due meanwhile may be missed. An error is the last thing yielded.
+//
+// If any task is taken, the loop begins by asking the workers which are running, and gives
+// them a quarter of a second to answer.
 func (q *Queue[T]) Tasks(ctx context.Context) iter.Seq2[Task, error] {
 	return func(yield func(Task, error) bool) {
 		if err := q.store.eachTask(ctx, func(t Task) bool { return yield(t, nil) }); err != nil {
@@ -108,6 +123,12 @@ func (s *store) eachTask(ctx context.Context, yield func(Task) bool) error {
 	if err != nil {
 		return err
 	}
+	var roll roll
+	if consumer.NumAckPending > 0 {
+		if roll, err = s.callRoll(ctx); err != nil {
+			return err
+		}
+	}
 	for msg, err := range s.scan(ctx, tasksPart, tasksPart.subject(s.name)) {
 		if err != nil {
 			return err
@@ -119,8 +140,12 @@ func (s *store) eachTask(ctx context.Context, yield func(Task) bool) error {
 				return err
 			}
 		}
-		task := taskOf(msg, &h)
-		if task.Taken = taken; !yield(task) {
+		task := taskOf(s.name, msg, &h)
+		task.Taken = taken
+		if since := roll[msg.Sequence]; !since.IsZero() && task.Start.IsZero() {
+			task.Taken, task.Running, task.Since = true, true, since
+		}
+		if !yield(task) {
 			return nil
 		}
 	}
@@ -128,8 +153,8 @@ func (s *store) eachTask(ctx context.Context, yield func(Task) bool) error {
 		if err != nil {
 			return err
 		}
-		task := taskOf(msg, new(history))
-		task.Handle, task.Start = location{true, msg.Sequence}.handle(), time.Unix(s.secondOf(msg), 0)
+		task := taskOf(s.name, msg, new(history))
+		task.Handle, task.Start = location{true, msg.Sequence}.handle(s.name), time.Unix(s.secondOf(msg), 0)
 		if !yield(task) {
 			return nil
 		}

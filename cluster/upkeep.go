@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -16,6 +17,10 @@ const (
 	// A task that has not started after this many ticks goes back to the queue,
 	// where another worker may have a place for it.
 	maxWaitTicks = 10
+
+	// The servers take a moment to put released tasks first in line. A worker that asked for
+	// more at once would be given younger ones, so it waits for this many ticks.
+	calmTicks = 2
 
 	// Servers that have not answered for this many ticks are reported.
 	silenceTicks = 100
@@ -49,8 +54,8 @@ func (w *worker) watch(ctx context.Context, closePool context.CancelCauseFunc) {
 	}
 }
 
-// refresh reads the lease, which may have changed since the queue was opened, and
-// reaps finished tasks. It ignores errors, since watch logs any outage.
+// refresh reads the time, and the settings that may have changed since the queue was opened,
+// and reaps finished tasks. It ignores errors, since watch logs any outage.
 func (w *worker) refresh(ctx context.Context) {
 	for {
 		_ = w.store.reap(ctx)
@@ -89,17 +94,20 @@ func (in *intake) tick(limit int) (silent bool, refusal string) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.ticks++
+	in.ticked = [2]time.Time{in.ticked[1], now}
 	in.limit = limit
+	maps.DeleteFunc(in.cancelled, func(_ uint64, tick int) bool { return tick < in.ticks-cancelTicks })
+	for _, d := range in.held {
+		in.checkLeaseLocked(d, now)
+	}
 
 	in.window.advance(now)
 	if in.recallLocked(in.ticks - maxWaitTicks) {
 		in.window.stalled()
+		in.calm = in.ticks + calmTicks
 	}
-	if connected && now.Sub(in.renewed) >= time.Duration(in.store.lease.Load())/4 {
-		in.renewed = now
-		for _, d := range in.held {
-			in.store.ack(d.reply, ackProgress)
-		}
+	if connected {
+		in.renewLocked(now)
 	}
 	in.puller.expire(now)
 	in.refillLocked()

@@ -39,12 +39,12 @@ func (s *store) empty(ctx context.Context) (bool, error) {
 // them for good if its disk was full at the time, whereas a cluster does this itself.
 func (s *store) reap(ctx context.Context) error {
 	consumer, err := s.consumerInfo(ctx)
-	if err != nil || s.shared.replicas > 1 {
+	if err != nil {
 		return err
 	}
 	tasks, err := s.info(ctx, tasksPart)
 	floor := consumer.AckFloor.Stream
-	if err != nil || tasks.State.Msgs == 0 || tasks.State.FirstSeq > floor || floor > tasks.State.LastSeq {
+	if err != nil || s.replicated.Load() || tasks.State.Msgs == 0 || tasks.State.FirstSeq > floor || floor > tasks.State.LastSeq {
 		return err
 	}
 	for task, err := range s.scan(ctx, tasksPart, tasksPart.subject(s.name)) {

@@ -14,9 +14,13 @@ var errNilHandler = errors.New("handler is nil")
 // Work runs handler on pool for the queue's tasks, until ctx ends. A task is done
 // when handler returns nil. After an error or a panic it is tried again, as
 // [WithAttempts] and [WithBackoff] say. An error from [workpool.Permanent] makes it a
-// dead letter at once, and one from [workpool.Throttled] can lengthen the pause. The
-// handler's context serves [workpool.Attempt] and [Current], and is not to be used
-// once the handler has returned.
+// dead letter at once. One from [workpool.Throttled] costs no attempt, for three days from
+// the first. The task then waits as long as it was told, up to an hour or the longest
+// back-off, and up to a quarter more at random.
+//
+// The handler's context serves [workpool.Attempt] and [Current], and is not to be used once
+// the handler has returned. It ends with the cause [ErrCancelled] if the task is cancelled,
+// and [ErrLeaseLost] if this process loses touch with the servers for as long as the lease.
 //
 // The pool is the caller's, and sets the pace: its limit, tuning, pauses and rate
 // limit all apply, and it may have other work. Work fetches what the pool is about
@@ -86,7 +90,7 @@ func (q *Queue[T]) work(ctx context.Context, pool *workpool.Pool, handle func(ct
 			}
 			task, err := q.codec.Decode(data)
 			if err != nil {
-				return outcome{err: workpool.Permanent(fmt.Errorf("decoding the task: %w", err))}
+				return outcome{err: fmt.Errorf("decoding the task: %w", err)}
 			}
 			return handle(ctx, task, d.wantsResult())
 		},

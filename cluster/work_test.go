@@ -363,3 +363,38 @@ func TestPoolThatRetriesLeavesRetriesToTheQueue(t *testing.T) {
 	stats := pool.Stats()
 	equal(t, "completed and failed", [2]uint64{stats.Completed, stats.Failed}, [2]uint64{2, 2})
 }
+
+// A drip is a rate limiter that lets a task start only for a value that it is sent.
+type drip chan struct{}
+
+func (d drip) Wait(ctx context.Context) error {
+	select {
+	case <-d:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func TestTasksThatWaitOutASlowRateAreNotPassedOver(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s)
+	submit(s, q, upTo(50)...)
+	released, g, rate := s.overhear("-NAK"), newGate(), make(drip)
+	close(g.open)
+	j := work(s, q, s.pool(4, workpool.WithRateLimit(rate)), g.handle)
+	var order []int
+	for range 4 {
+		receive(t, released)
+		for len(g.started) == 0 {
+			select {
+			case rate <- struct{}{}:
+			case n := <-g.started:
+				g.started <- n
+			}
+		}
+		order = append(order, receive(t, g.started))
+	}
+	check(t, j.stop())
+	equal(t, "the oldest two are among the first to start", slices.Contains(order, 0) && slices.Contains(order, 1), true)
+}

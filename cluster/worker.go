@@ -16,13 +16,13 @@ import (
 //	release    nak a task that has not run, at no cost to its attempts
 //	recall     take a task out of the pool's queue, in order to release it
 //	history    the stored record of a task's failures and crashes
-//	suspect    a task that was running in repeated crashes, and so runs in quarantine
+//	suspect    a task that was running in repeated crashes, and so runs on trial
 //	part       one of the queue's streams
 //
 // A task passes through these files:
 //
 //	pull.go, window.go   ask for it
-//	intake.go            holds it, and upkeep.go renews its lease
+//	intake.go            holds it, and lease.go renews its lease
 //	attempt.go           reads its history, if it has been delivered before
 //	dispatch.go          hands it to the pool
 //	attempt.go           runs it
@@ -56,7 +56,7 @@ func (w *worker) run(ctx context.Context) (err error) {
 	w.poolClosed, closePool = context.WithCancelCause(workCtx)
 	defer closePool(nil)
 
-	w.intake = intake{store: w.store, values: workCtx, load: w.load, fail: w.stop, limit: w.pool.Stats().Limit}
+	w.intake = intake{store: w.store, values: workCtx, helpers: &helpers, load: w.load, fail: w.stop, limit: w.pool.Stats().Limit}
 	if err := w.intake.start(); err != nil {
 		return err
 	}

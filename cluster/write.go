@@ -27,8 +27,11 @@ var errPending = &jetstream.APIError{Code: 409, ErrorCode: codeIDInFlight, Descr
 // for want of room, and for two minutes says that the message is pending. The id is
 // spent, so the message moves on to the next of a series of ids. Every submitter
 // derives the same series, and so a repeated submit still finds the first one's task.
+// The id of a cancelled task is spent too.
 type outgoing struct {
 	*nats.Msg
+	named   bool      // its id is the user's
+	delayed bool      // it is for the delayed tasks
 	refused bool      // for want of room, under its present id
 	pending time.Time // when the servers first said that it was pending
 
@@ -36,12 +39,14 @@ type outgoing struct {
 	duplicate bool
 }
 
+func (m *outgoing) location() location { return location{m.delayed, m.seq} }
+
 // nextID moves on in the series. A tab is in no id of the user's.
 func (m *outgoing) nextID() {
 	id, suffix, _ := strings.Cut(m.Header.Get(jetstream.MsgIDHeader), "\t")
 	n, _ := strconv.Atoi(suffix) // 0 for the first
 	m.Header.Set(jetstream.MsgIDHeader, id+"\t"+strconv.Itoa(n+1))
-	m.refused = false
+	m.refused, m.seq, m.duplicate = false, 0, false
 }
 
 // record notes the servers' answer to a publish, and returns nil if m is stored.
@@ -75,7 +80,11 @@ func (s *store) put(ctx context.Context, m *outgoing) error {
 	_, err := withRetry(ctx, func(ctx context.Context) (struct{}, error) {
 		for {
 			err := m.record(s.js.PublishMsg(ctx, m.Msg, jetstream.WithRetryAttempts(0)))
-			if !s.spent(m, err) {
+			spent := s.spent(m, err)
+			if err == nil && m.named && m.duplicate {
+				spent, err = s.wasCancelled(ctx, m.location())
+			}
+			if !spent {
 				return struct{}{}, err
 			}
 			m.nextID()
@@ -130,7 +139,7 @@ answers:
 		}
 	}
 	for i, m := range batch {
-		if m.seq == 0 {
+		if m.seq == 0 || m.named && m.duplicate { // the first task may have been cancelled
 			if err := resend(ctx, m); err != nil {
 				return i, err
 			}

@@ -39,7 +39,7 @@ func crash(ctx context.Context, table *tabwriter.Writer) error {
 }
 
 func (s *site) deliveries(ctx context.Context, queue string, kill bool) (int64, error) {
-	if _, err := rig.Open[task](ctx, s.conn, queue, s.servers, cluster.WithLease(crashLease)); err != nil {
+	if _, err := cluster.Open[task](ctx, s.conn, queue, cluster.WithLease(crashLease)); err != nil {
 		return 0, err
 	}
 	if _, err := s.fill(ctx, queue, 1000); err != nil {

@@ -67,7 +67,7 @@ func (d durability) with(use func(*site) error) error {
 
 // fill brings a queue's backlog up to n tasks.
 func (s *site) fill(ctx context.Context, name string, n int) (*cluster.Queue[task], error) {
-	q, err := rig.Open[task](ctx, s.conn, name, s.servers)
+	q, err := cluster.Open[task](ctx, s.conn, name)
 	if err != nil {
 		return nil, err
 	}

@@ -80,7 +80,7 @@ func (s *Server) start(dir string, opts []Option) (err error) {
 		s.url, s.options.Port = s.server.Load().ClientURL(), address.Port
 	}
 	s.conn, err = nats.Connect("", nats.InProcessServer(&s.server), nats.Timeout(connectTimeout),
-		nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait))
+		nats.UserInfo(c.server.Username, c.server.Password), nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait))
 	if err != nil {
 		return err
 	}

@@ -143,3 +143,20 @@ func ExampleWithListen() {
 	fmt.Println(cluster.Names(ctx, conn))
 	// Output: [emails] <nil>
 }
+
+func ExampleWithCredentials() {
+	dir := must(os.MkdirTemp("", "queue"))
+	defer os.RemoveAll(dir)
+	server := must(embedded.Start(dir, embedded.WithListen("127.0.0.1:0"), embedded.WithCredentials("ann", "secret"),
+		embedded.WithLogger(slog.New(slog.DiscardHandler))))
+	defer server.Close()
+
+	_, err := nats.Connect(server.URL(), nats.Timeout(time.Minute))
+	fmt.Println(err)
+	conn, err := nats.Connect(server.URL(), nats.Timeout(time.Minute), nats.UserInfo("ann", "secret"))
+	fmt.Println(err, server.Conn().IsConnected())
+	conn.Close()
+	// Output:
+	// nats: Authorization Violation
+	// <nil> true
+}

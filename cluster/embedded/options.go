@@ -14,6 +14,7 @@ import (
 const (
 	// connectTimeout is long because the server is known to be there.
 	connectTimeout = time.Minute
+	authTimeout    = 10 * time.Second
 	reconnectWait  = 50 * time.Millisecond
 )
 
@@ -44,12 +45,31 @@ func newConfig(dir string, opts []Option) (*config, error) {
 			return nil, err
 		}
 	}
+	if !c.server.DontListen && c.server.Username == "" && !isLoopback(c.server.Host) {
+		return nil, errors.New("the listen address is not loopback, so it needs WithCredentials")
+	}
 	return c, nil
 }
 
+func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
+
+// WithCredentials makes other processes give a user and a password, as [nats.UserInfo] or a
+// URL such as nats://user:password@host:4222 does. There is no TLS, so they and the tasks
+// cross the network in the clear.
+func WithCredentials(user, password string) Option {
+	return Option{func(c *config) error {
+		if user == "" || password == "" {
+			return errors.New("the user or the password is empty")
+		}
+		c.server.Username, c.server.Password = user, password
+		c.server.AuthTimeout = authTimeout.Seconds()
+		return nil
+	}}
+}
+
 // WithListen lets other processes connect at an address such as "127.0.0.1:4222".
-// Port 0 picks a free one; see [Server.URL]. There are no credentials and no TLS,
-// so whoever can reach the address can read and change every queue.
+// Port 0 picks a free one; see [Server.URL]. Whoever connects can read and change every
+// queue, so a host other than localhost or a loopback address needs [WithCredentials].
 func WithListen(address string) Option {
 	return Option{func(c *config) error {
 		host, port, err := net.SplitHostPort(address)

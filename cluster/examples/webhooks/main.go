@@ -68,8 +68,6 @@ func run(ctx context.Context, args []string) error {
 		cluster.WithCapacity(100_000),
 		cluster.WithID(func(h hook) string { return h.Key }),
 		cluster.WithTimeout(10*time.Second),
-		cluster.WithAttempts(80), // two to three days
-		cluster.WithBackoff(time.Second, time.Hour),
 		cluster.WithPropagator(
 			func(ctx context.Context, headers map[string]string) {
 				propagator.Inject(ctx, propagation.MapCarrier(headers))

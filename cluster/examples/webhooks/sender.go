@@ -16,9 +16,6 @@ import (
 	"github.com/workpool/workpool/cluster"
 )
 
-// A receiver is not trusted to put a hook off for longer.
-const longestRetryAfter = 6 * time.Hour
-
 type sender struct {
 	receiver *url.URL
 	client   *http.Client
@@ -63,8 +60,8 @@ func (s sender) deliver(ctx context.Context, h hook) error {
 
 func retryAfter(header string) time.Duration {
 	if date, err := http.ParseTime(header); err == nil {
-		return min(time.Until(date), longestRetryAfter)
+		return time.Until(date)
 	}
 	seconds, _ := strconv.ParseUint(header, 10, 32) // 0 if it is absent
-	return min(time.Duration(seconds)*time.Second, longestRetryAfter)
+	return time.Duration(seconds) * time.Second
 }

@@ -17,8 +17,6 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/workpool/workpool/cluster"
 )
 
 const serverRole = "server"
@@ -204,15 +202,4 @@ func Connect(url string) (*nats.Conn, error) {
 	return nats.Connect(url, nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond),
 		nats.Timeout(30*time.Second), nats.RetryOnFailedConnect(true),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
-}
-
-// Open is [cluster.Open] on servers that may not all have found each other yet.
-func Open[T any](ctx context.Context, conn *nats.Conn, name string, replicas int, opts ...cluster.Option) (*cluster.Queue[T], error) {
-	const tooFewServers = 10005
-	for ; ; time.Sleep(100 * time.Millisecond) {
-		q, err := cluster.Open[T](ctx, conn, name, append(opts, cluster.WithReplicas(replicas))...)
-		if refusal, ok := errors.AsType[*jetstream.APIError](err); !ok || refusal.ErrorCode != tooFewServers {
-			return q, err
-		}
-	}
 }
