@@ -39,13 +39,19 @@ type attempt struct {
 	stopMark func() uint64
 }
 
-// load deals with the history of a task that has been delivered before, and admits the
-// task if it is to run now. It takes no place in the pool.
+// load reads the task of a turn, deals with the history of a task that has been delivered
+// before, and admits the task if it is to run now. It takes no place in the pool.
 func (w *worker) load(d *delivery) {
 	a := attempt{worker: w, task: d, ctx: w.stopping}
 	toRun := false
 	a.record(func(ctx context.Context) (err error) {
-		toRun, err = a.prepare(ctx)
+		toRun = true
+		if d.turn != nil {
+			toRun, err = a.takeTurn(ctx)
+		}
+		if toRun && d.redelivered {
+			toRun, err = a.prepare(ctx)
+		}
 		return err
 	})
 	if toRun && a.history.Suspect {
@@ -58,14 +64,16 @@ func (w *worker) load(d *delivery) {
 		w.intake.end(d, a.acked)
 		return
 	}
-	d.ctx.history = new(a.history)
+	if d.redelivered {
+		d.ctx.history = new(a.history)
+	}
 	w.intake.admit(d)
 }
 
 // prepare reports whether the task is to run. If not, it has dealt with the task.
 func (a *attempt) prepare(ctx context.Context) (toRun bool, err error) {
 	h := &a.history
-	if *h, err = a.store.readHistory(ctx, keyOf(&a.task.stored)); err != nil {
+	if *h, err = a.store.readHistory(ctx, nameOf(&a.task.stored)); err != nil {
 		return false, err
 	}
 	if !a.intake.holds(a.task) {
@@ -83,7 +91,7 @@ func (a *attempt) prepare(ctx context.Context) (toRun bool, err error) {
 		// The nak was lost, the lease was cut, or the pause is longer than one nak.
 		return false, a.retryLater(ctx)
 	}
-	h.RetryAt, h.Reply = time.Time{}, ""
+	h.RetryAt, h.Reply, h.Turn = time.Time{}, "", 0
 	// Cancel may have promised that the task would not start while it was on its way here.
 	cancelled, err := a.cancelled(ctx)
 	return !cancelled && err == nil, err
@@ -112,10 +120,16 @@ func (w *worker) attempt(ctx context.Context, d *delivery) (err error) {
 		// The context is not the pool's, and so cannot tell of the pool's Stop.
 		defer context.AfterFunc(w.poolClosed, func() { w.intake.interrupt(d, context.Cause(w.poolClosed)) })()
 	}
+	var shared *place
+	if w.config.limit != nil && cause == nil {
+		if shared, cause = w.takePlace(ctx, d); cause == nil {
+			ctx = shared
+		}
+	}
 	d.ctx.Context = ctx
 	a := attempt{worker: w, task: d, history: *d.ctx.history, ctx: &d.ctx}
 	if cause != nil {
-		a.recordOutcome(outcome{err: cause}, true)
+		a.forgo(cause)
 		w.intake.end(d, a.acked)
 		return nil
 	}
@@ -131,7 +145,11 @@ func (w *worker) attempt(ctx context.Context, d *delivery) (err error) {
 			o = outcome{stack: debug.Stack()}
 			o.err = &workpool.PanicError{Value: cmp.Or[any](value, errGoexit), Stack: o.stack}
 		}
-		a.recordOutcome(o, o.err != nil && (ctx.Err() != nil || w.stopping.Err() != nil))
+		interrupted := o.err != nil && (ctx.Err() != nil || w.stopping.Err() != nil)
+		if shared != nil {
+			shared.leave()
+		}
+		a.recordOutcome(o, interrupted)
 		if err = o.err; err != nil {
 			// This also keeps a pool that retries failures from doing so as well.
 			d.ticket.cancel(nil)
@@ -144,6 +162,27 @@ func (w *worker) attempt(ctx context.Context, d *delivery) (err error) {
 	o = a.runHandler()
 	returned = true
 	return nil
+}
+
+// takePlace waits for a place under the shared limit, unless the task is interrupted or a
+// shutdown begins.
+func (w *worker) takePlace(ctx context.Context, d *delivery) (*place, error) {
+	wait, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(w.stopping, cancel)()
+	shared, err := w.config.limit.take(wait, ctx)
+	if err != nil {
+		if wait.Err() != nil {
+			return nil, cmp.Or(context.Cause(ctx), err)
+		}
+		w.log.Warn("workpool: task cannot have its shared limit; still trying", "error", err)
+		return nil, workpool.Throttled(err, time.Second)
+	}
+	if cause := w.intake.resume(d); cause != nil {
+		shared.leave()
+		return nil, cause
+	}
+	return shared, nil
 }
 
 // runHandler calls the handler, and then the methods of its error. Those can panic, as on

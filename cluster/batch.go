@@ -20,10 +20,37 @@ const leastAtomic = 16
 // Whatever the reason, its tasks are then sent the plain way, which deals with each. If the
 // batch was stored after all, their ids make that harmless.
 func (s *store) putTasks(ctx context.Context, batch []*outgoing, resend func(context.Context, *outgoing) error) (n int, err error) {
+	defer func() {
+		rung := make(map[keyHash]bool)
+		for _, m := range batch {
+			if m.seq != 0 && !rung[m.key] {
+				rung[m.key] = true
+				s.ring(m.key)
+			}
+		}
+	}()
 	if s.atomic && len(batch) >= leastAtomic && ctx.Err() == nil && s.putAtomic(ctx, batch) {
 		return len(batch), nil
 	}
-	return s.putAll(ctx, batch, resend)
+	for n < len(batch) && err == nil {
+		var stored int
+		stored, err = s.putAll(ctx, distinctKeys(batch[n:]), resend)
+		n += stored
+	}
+	return n, err
+}
+
+// distinctKeys returns the first tasks, up to one whose key has come before. Those can be
+// sent together, since it does no harm if one overtakes another.
+func distinctKeys(batch []*outgoing) []*outgoing {
+	seen := make(map[keyHash]bool)
+	for i, m := range batch {
+		if seen[m.key] {
+			return batch[:i]
+		}
+		seen[m.key] = m.key != ""
+	}
+	return batch
 }
 
 // putAtomic reports whether batch is known to be stored.

@@ -67,6 +67,9 @@ func (s *store) withdraw(ctx context.Context, p part, seq uint64) (*stored, erro
 // asking the stream's leader before each start. It does that for a task that is delivered
 // again, but for every task it would cost a round trip more.
 //
+// A task with a key is read only once the one before it has gone, so it is stopped if that
+// one is still there.
+//
 // A task in back-off is stopped if the pause is not about to end. A worker starts it only
 // after seeing the pause end or the history go, and then finding the task in the queue.
 func (s *store) cancel(ctx context.Context, seq uint64) (stopped bool, err error) {
@@ -80,16 +83,25 @@ func (s *store) cancel(ctx context.Context, seq uint64) (stopped bool, err error
 	if err := s.announce(ctx, notice{Cancelled: seq}); err != nil {
 		return false, err
 	}
-	consumer, err := s.consumerInfo(ctx)
+	consumer, err := s.consumerInfo(ctx, tasksPart)
 	if err != nil {
 		return false, err
 	}
-	if consumer.Delivered.Stream < seq {
-		return consumer.Cluster == nil || len(consumer.Cluster.Replicas) == 0, nil
+	alone, key := consumer.Cluster == nil || len(consumer.Cluster.Replicas) == 0, s.keyOf(task)
+	if key == "" && consumer.Delivered.Stream < seq {
+		return alone, nil
 	}
-	h, err := s.readHistory(ctx, keyOf(task))
-	if err != nil || h.seq == 0 {
+	h, err := s.readHistory(ctx, nameOf(task))
+	switch {
+	case err != nil || h.seq == 0 && key == "":
 		return false, err
+	case h.seq == 0:
+		first, err := s.firstOf(ctx, key)
+		return alone && first != nil && first.Sequence < seq, err
+	case key != "" && s.resting(&h):
+		if err := s.replaceTurn(ctx, key, h.Turn, nil); err != nil && !isConflict(err) {
+			return false, err
+		}
 	}
 	stopped = s.resting(&h) && !s.mayBeStale(task)
 	return stopped, s.remove(ctx, historyPart, h.seq)

@@ -19,16 +19,31 @@ const pauseYears = 100
 // [Queue.Resume]. It outlasts restarts, and submits go on. Tasks that workers have
 // fetched may still start in the next second or so. It needs NATS 2.11 or later.
 func (q *Queue[T]) Pause(ctx context.Context) error {
-	return q.wrap(q.store.pauseUntil(ctx, time.Now().AddDate(pauseYears, 0, 0)))
+	until := time.Now().AddDate(pauseYears, 0, 0)
+	return q.wrap(q.store.eachSource(ctx, func(p part) error { return q.store.pauseUntil(ctx, p, until) }))
 }
 
 // Resume ends a pause, if there is one.
 func (q *Queue[T]) Resume(ctx context.Context) error {
-	return q.wrap(q.store.pauseUntil(ctx, time.Time{}))
+	return q.wrap(q.store.eachSource(ctx, func(p part) error { return q.store.pauseUntil(ctx, p, time.Time{}) }))
 }
 
-func (s *store) pauseUntil(ctx context.Context, until time.Time) error {
-	consumer, err := s.consumerInfo(ctx)
+func (s *store) eachSource(ctx context.Context, change func(part) error) error {
+	sources, err := s.sources(ctx)
+	if err != nil {
+		return err
+	}
+	for _, p := range sources {
+		if err := change(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *store) pauseUntil(ctx context.Context, p part, until time.Time) error {
+	read := func(ctx context.Context) (*jetstream.ConsumerInfo, error) { return s.consumerInfo(ctx, p) }
+	consumer, err := read(ctx)
 	switch {
 	case err != nil || until.IsZero() && !consumer.Paused:
 		return err
@@ -36,12 +51,12 @@ func (s *store) pauseUntil(ctx context.Context, until time.Time) error {
 		return errors.New("a pause needs NATS 2.11 or later")
 	}
 	_, err = withRetry(ctx, func(ctx context.Context) (*jetstream.ConsumerPauseResponse, error) {
-		return s.js.PauseConsumer(ctx, tasksPart.stream(s.name), consumerName, until)
+		return s.js.PauseConsumer(ctx, p.stream(s.name), consumerName, until)
 	})
 	if err != nil {
 		return err
 	}
-	return await(ctx, s.consumerInfo, func(c *jetstream.ConsumerInfo) bool { return c.Paused != until.IsZero() })
+	return await(ctx, read, func(c *jetstream.ConsumerInfo) bool { return c.Paused != until.IsZero() })
 }
 
 // await returns once a change has reached the queue's leader. A cluster may report
@@ -76,7 +91,7 @@ func (q *Queue[T]) Update(ctx context.Context, opts ...Option) error {
 		}
 	}
 	if err == nil && c.lease != 0 {
-		err = q.store.setLease(ctx, c.lease)
+		err = q.store.eachSource(ctx, func(p part) error { return q.store.setLease(ctx, p, c.lease) })
 	}
 	if err == nil && c.capacity != 0 {
 		err = q.store.setCapacity(ctx, tasksPart.streamConfig(q.store.name, &c, maxMessage).MaxMsgs)
@@ -128,8 +143,13 @@ func (s *store) replicasAreWhole(ctx context.Context, n int) (bool, error) {
 			return false, err
 		}
 	}
-	consumer, err := s.consumerInfo(ctx)
-	return err == nil && whole(consumer.Cluster), err
+	all := true
+	err := s.eachSource(ctx, func(p part) error {
+		consumer, err := s.consumerInfo(ctx, p)
+		all = all && err == nil && whole(consumer.Cluster)
+		return err
+	})
+	return all, err
 }
 
 func (s *store) updateStream(ctx context.Context, sc jetstream.StreamConfig) error {
@@ -164,14 +184,18 @@ func (s *store) setCapacity(ctx context.Context, maxMsgs int64) error {
 	return s.updateStream(ctx, sc)
 }
 
-func (s *store) setLease(ctx context.Context, lease time.Duration) error {
-	consumer, err := s.consumerInfo(ctx)
+func (s *store) setLease(ctx context.Context, p part, lease time.Duration) error {
+	consumer, err := s.consumerInfo(ctx, tasksPart)
+	if err != nil {
+		return err
+	}
+	taken, err := s.taken(ctx, consumer)
 	if err != nil {
 		return err
 	}
 	cc := consumer.Config
 	longest := lease
-	if consumer.NumWaiting > 0 || consumer.NumAckPending > 0 {
+	if consumer.NumWaiting > 0 || taken > 0 {
 		recorded, _ := time.ParseDuration(cc.Metadata[longestLeaseKey]) // 0 if it has never changed
 		if longest = max(lease, recorded, cc.AckWait); lease < longest/2 {
 			return fmt.Errorf("lease is %v, want at least %v while the queue has workers or taken tasks", lease, longest/2)
@@ -179,8 +203,19 @@ func (s *store) setLease(ctx context.Context, lease time.Duration) error {
 	}
 	cc.Metadata, cc.AckWait = withFormer(cc.Metadata, cc.AckWait.String()), lease
 	cc.Metadata[longestLeaseKey] = longest.String()
-	_, err = withRetry(ctx, func(ctx context.Context) (jetstream.Consumer, error) {
-		return s.js.UpdateConsumer(ctx, tasksPart.stream(s.name), cc)
+	if p != tasksPart { // which decides for both
+		if consumer, err = s.consumerInfo(ctx, p); err != nil {
+			return err
+		}
+		cc = consumer.Config
+		cc.AckWait = lease
+	}
+	return s.updateConsumer(ctx, p, cc)
+}
+
+func (s *store) updateConsumer(ctx context.Context, p part, cc jetstream.ConsumerConfig) error {
+	_, err := withRetry(ctx, func(ctx context.Context) (jetstream.Consumer, error) {
+		return s.js.UpdateConsumer(ctx, p.stream(s.name), cc)
 	})
 	return err
 }

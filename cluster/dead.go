@@ -46,12 +46,14 @@ func (q *Queue[T]) DeadLetters(ctx context.Context) iter.Seq2[DeadLetter, error]
 // stays; if there is no such dead letter, [ErrNotFound]. The task's [Future], if it
 // had one, goes on reporting [ErrDead].
 func (q *Queue[T]) RetryDead(ctx context.Context, seq uint64) error {
-	return q.takeDead(ctx, seq, func(letter DeadLetter) error {
+	return q.takeDead(ctx, seq, func(dead *stored) error {
+		letter := deadLetterOf(dead)
 		// Under its own id the task could be taken for a duplicate, and lost.
-		msg := q.store.message(tasksPart, "retry-"+keyOf(&stored{Sequence: seq, Time: letter.Died}), letter.Headers, letter.Data)
+		msg := q.store.message(tasksPart, "retry-"+nameOf(dead), letter.Headers, letter.Data)
 		if letter.ID != "" && checkID(letter.ID) == nil {
 			msg.Header.Set(headerID, letter.ID)
 		}
+		q.store.address(msg, carriedKey(dead))
 		return q.store.put(ctx, msg)
 	})
 }
@@ -81,11 +83,11 @@ func (q *Queue[T]) RetryDeadFunc(ctx context.Context, match func(DeadLetter) boo
 
 // PurgeDead deletes dead letter seq for good, or returns [ErrNotFound].
 func (q *Queue[T]) PurgeDead(ctx context.Context, seq uint64) error {
-	return q.takeDead(ctx, seq, func(DeadLetter) error { return nil })
+	return q.takeDead(ctx, seq, func(*stored) error { return nil })
 }
 
 // takeDead deletes a dead letter once use has succeeded with it.
-func (q *Queue[T]) takeDead(ctx context.Context, seq uint64, use func(DeadLetter) error) (err error) {
+func (q *Queue[T]) takeDead(ctx context.Context, seq uint64, use func(*stored) error) (err error) {
 	var msg *stored
 	if seq > 0 {
 		msg, err = q.store.get(ctx, deadPart, query{Seq: seq})
@@ -94,7 +96,7 @@ func (q *Queue[T]) takeDead(ctx context.Context, seq uint64, use func(DeadLetter
 		err = ErrNotFound
 	}
 	if err == nil {
-		err = use(deadLetterOf(msg))
+		err = use(msg)
 	}
 	if err == nil {
 		err = q.store.remove(ctx, deadPart, seq)
@@ -107,12 +109,15 @@ func (q *Queue[T]) takeDead(ctx context.Context, seq uint64, use func(DeadLetter
 
 // putDead stores a task as a dead letter: once, if two workers do so.
 func (s *store) putDead(ctx context.Context, task *stored, h *history) error {
-	msg := s.message(deadPart, keyOf(task), userHeaders(task.Header), task.Data)
+	msg := s.message(deadPart, nameOf(task), userHeaders(task.Header), task.Data)
 	msg.Header.Set(headerCause, encodeCause(h.Cause))
 	msg.Header.Set(headerAttempts, strconv.Itoa(h.Failures))
 	msg.Header.Set(headerSubmitted, submittedOf(task).UTC().Format(time.RFC3339Nano))
 	if id := idOf(task.Header); id != "" {
 		msg.Header.Set(headerID, id)
+	}
+	if key := s.keyOf(task); key != "" {
+		msg.Header.Set(headerKey, string(key))
 	}
 	room := s.maxData + deadHeaderRoom - msg.Size() // which leaves taskHeaderRoom to spare
 	if stack := encodeStack(h.Stack, min(room, 2*maxStack)); stack != "" {

@@ -38,7 +38,11 @@ func (s *store) delay(ctx context.Context, m *outgoing, start time.Time) error {
 		return fmt.Errorf("start is in the year %d, want one before 2286", start.Year())
 	}
 	second := max(start.Add(time.Second-1).Unix(), s.clock.now().Unix())
-	m.Subject, m.delayed = delayedPart.keyed(s.name, secondsPattern(second, 0)), true
+	m.Subject, m.delayed = delayedPart.entry(s.name, secondsPattern(second, 0)), true
+	if m.key != "" {
+		m.Header.Set(headerKey, string(m.key))
+		m.key = ""
+	}
 	return s.createOptional(ctx)
 }
 
@@ -50,7 +54,7 @@ func secondsPattern(second int64, wildcards int) string {
 
 // secondOf returns when a delayed task is due, or 0 if its subject is malformed.
 func (s *store) secondOf(msg *stored) int64 {
-	spelled := strings.TrimPrefix(msg.Subject, delayedPart.keyed(s.name, ""))
+	spelled := strings.TrimPrefix(msg.Subject, delayedPart.entry(s.name, ""))
 	second, _ := strconv.ParseInt(strings.ReplaceAll(spelled, ".", ""), 10, 64)
 	return second
 }
@@ -75,7 +79,8 @@ func cover(first, last int64) iter.Seq2[int64, string] {
 // dueTask returns what a delayed task is in the queue. Its id is that of the move, so
 // a move that is repeated stores nothing.
 func (s *store) dueTask(msg *stored) *outgoing {
-	m := s.message(tasksPart, "delayed-"+keyOf(msg), userHeaders(msg.Header), msg.Data)
+	m := s.message(tasksPart, "delayed-"+nameOf(msg), userHeaders(msg.Header), msg.Data)
+	s.address(m, carriedKey(msg))
 	m.Header.Set(headerID, idOf(msg.Header))
 	m.Header.Set(headerHandle, location{true, msg.Sequence}.String())
 	m.Header.Set(headerSubmitted, msg.Time.UTC().Format(time.RFC3339Nano))
@@ -87,7 +92,7 @@ func (s *store) dueTask(msg *stored) *outgoing {
 type forwards map[uint64]uint64
 
 func (s *store) forwardSubject(seq uint64) string {
-	return indexPart.keyed(s.name, "moved."+strconv.FormatUint(seq/forwardSpan, 10))
+	return indexPart.entry(s.name, "moved."+strconv.FormatUint(seq/forwardSpan, 10))
 }
 
 func (s *store) putForwards(ctx context.Context, all forwards) error {

@@ -55,6 +55,7 @@ type delivery struct {
 	cause   error                   // why it must not start, or has been interrupted
 	cancel  context.CancelCauseFunc // ends its handler's context, once it has begun
 
+	turn  *turn  // if the task has a key; the task is then read when the delivery is loaded
 	trial *trial // if it is a suspect that has been admitted
 
 	ctx taskContext
@@ -106,9 +107,9 @@ func (d *delivery) interruptLocked(cause error) {
 
 func (d *delivery) wantsResult() bool { return d.Header.Get(headerReply) != "" }
 
-// keyOf names a stored message. The time tells it from one that had the same
+// nameOf names a stored message. The time tells it from one that had the same
 // sequence number before its stream was deleted and made again.
-func keyOf(msg *stored) string { return fmt.Sprintf("%d-%d", msg.Sequence, msg.Time.UnixNano()) }
+func nameOf(msg *stored) string { return fmt.Sprintf("%d-%d", msg.Sequence, msg.Time.UnixNano()) }
 
 // A taskContext is what a handler's context knows of its task.
 type taskContext struct {

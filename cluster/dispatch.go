@@ -80,7 +80,10 @@ func (in *intake) begin(ctx context.Context, d *delivery) (_ context.Context, wa
 	now := time.Now()
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	d.cancel, d.ctx.started = d.ticket.cancel, now
+	d.cancel = d.ticket.cancel
+	if !in.limited {
+		d.ctx.started = now
+	}
 	if wasRecalled = d.state == recalled; wasRecalled {
 		ctx, d.cancel = context.WithCancelCause(context.WithoutCancel(ctx)) // it has ended with its ticket
 	}
@@ -92,9 +95,19 @@ func (in *intake) begin(ctx context.Context, d *delivery) (_ context.Context, wa
 	for len(in.dispatched) > 0 && in.dispatched[0].state != dispatched {
 		pop(&in.dispatched)
 	}
-	in.window.started(in.waitingLocked())
+	in.window.started(in.count[ready] + in.count[dispatched])
 	in.refillLocked()
 	return ctx, wasRecalled, d.cause
+}
+
+// resume notes that a task which has begun has its place under a shared limit. If there is a
+// cause, the handler must not run.
+func (in *intake) resume(d *delivery) (cause error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	d.ctx.started = time.Now()
+	in.checkLeaseLocked(d, d.ctx.started)
+	return d.cause
 }
 
 // interrupt ends the context of a handler that has begun.

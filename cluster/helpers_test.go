@@ -34,7 +34,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	rig.Main(map[string]rig.Role{"worker": workerProcess})
+	rig.Main(map[string]rig.Role{"worker": workerProcess, "keyed": keyedProcess, "holder": holderProcess})
 	// The slow tests wait for leases and elections, not for a core.
 	if err := flag.Set("test.parallel", "8"); err != nil {
 		panic(err)

@@ -46,6 +46,7 @@ type history struct {
 
 	RetryAt time.Time `json:"retry_at,omitzero"` // the end of its back-off
 	Reply   string    `json:"reply,omitempty"`   // of the delivery that began the back-off
+	Turn    uint64    `json:"turn,omitempty"`    // and the number of its key's turn, if it has a key
 
 	Running bool `json:"running,omitempty"`
 	Crashes int  `json:"crashes,omitempty"` // in a row
@@ -99,7 +100,7 @@ func (s *store) resting(h *history) bool {
 }
 
 func (s *store) readHistory(ctx context.Context, key string) (h history, err error) {
-	msg, err := s.get(ctx, historyPart, query{Last: historyPart.keyed(s.name, key)})
+	msg, err := s.get(ctx, historyPart, query{Last: historyPart.entry(s.name, key)})
 	if err != nil {
 		return h, fmt.Errorf("reading the task's history: %w", err)
 	}
@@ -115,7 +116,7 @@ func (s *store) readHistory(ctx context.Context, key string) (h history, err err
 
 func (s *store) writeHistory(ctx context.Context, task *stored, h *history) error {
 	data, err := json.Marshal(h)
-	m := &outgoing{Msg: &nats.Msg{Subject: historyPart.keyed(s.name, keyOf(task)), Data: data}}
+	m := &outgoing{Msg: &nats.Msg{Subject: historyPart.entry(s.name, nameOf(task)), Data: data}}
 	if err == nil {
 		err = s.put(ctx, m)
 	}
@@ -132,10 +133,10 @@ func (s *store) markSuspect(ctx context.Context, task *stored) error {
 	if err := s.createOptional(ctx); err != nil {
 		return err
 	}
-	return s.put(ctx, &outgoing{Msg: &nats.Msg{Subject: s.suspectSubject(keyOf(task))}})
+	return s.put(ctx, &outgoing{Msg: &nats.Msg{Subject: s.suspectSubject(nameOf(task))}})
 }
 
-func (s *store) suspectSubject(key string) string { return indexPart.keyed(s.name, "suspect."+key) }
+func (s *store) suspectSubject(key string) string { return indexPart.entry(s.name, "suspect."+key) }
 
 // countSuspects also deletes the marks of tasks that are no longer suspects.
 func (s *store) countSuspects(ctx context.Context) (int, error) {

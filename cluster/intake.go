@@ -13,13 +13,15 @@ import (
 // the servers are told how they ended, and keeps up their leases.
 type intake struct {
 	store  *store
+	source part
 	values context.Context // of Work's context, for the tickets; it outlasts every task
-	load   func(*delivery) // for a task that has been delivered before; it calls admit or end
+	load   func(*delivery) // for a task that has been delivered before, or has a key; it calls admit or end
 	fail   func(error)
 	sub    *nats.Subscription
 	wake   chan struct{}  // tells dispatch that a task is ready
 	active sync.WaitGroup // counts the deliveries that have not ended
 
+	limited bool            // a task that the pool starts then waits for a shared limit
 	helpers *sync.WaitGroup // the worker's
 
 	mu         sync.Mutex
@@ -54,7 +56,7 @@ func (in *intake) start() (err error) {
 	in.cancelled = make(map[uint64]int)
 	in.renewed = time.Now()
 	in.ticked = [2]time.Time{in.renewed, in.renewed}
-	in.puller = newPuller(in.store)
+	in.puller = newPuller(in.store, in.source)
 	if err := in.listen(in.values); err != nil {
 		return err
 	}
@@ -87,6 +89,9 @@ func (in *intake) refillLocked() {
 
 func (in *intake) receive(msg *nats.Msg) {
 	d := newDelivery(in.store, msg)
+	if d != nil && in.source == turnsPart {
+		in.store.beginTurn(d, msg)
+	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if d == nil {
@@ -104,16 +109,20 @@ func (in *intake) receive(msg *nats.Msg) {
 	case in.closed:
 		in.releaseLocked(d)
 	default:
-		in.held[d.slot] = d
-		in.count[loading]++
-		in.active.Add(1)
-		if d.redelivered {
-			go in.load(d)
-		} else {
-			in.readyLocked(d)
-		}
+		in.holdLocked(d)
 	}
 	in.refillLocked()
+}
+
+func (in *intake) holdLocked(d *delivery) {
+	in.held[d.slot] = d
+	in.count[loading]++
+	in.active.Add(1)
+	if d.redelivered || d.turn != nil {
+		go in.load(d)
+	} else {
+		in.readyLocked(d)
+	}
 }
 
 // statusLocked deals with the end of a pull request. After an error, the next request

@@ -29,6 +29,7 @@ const (
 	headerAttempts  = "Workpool-Attempts"  // decimal
 	headerSubmitted = "Workpool-Submitted" // RFC 3339
 	headerStack     = "Workpool-Stack"     // a JSON string, on the dead letter of a panic
+	headerKey       = "Workpool-Key"       // a key's hash, on a delayed task or a dead letter
 	headerHandle    = "Workpool-Handle"    // on a task that was delayed
 
 	idWindow   = 2 * time.Minute
@@ -55,28 +56,39 @@ const (
 	historyPart part = "history" // a record for each task whose first delivery did not finish it
 	resultsPart part = "results" // for the submitters that wait, and notices; see notice.go
 
-	// These two are created when a queue first needs them.
+	// These are created when a queue first needs them.
 	delayedPart part = "delayed" // tasks whose start time has not come
 	indexPart   part = "index"   // the records of the scheduler, and the marks of suspects
+	turnsPart   part = "turns"   // a turn for each key that has tasks; see key.go
+
+	limitPart part = "limit" // the one stream of a Limit; see line.go
 )
 
 // allParts has the tasks last. They are what Open and Update go by, so a change to every
 // part that was interrupted can be made again.
-var allParts = []part{indexPart, delayedPart, resultsPart, historyPart, deadPart, tasksPart}
+var allParts = []part{turnsPart, indexPart, delayedPart, resultsPart, historyPart, deadPart, tasksPart}
 
-func (p part) optional() bool { return p == delayedPart || p == indexPart }
+// direct reports whether a part allows direct reads; see get.
+func (p part) direct() bool { return p != historyPart && p != limitPart }
+
+func (p part) optional() bool { return p == delayedPart || p == indexPart || p == turnsPart }
 
 func (p part) stream(queue string) string  { return "workpool-" + string(p) + "-" + queue }
 func (p part) subject(queue string) string { return "workpool." + queue + "." + string(p) }
 
-// keyed returns the subject of one entry in a part that has a subject for each.
-func (p part) keyed(queue, key string) string { return p.subject(queue) + "." + key }
+// entry returns the subject of one entry in a part that has a subject for each.
+func (p part) entry(queue, name string) string { return p.subject(queue) + "." + name }
+
+// keyedSubject returns where the tasks' stream has the tasks of a key.
+func keyedSubject(queue string, key keyHash) string {
+	return "workpool." + queue + ".keyed." + string(key)
+}
 
 // checkName allows no capitals because a stream is a directory, and some file
 // systems would give two queues the same one.
-func checkName(name string) error {
+func checkName(kind, name string) error {
 	if ok, _ := regexp.MatchString(`^[a-z0-9][a-z0-9_-]{0,63}$`, name); !ok {
-		return fmt.Errorf("cluster: queue name is %.80q, want 1 to 64 of a-z, 0-9, - and _, the first a letter or digit", name)
+		return fmt.Errorf("cluster: %s name is %.80q, want 1 to 64 of a-z, 0-9, - and _, the first a letter or digit", kind, name)
 	}
 	return nil
 }
@@ -94,7 +106,7 @@ func (p part) streamConfig(queue string, c *config, maxPayload int64) jetstream.
 		MaxMsgs:           -1,
 		MaxMsgsPerSubject: -1,
 		MaxBytes:          cmp.Or(c.maxBytes, -1),
-		AllowDirect:       p != historyPart,
+		AllowDirect:       p.direct(),
 	}
 	switch p {
 	case tasksPart:
@@ -104,14 +116,20 @@ func (p part) streamConfig(queue string, c *config, maxPayload int64) jetstream.
 			sc.MaxMsgs = int64(c.capacity)
 		}
 	case delayedPart:
-		sc.Subjects = []string{p.keyed(queue, ">")}
+		sc.Subjects = []string{p.entry(queue, ">")}
 		// It must fit in the queue with the headers that the move adds.
 		sc.MaxMsgSize = int32(min(maxPayload, maxMessage) - deadHeaderRoom - taskHeaderRoom/2)
 	case indexPart:
-		sc.Subjects, sc.Discard = []string{p.keyed(queue, ">")}, jetstream.DiscardOld
+		sc.Subjects, sc.Discard = []string{p.entry(queue, ">")}, jetstream.DiscardOld
 		sc.MaxMsgsPerSubject = 2 * forwardSpan
+	case turnsPart, limitPart:
+		sc.Subjects = []string{p.entry(queue, ">")}
+		sc.MaxMsgsPerSubject = 1
+		if p == limitPart {
+			sc.RePublish = &jetstream.RePublish{Source: p.entry(queue, ">"), Destination: newsSubject(queue)}
+		}
 	case historyPart, resultsPart:
-		sc.Subjects = []string{p.keyed(queue, "*")}
+		sc.Subjects = []string{p.entry(queue, "*")}
 		sc.Discard, sc.MaxMsgsPerSubject = jetstream.DiscardOld, 1
 		sc.MaxAge = resultAge
 		if p == historyPart {

@@ -32,7 +32,7 @@ func checkStream(got, want *jetstream.StreamConfig, c *config) error {
 		d = append(d, fmt.Sprintf("%s is %q, want %q", formatKey, format, formatVersion))
 		return d.err("stream " + got.Name)
 	}
-	if !slices.Equal(got.Subjects, want.Subjects) {
+	if !slices.Equal(slices.DeleteFunc(slices.Clone(got.Subjects), isKeyedSubject), want.Subjects) {
 		d = append(d, fmt.Sprintf("subjects are %q, want %q", got.Subjects, want.Subjects))
 	}
 	differ(&d, "retention", got.Retention, want.Retention)
@@ -43,10 +43,12 @@ func checkStream(got, want *jetstream.StreamConfig, c *config) error {
 	if got.Metadata[shortWindowKey] == "" {
 		differ(&d, "duplicate window", min(got.Duplicates, idWindow), idWindow)
 	}
+	// A queue's other parts may be ahead of its tasks in an Update.
+	leads := want.Retention == jetstream.WorkQueuePolicy || want.RePublish != nil
+	if leads && c.replicas != 0 && !hadValue(got.Metadata, replicasText(c.replicas)) {
+		differ(&d, "replicas", got.Replicas, c.replicas)
+	}
 	if want.Retention == jetstream.WorkQueuePolicy {
-		if c.replicas != 0 && !hadValue(got.Metadata, replicasText(c.replicas)) {
-			differ(&d, "replicas", got.Replicas, c.replicas)
-		}
 		if c.maxBytes != 0 {
 			differ(&d, "maximum bytes", got.MaxBytes, want.MaxBytes)
 		}
@@ -75,9 +77,11 @@ func capacityText(maxMsgs int64) string {
 	return fmt.Sprint(maxMsgs)
 }
 
-func checkConsumer(got *jetstream.ConsumerConfig, c *config) error {
+func checkConsumer(got, want *jetstream.ConsumerConfig, c *config) error {
 	var d differences
-	want := consumerConfig(c)
+	if want.FilterSubject != "" {
+		differ(&d, "filter", got.FilterSubject, want.FilterSubject)
+	}
 	differ(&d, "acknowledgement policy", got.AckPolicy, want.AckPolicy)
 	differ(&d, "maximum deliveries", got.MaxDeliver, want.MaxDeliver)
 	differ(&d, "number of back-off steps", len(got.BackOff), 0)

@@ -14,7 +14,7 @@ import (
 // Other processes speak to a queue's workers on subjects of the results' stream, which
 // every user of a queue may already publish and subscribe to:
 //
-//	results.notice         to every worker: a task is cancelled, or there are replicas now
+//	results.notice         to every worker: a task is cancelled, or there are replicas or keys now
 //	results.roll-call      to every worker: say which tasks you hold
 //	results.roll           their answers
 //	results.cancelled-N    to submitters: the id of task N may be used again
@@ -32,17 +32,18 @@ const (
 type notice struct {
 	Cancelled  uint64 `json:"cancelled,omitempty"` // the task's number in the queue
 	Replicated bool   `json:"replicated,omitempty"`
+	Keyed      bool   `json:"keyed,omitempty"`
 }
 
 // A roll has the tasks that workers hold, by number, and when each started, if it has.
 type roll map[uint64]time.Time
 
-func (s *store) noticeSubject() string   { return resultsPart.keyed(s.name, "notice") }
-func (s *store) rollCallSubject() string { return resultsPart.keyed(s.name, "roll-call") }
-func (s *store) rollSubject() string     { return resultsPart.keyed(s.name, "roll") }
+func (s *store) noticeSubject() string   { return resultsPart.entry(s.name, "notice") }
+func (s *store) rollCallSubject() string { return resultsPart.entry(s.name, "roll-call") }
+func (s *store) rollSubject() string     { return resultsPart.entry(s.name, "roll") }
 
 func (s *store) cancelledSubject(p location) string {
-	return resultsPart.keyed(s.name, "cancelled-"+p.String())
+	return resultsPart.entry(s.name, "cancelled-"+p.String())
 }
 
 func (s *store) announce(ctx context.Context, n notice) error {
@@ -109,6 +110,9 @@ func (in *intake) hearNotice(msg *nats.Msg) {
 	_ = json.Unmarshal(msg.Data, &n) // a malformed notice says nothing
 	if n.Replicated {
 		in.store.replicated.Store(true)
+	}
+	if n.Keyed {
+		in.store.keyed.set()
 	}
 	if n.Cancelled != 0 {
 		in.cancel(n.Cancelled)

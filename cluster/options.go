@@ -27,7 +27,7 @@ const (
 	maxBackoff = historyAge / 7
 )
 
-// An Option configures [Open]. One that has a bad value makes Open fail.
+// An Option configures [Open] or [OpenLimit]. One that has a bad value makes Open fail.
 //
 // [WithCapacity], [WithMaxBytes], [WithReplicas] and [WithLease] are stored with the
 // queue. If it exists, those that are given must match it, or a value that
@@ -55,7 +55,9 @@ type config struct {
 	inject  func(context.Context, map[string]string)
 	extract func(context.Context, map[string]string) context.Context
 
-	codec, resultCodec, id typed
+	limit *Limit
+
+	codec, resultCodec, id, key typed
 }
 
 func newConfig(opts []Option) (config, error) {
@@ -102,8 +104,8 @@ func WithCapacity(n int) Option {
 }
 
 // WithMaxBytes bounds each of the queue's streams, as some accounts require. The
-// servers reserve n bytes for each: there are four, and six once a task has been
-// delayed or suspected of crashes. A queue whose tasks take n bytes is full. The
+// servers reserve n bytes for each: there are four, six once a task has been
+// delayed or suspected of crashes, and seven with keys. A queue whose tasks take n bytes is full. The
 // least is 1 MiB, and the default is no bound.
 func WithMaxBytes(n int64) Option {
 	return option(n >= maxMessage, func(c *config) { c.maxBytes = n },
@@ -208,6 +210,26 @@ func WithResultCodec[R any](codec Codec[R]) Option {
 func WithID[T any](id func(task T) string) Option {
 	return option(id != nil, func(c *config) { c.id = typed{"WithID", reflect.TypeFor[T](), id} },
 		"id function is nil")
+}
+
+// WithKey gives each task that this Queue submits a key, which may be any string. The tasks
+// of a key run one at a time, in the order in which they were stored, across all workers. A
+// task in back-off holds up its own key and no other, until it succeeds, becomes a dead
+// letter or is cancelled. A delayed task takes its place in the order when it is due, and a
+// dead letter when it is retried.
+//
+// T must be the queue's type. Only submitters need this option. A key is held under the
+// lease, so two of its tasks can overlap only if a handler goes on after [ErrLeaseLost].
+func WithKey[T any](key func(task T) string) Option {
+	return option(key != nil, func(c *config) { c.key = typed{"WithKey", reflect.TypeFor[T](), key} },
+		"key function is nil")
+}
+
+// WithLimit makes this Queue's workers run each attempt under a shared limit. A task waits for
+// it in its place in the pool, before the attempt and its time-out begin. A handler that is
+// interrupted because the limit's lease was lost loses no attempt.
+func WithLimit(limit *Limit) Option {
+	return option(limit != nil, func(c *config) { c.limit = limit }, "limit is nil")
 }
 
 // A typed is the value of an option that has a type parameter, which Option

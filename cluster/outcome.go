@@ -2,8 +2,11 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
+
+	"github.com/workpool/workpool"
 )
 
 // An outcome is how one run of a task ended.
@@ -20,7 +23,7 @@ type outcome struct {
 // recordOutcome acts on a run's outcome. A failure after an interruption, or during a
 // shutdown, may have been caused by it, and is not counted.
 func (a *attempt) recordOutcome(o outcome, interrupted bool) {
-	if o.err == nil && !a.task.redelivered && !a.task.wantsResult() {
+	if o.err == nil && !a.task.redelivered && a.task.turn == nil && !a.task.wantsResult() {
 		a.ack()
 		return
 	}
@@ -53,6 +56,16 @@ func (a *attempt) recordOutcome(o outcome, interrupted bool) {
 	})
 }
 
+// forgo ends a delivery whose handler has not run.
+func (a *attempt) forgo(cause error) {
+	if errors.Is(cause, ErrCancelled) {
+		a.record(a.drop)
+		return
+	}
+	pause, _ := workpool.IsThrottled(cause)
+	a.nak(nakAfter(pause))
+}
+
 // record runs steps, which make requests to the servers. If they fail, the task is left
 // until its lease runs out, and is then delivered again.
 func (a *attempt) record(steps func(context.Context) error) {
@@ -76,6 +89,9 @@ func (a *attempt) record(steps func(context.Context) error) {
 func (a *attempt) retryLater(ctx context.Context) error {
 	if a.store.resting(&a.history) {
 		a.history.Reply = a.task.reply
+		if a.task.turn != nil {
+			a.history.Turn = a.task.slot
+		}
 	}
 	if err := a.store.writeHistory(ctx, &a.task.stored, &a.history); err != nil {
 		return err
@@ -86,16 +102,24 @@ func (a *attempt) retryLater(ctx context.Context) error {
 	return nil
 }
 
-// cancelled reports whether the task has left the queue, and if so deletes its history.
+// cancelled reports whether the task has left the queue, and if so drops it.
 func (a *attempt) cancelled(ctx context.Context) (bool, error) {
 	task, err := a.store.get(ctx, tasksPart, query{Seq: a.task.Sequence})
 	if err != nil || task != nil {
 		return false, err
 	}
+	return true, a.drop(ctx)
+}
+
+// drop deletes the history of a task that has been cancelled, and lets its key go on.
+func (a *attempt) drop(ctx context.Context) error {
 	if a.history.seq != 0 {
 		a.warn(a.store.remove(ctx, historyPart, a.history.seq))
 	}
-	return true, nil
+	if a.task.turn != nil {
+		return a.passTurn(ctx)
+	}
+	return nil
 }
 
 // moveToDead makes the task a dead letter.
@@ -114,6 +138,10 @@ func (a *attempt) moveToDead(ctx context.Context, cause error) error {
 func (a *attempt) finish(ctx context.Context, o outcome) error {
 	if err := a.store.putResult(ctx, a.task, o); err != nil {
 		return err
+	}
+	if a.task.turn != nil {
+		a.intake.succeed(a.task, a.history.seq)
+		return nil
 	}
 	if a.history.seq == 0 {
 		a.ack()

@@ -64,10 +64,10 @@ type puller struct {
 	foreign bool
 }
 
-func newPuller(s *store) puller {
+func newPuller(s *store, source part) puller {
 	return puller{
 		conn:  s.conn,
-		next:  s.apiPrefix + "CONSUMER.MSG.NEXT." + tasksPart.stream(s.name) + "." + consumerName,
+		next:  s.apiPrefix + "CONSUMER.MSG.NEXT." + source.stream(s.name) + "." + consumerName,
 		inbox: s.conn.NewInbox() + ".",
 		batch: maxWindow, bytes: pullBytes, expiry: pullExpiry,
 		foreign: !strings.HasPrefix(s.apiPrefix, "$JS."),

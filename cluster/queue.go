@@ -20,6 +20,7 @@ type Queue[T any] struct {
 	config config
 	codec  Codec[T]
 	id     func(T) string
+	key    func(T) string // nil without WithKey
 }
 
 // Open returns the queue called name, and creates it if need be. A name has 1 to
@@ -27,7 +28,7 @@ type Queue[T any] struct {
 // NATS 2.10 or later. Unless there is a codec, Open refuses a struct with no field that
 // JSON stores.
 func Open[T any](ctx context.Context, conn *nats.Conn, name string, opts ...Option) (*Queue[T], error) {
-	if err := checkName(name); err != nil {
+	if err := checkName("queue", name); err != nil {
 		return nil, err
 	}
 	q := new(Queue[T])
@@ -47,8 +48,13 @@ func (q *Queue[T]) open(ctx context.Context, conn *nats.Conn, name string, opts 
 	if q.id, err = valueOf[T](q.config.id, func(T) string { return "" }); err != nil {
 		return err
 	}
-	q.store, err = openStore(ctx, conn, name, &q.config)
-	return err
+	if q.key, err = valueOf[T, func(T) string](q.config.key, nil); err != nil {
+		return err
+	}
+	if q.store, err = openStore(ctx, conn, name, &q.config); err != nil || q.key == nil {
+		return err
+	}
+	return q.store.enableKeys(ctx)
 }
 
 // Name returns the name that the queue was opened by.
@@ -84,7 +90,7 @@ func listNames(ctx context.Context, conn *nats.Conn, opts []Option) ([]string, e
 	return withRetry(ctx, func(ctx context.Context) (names []string, _ error) {
 		streams := js.StreamNames(ctx)
 		for stream := range streams.Name() {
-			if name, ok := strings.CutPrefix(stream, tasksPart.stream("")); ok && checkName(name) == nil {
+			if name, ok := strings.CutPrefix(stream, tasksPart.stream("")); ok && checkName("queue", name) == nil {
 				names = append(names, name)
 			}
 		}

@@ -34,20 +34,45 @@ func (s *store) learn(info *jetstream.StreamInfo) {
 	if info.Config.Replicas > 1 {
 		s.replicated.Store(true)
 	}
+	if slices.ContainsFunc(info.Config.Subjects, isKeyedSubject) {
+		s.keyed.set()
+	}
 }
 
 // consumer also sets the clock.
-func (s *store) consumer(ctx context.Context) (jetstream.Consumer, error) {
+func (s *store) consumer(ctx context.Context, p part) (jetstream.Consumer, error) {
 	asked := time.Now()
-	consumer, err := s.js.Consumer(ctx, tasksPart.stream(s.name), consumerName)
+	consumer, err := s.js.Consumer(ctx, p.stream(s.name), consumerName)
 	if err == nil {
 		s.clock.set(consumer.CachedInfo().TimeStamp, asked)
 	}
 	return consumer, err
 }
 
-func (s *store) consumerInfo(ctx context.Context) (*jetstream.ConsumerInfo, error) {
-	consumer, err := withRetry(ctx, s.consumer)
+// sources returns the parts that workers fetch from. The tasks are last, as in allParts.
+func (s *store) sources(ctx context.Context) ([]part, error) {
+	if !s.keyed.isSet() {
+		if _, err := s.info(ctx, tasksPart); err != nil || !s.keyed.isSet() {
+			return []part{tasksPart}, err
+		}
+	}
+	return []part{turnsPart, tasksPart}, nil
+}
+
+// taken returns how many tasks are with a worker, given back or in back-off.
+func (s *store) taken(ctx context.Context, plain *jetstream.ConsumerInfo) (int, error) {
+	if sources, err := s.sources(ctx); err != nil || len(sources) == 1 {
+		return plain.NumAckPending, err
+	}
+	turns, err := s.consumerInfo(ctx, turnsPart)
+	if err != nil {
+		return 0, err
+	}
+	return plain.NumAckPending + turns.NumAckPending, nil
+}
+
+func (s *store) consumerInfo(ctx context.Context, p part) (*jetstream.ConsumerInfo, error) {
+	consumer, err := withRetry(ctx, func(ctx context.Context) (jetstream.Consumer, error) { return s.consumer(ctx, p) })
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +84,7 @@ func (s *store) consumerInfo(ctx context.Context) (*jetstream.ConsumerInfo, erro
 func (s *store) queueMissing(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	_, err := s.consumer(ctx)
+	_, err := s.consumer(ctx, tasksPart)
 	return errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrConsumerNotFound)
 }
 
@@ -180,6 +205,24 @@ type apiReply struct {
 		Hdrs, Data []byte
 		Time       time.Time
 	}
+
+	Config struct {
+		Replicas int `json:"num_replicas"`
+	}
+	State   jetstream.StreamState
+	Cluster struct{ Leader string }
+}
+
+// subjects returns a part's state according to its leader, with the first 100,000 of its
+// subjects that match filter.
+func (s *store) subjects(ctx context.Context, p part, filter string) (jetstream.StreamState, error) {
+	return withRetry(ctx, func(ctx context.Context) (jetstream.StreamState, error) {
+		reply, err := s.request(ctx, "STREAM.INFO", p, map[string]string{"subjects_filter": filter})
+		if err == nil && reply.Config.Replicas > 1 && reply.Cluster.Leader == "" {
+			err = errNoLeader
+		}
+		return reply.State, err
+	})
 }
 
 // request asks a part's leader, once.

@@ -71,7 +71,7 @@ func (f *Future[R]) Wait(ctx context.Context) (R, error) {
 }
 
 func (s *store) resultSubject(seq uint64) string {
-	return resultsPart.keyed(s.name, strconv.FormatUint(seq, 10))
+	return resultsPart.entry(s.name, strconv.FormatUint(seq, 10))
 }
 
 // putResult stores how a task ended, if a submitter asked.

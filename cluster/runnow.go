@@ -74,10 +74,10 @@ func (s *store) endBackOff(ctx context.Context, seq uint64) error {
 		if task == nil {
 			return ErrNotFound
 		}
-		if _, err := s.consumerInfo(ctx); err != nil { // for the time
+		if _, err := s.consumerInfo(ctx, tasksPart); err != nil { // for the time
 			return err
 		}
-		h, err := s.readHistory(ctx, keyOf(task))
+		h, err := s.readHistory(ctx, nameOf(task))
 		if err != nil || !s.resting(&h) {
 			return err
 		}
@@ -96,13 +96,16 @@ func (s *store) endBackOff(ctx context.Context, seq uint64) error {
 }
 
 func (s *store) wake(ctx context.Context, task *stored, h history) error {
-	reply := h.Reply
-	h.RetryAt, h.Reply = time.Time{}, ""
+	reply, turn := h.Reply, h.Turn
+	h.RetryAt, h.Reply, h.Turn = time.Time{}, "", 0
 	data, _ := json.Marshal(h) // it was read from JSON
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if _, err := s.js.Publish(ctx, historyPart.keyed(s.name, keyOf(task)), data, jetstream.WithExpectLastSequencePerSubject(h.seq)); err != nil {
+	if _, err := s.js.Publish(ctx, historyPart.entry(s.name, nameOf(task)), data, jetstream.WithExpectLastSequencePerSubject(h.seq)); err != nil {
 		return err
+	}
+	if key := s.keyOf(task); key != "" {
+		return s.replaceTurn(ctx, key, turn, resumed)
 	}
 	_, err := s.conn.RequestWithContext(ctx, reply, []byte(nakNow))
 	return err

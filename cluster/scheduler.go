@@ -25,6 +25,11 @@ const (
 	fullSweepEvery = 10 * time.Second
 )
 
+const (
+	mendEvery   = 5 * time.Second
+	longestMend = 30 * time.Second
+)
+
 var errClaimLost = errors.New("another worker is the scheduler")
 
 // A claim is the record by which one worker is the queue's scheduler. It is renewed
@@ -40,7 +45,7 @@ type claim struct {
 	seq uint64 // of the stored record, or 0
 }
 
-func (s *store) claimSubject() string { return indexPart.keyed(s.name, "scheduler") }
+func (s *store) claimSubject() string { return indexPart.entry(s.name, "scheduler") }
 
 func claimOf(msg *stored) (c claim) {
 	if msg != nil {
@@ -50,8 +55,8 @@ func claimOf(msg *stored) (c claim) {
 	return c
 }
 
-// A scheduler moves delayed tasks to the queue as they become due. Each worker has
-// one, and the one with the claim does the work. It holds one batch at a time.
+// A scheduler moves delayed tasks to the queue as they become due, and mends the turns of
+// keys. Each worker has one, and the one with the claim does the work. It holds one batch at a time.
 type scheduler struct {
 	store *store
 	id    string
@@ -64,6 +69,7 @@ type scheduler struct {
 
 	from      int64 // the second at which the next sweep starts
 	fullSweep time.Time
+	nextMend  time.Time
 }
 
 func runScheduler(ctx context.Context, s *store, log *slog.Logger) {
@@ -138,6 +144,9 @@ func (sc *scheduler) sweep(ctx context.Context) error {
 	if err := sc.write(context.WithoutCancel(ctx), sc.id, now.Unix()); err != nil {
 		return err
 	}
+	if err := sc.mend(ctx); err != nil {
+		return err
+	}
 	if now.Sub(sc.fullSweep) >= fullSweepEvery {
 		if err := errors.Join(sc.store.createOptional(ctx), sc.dropForwards(ctx)); err != nil {
 			return err
@@ -155,9 +164,22 @@ func (sc *scheduler) sweep(ctx context.Context) error {
 	return nil
 }
 
+// mend looks for keys that have no turn, every few seconds, or less often if that is slow.
+func (sc *scheduler) mend(ctx context.Context) error {
+	start := time.Now()
+	if !sc.store.keyed.isSet() || start.Before(sc.nextMend) {
+		return nil
+	}
+	if err := sc.store.mendTurns(ctx); err != nil {
+		return err
+	}
+	sc.nextMend = time.Now().Add(min(max(mendEvery, 50*time.Since(start)), longestMend))
+	return nil
+}
+
 // drainInOrder moves the tasks of the seconds that match pattern, earliest first.
 func (sc *scheduler) drainInOrder(ctx context.Context, pattern string) error {
-	filter := delayedPart.keyed(sc.store.name, pattern)
+	filter := delayedPart.entry(sc.store.name, pattern)
 	if strings.Contains(pattern, "*") {
 		if msg, err := sc.store.get(ctx, delayedPart, query{Seq: 1, Next: filter}); err != nil || msg == nil {
 			return err
@@ -176,6 +198,9 @@ func (sc *scheduler) drain(ctx context.Context, filter string) error {
 	for from, size, refusals := uint64(1), batchTasks, 0; ; {
 		if time.Since(sc.changed) >= time.Second {
 			if err := sc.write(context.WithoutCancel(ctx), sc.id, 0); err != nil {
+				return err
+			}
+			if err := sc.mend(ctx); err != nil { // the queue may be full of tasks that have no turn
 				return err
 			}
 		}
@@ -259,7 +284,7 @@ func (sc *scheduler) dropForwards(ctx context.Context) error {
 		return err
 	}
 	if c.Index > 0 {
-		if err := s.purge(ctx, indexPart, indexPart.keyed(s.name, "moved.*"), c.Index); err != nil {
+		if err := s.purge(ctx, indexPart, indexPart.entry(s.name, "moved.*"), c.Index); err != nil {
 			return err
 		}
 	}

@@ -53,12 +53,16 @@ func (s *store) status(ctx context.Context) (status snapshot, err error) {
 			return status, err
 		}
 	}
-	consumer, err := s.consumerInfo(ctx)
+	consumer, err := s.consumerInfo(ctx, tasksPart)
 	if err != nil {
 		return status, err
 	}
 	tasks, delayed := infos[tasksPart], infos[delayedPart]
-	taken := min(consumer.NumAckPending, int(tasks.State.Msgs))
+	taken, err := s.taken(ctx, consumer)
+	if err != nil {
+		return status, err
+	}
+	taken = min(taken, int(tasks.State.Msgs))
 	status.Status = Status{
 		Capacity: capacityOf(&tasks.Config),
 		Replicas: tasks.Config.Replicas,
@@ -78,6 +82,12 @@ func (s *store) status(ctx context.Context) (status snapshot, err error) {
 		next, err := s.get(ctx, tasksPart, query{Seq: consumer.Delivered.Stream + 1, Next: tasksPart.subject(s.name)})
 		if err != nil {
 			return status, err
+		}
+		if next == nil && s.keyed.isSet() {
+			// The first of a key may be taken, but those behind it wait for as long as it does.
+			if next, err = s.get(ctx, tasksPart, query{Seq: 1, Next: keyedSubject(s.name, everyKey)}); err != nil {
+				return status, err
+			}
 		}
 		if next != nil {
 			status.oldestQueued = next.Time

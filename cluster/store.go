@@ -31,6 +31,7 @@ type store struct {
 	clock       clock
 	lease       atomic.Int64 // a time.Duration, as last read
 	replicated  atomic.Bool  // the queue has been seen to have replicas
+	keyed       latch        // the queue has been seen to have keys
 	hasOptional atomic.Bool  // the parts that are created on demand are known to exist
 }
 
@@ -60,7 +61,7 @@ func openStore(ctx context.Context, conn *nats.Conn, name string, c *config) (*s
 	if size, least := conn.MaxPayload(), int64(2*deadHeaderRoom); size < least {
 		return nil, fmt.Errorf("the server's max_payload is %d, want at least %d", size, least)
 	}
-	s := &store{name: name, conn: conn, js: js, apiPrefix: c.apiPrefix}
+	s := &store{name: name, conn: conn, js: js, apiPrefix: c.apiPrefix, keyed: newLatch()}
 	tasks, err := s.openPart(ctx, tasksPart, c)
 	if err != nil {
 		return nil, err
@@ -75,7 +76,7 @@ func openStore(ctx context.Context, conn *nats.Conn, name string, c *config) (*s
 		}
 		s.modernize(ctx, p, got)
 	}
-	return s, s.openConsumer(ctx, c)
+	return s, s.openConsumer(ctx, tasksPart, c)
 }
 
 // sharedBy returns the settings that the other parts take from the tasks' stream.
@@ -162,7 +163,7 @@ func (s *store) wantsAtomic(p part) bool { return p == tasksPart && !s.serverBef
 // them. The queue works without either, so it asks only once.
 func (s *store) modernize(ctx context.Context, p part, got *jetstream.StreamInfo) {
 	want := got.Config
-	want.AllowDirect = want.AllowDirect || p != historyPart
+	want.AllowDirect = want.AllowDirect || p.direct()
 	want.AllowAtomicPublish = want.AllowAtomicPublish || s.wantsAtomic(p)
 	if want.AllowDirect != got.Config.AllowDirect || want.AllowAtomicPublish != got.Config.AllowAtomicPublish {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -179,15 +180,19 @@ func (s *store) modernize(ctx context.Context, p part, got *jetstream.StreamInfo
 	}
 }
 
-func (s *store) openConsumer(ctx context.Context, c *config) error {
+func (s *store) openConsumer(ctx context.Context, p part, c *config) error {
+	want := consumerConfig(c)
+	if p == tasksPart && s.keyed.isSet() {
+		want.FilterSubject = p.subject(s.name)
+	}
 	consumer, err := withRetry(ctx, func(ctx context.Context) (jetstream.Consumer, error) {
-		consumer, err := s.consumer(ctx)
+		consumer, err := s.consumer(ctx, p)
 		if !errors.Is(err, jetstream.ErrConsumerNotFound) {
 			return consumer, err
 		}
-		consumer, err = s.js.CreateConsumer(ctx, tasksPart.stream(s.name), consumerConfig(c))
+		consumer, err = s.js.CreateConsumer(ctx, p.stream(s.name), want)
 		if errors.Is(err, jetstream.ErrConsumerExists) {
-			return s.consumer(ctx)
+			return s.consumer(ctx, p)
 		}
 		return consumer, err
 	})
@@ -197,7 +202,7 @@ func (s *store) openConsumer(ctx context.Context, c *config) error {
 	s.clock.set(consumer.CachedInfo().TimeStamp, time.Time{})
 	got := &consumer.CachedInfo().Config
 	s.lease.Store(int64(got.AckWait))
-	return checkConsumer(got, c)
+	return checkConsumer(got, &want, c)
 }
 
 // serverBefore reports whether the connected server is older than a version.

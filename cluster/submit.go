@@ -110,7 +110,7 @@ func (q *Queue[T]) Enqueue(ctx context.Context, task T, opts ...TaskOption) (han
 // was at fault, no later one was sent; after any other error some may be stored.
 //
 // NATS 2.12 and later store several hundred tasks with one sync. Tasks are stored in order, except that later ones may overtake one that meets a
-// full queue or an outage.
+// full queue or an outage. The tasks of one key keep their order.
 func (q *Queue[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) {
 	for n < len(tasks) {
 		batch, refused := q.encodeBatch(ctx, tasks[n:])
@@ -172,6 +172,9 @@ func (q *Queue[T]) encode(ctx context.Context, task T, c taskConfig) (*outgoing,
 	}
 	m := q.store.message(tasksPart, id, headers, data)
 	m.named = named
+	if q.key != nil {
+		q.store.address(m, hashOf(q.key(task)))
+	}
 	return m, nil
 }
 

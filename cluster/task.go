@@ -119,37 +119,43 @@ func (q *Queue[T]) Tasks(ctx context.Context) iter.Seq2[Task, error] {
 }
 
 func (s *store) eachTask(ctx context.Context, yield func(Task) bool) error {
-	consumer, err := s.consumerInfo(ctx)
+	consumer, err := s.consumerInfo(ctx, tasksPart)
+	if err != nil {
+		return err
+	}
+	pending, err := s.taken(ctx, consumer)
 	if err != nil {
 		return err
 	}
 	var roll roll
-	if consumer.NumAckPending > 0 {
+	if pending > 0 {
 		if roll, err = s.callRoll(ctx); err != nil {
 			return err
 		}
 	}
-	for msg, err := range s.scan(ctx, tasksPart, tasksPart.subject(s.name)) {
+	for msg, err := range s.scan(ctx, tasksPart, "workpool."+s.name+".>") {
 		if err != nil {
 			return err
 		}
 		var h history
-		taken := msg.Sequence <= consumer.Delivered.Stream
-		if taken {
-			if h, err = s.readHistory(ctx, keyOf(msg)); err != nil {
+		keyed := s.keyOf(msg) != ""
+		delivered := !keyed && msg.Sequence <= consumer.Delivered.Stream
+		if delivered || keyed {
+			if h, err = s.readHistory(ctx, nameOf(msg)); err != nil {
 				return err
 			}
 		}
 		task := taskOf(s.name, msg, &h)
-		task.Taken = taken
-		if since := roll[msg.Sequence]; !since.IsZero() && task.Start.IsZero() {
-			task.Taken, task.Running, task.Since = true, true, since
+		started, held := roll[msg.Sequence]
+		task.Taken = delivered || held || h.seq != 0
+		if !started.IsZero() && task.Start.IsZero() {
+			task.Running, task.Since = true, started
 		}
 		if !yield(task) {
 			return nil
 		}
 	}
-	for msg, err := range s.scan(ctx, delayedPart, delayedPart.keyed(s.name, ">")) {
+	for msg, err := range s.scan(ctx, delayedPart, delayedPart.entry(s.name, ">")) {
 		if err != nil {
 			return err
 		}

@@ -38,7 +38,7 @@ func (s *store) empty(ctx context.Context) (bool, error) {
 // reap deletes the tasks that are acknowledged and still stored. A lone server leaves
 // them for good if its disk was full at the time, whereas a cluster does this itself.
 func (s *store) reap(ctx context.Context) error {
-	consumer, err := s.consumerInfo(ctx)
+	consumer, err := s.consumerInfo(ctx, tasksPart)
 	if err != nil {
 		return err
 	}

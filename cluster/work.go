@@ -79,6 +79,7 @@ func (q *Queue[T]) work(ctx context.Context, pool *workpool.Pool, handle func(ct
 	_, isJSON := q.codec.(jsonCodec[T])
 	w := &worker{
 		store:  q.store,
+		source: tasksPart,
 		config: &q.config,
 		log:    q.config.logger.With("queue", q.store.name),
 		pool:   pool,

@@ -8,7 +8,8 @@ import (
 	"github.com/workpool/workpool"
 )
 
-// A worker is one call of Work or Serve. These words have one meaning each:
+// A worker is one call of Work or Serve, or the part of it for tasks with keys. These words
+// have one meaning each:
 //
 //	delivery   one hand-out of a task by the servers, under a lease
 //	attempt    one run of the handler
@@ -17,18 +18,21 @@ import (
 //	recall     take a task out of the pool's queue, in order to release it
 //	history    the stored record of a task's failures and crashes
 //	suspect    a task that was running in repeated crashes, and so runs on trial
+//	turn       the right to run a key's tasks, which is delivered in their stead
 //	part       one of the queue's streams
 //
 // A task passes through these files:
 //
 //	pull.go, window.go   ask for it
 //	intake.go            holds it, and lease.go renews its lease
+//	turn.go              reads it, if it has a key
 //	attempt.go           reads its history, if it has been delivered before
 //	dispatch.go          hands it to the pool
 //	attempt.go           runs it
 //	outcome.go           stores how it ended, and acks or naks it
 type worker struct {
 	store  *store
+	source part // the tasks, or the turns of keys
 	config *config
 	log    *slog.Logger
 	pool   *workpool.Pool
@@ -56,15 +60,21 @@ func (w *worker) run(ctx context.Context) (err error) {
 	w.poolClosed, closePool = context.WithCancelCause(workCtx)
 	defer closePool(nil)
 
-	w.intake = intake{store: w.store, values: workCtx, helpers: &helpers, load: w.load, fail: w.stop, limit: w.pool.Stats().Limit}
+	w.intake = intake{
+		store: w.store, source: w.source, values: workCtx, helpers: &helpers, load: w.load, fail: w.stop,
+		limit: w.pool.Stats().Limit, limited: w.config.limit != nil,
+	}
 	if err := w.intake.start(); err != nil {
 		return err
 	}
 	helpers.Go(func() { w.dispatch(workCtx) })
 	helpers.Go(func() { w.watch(workCtx, closePool) })
-	helpers.Go(func() { w.noticeDeletion(w.stopping) })
-	helpers.Go(func() { w.refresh(w.stopping) })
-	helpers.Go(func() { runScheduler(w.stopping, w.store, w.log) })
+	if w.source == tasksPart {
+		helpers.Go(func() { w.noticeDeletion(w.stopping) })
+		helpers.Go(func() { w.refresh(w.stopping) })
+		helpers.Go(func() { runScheduler(w.stopping, w.store, w.log) })
+		helpers.Go(w.workKeys)
+	}
 
 	<-w.stopping.Done()
 	if ctx.Err() == nil {
@@ -74,4 +84,14 @@ func (w *worker) run(ctx context.Context) (err error) {
 		w.log.Warn("workpool: finished tasks may run again, and released ones wait for their lease", "error", unconfirmed)
 	}
 	return err
+}
+
+// workKeys runs a second worker, on the turns of keys, once the queue has any.
+func (w *worker) workKeys() {
+	select {
+	case <-w.stopping.Done():
+	case <-w.store.keyed.done:
+		second := &worker{store: w.store, source: turnsPart, config: w.config, log: w.log, pool: w.pool, handle: w.handle}
+		w.stop(second.run(w.stopping))
+	}
 }

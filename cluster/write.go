@@ -30,6 +30,7 @@ var errPending = &jetstream.APIError{Code: 409, ErrorCode: codeIDInFlight, Descr
 // The id of a cancelled task is spent too.
 type outgoing struct {
 	*nats.Msg
+	key     keyHash   // if it is for the tasks' stream, and has one
 	named   bool      // its id is the user's
 	delayed bool      // it is for the delayed tasks
 	refused bool      // for want of room, under its present id
@@ -90,6 +91,9 @@ func (s *store) put(ctx context.Context, m *outgoing) error {
 			m.nextID()
 		}
 	})
+	if err == nil {
+		s.ring(m.key)
+	}
 	return err
 }
 

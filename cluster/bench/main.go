@@ -1,7 +1,7 @@
 // Command bench measures package cluster against servers that it starts on
 // loopback.
 //
-//	go run ./bench [-rounds 5] [-postgres URLS] [throughput] [scaling] [memory] [delayed] [crash]
+//	go run ./bench [-rounds 5] [-postgres URLS] [throughput] [scaling] [memory] [delayed] [crash] [keys] [limit]
 package main
 
 import (
@@ -21,13 +21,13 @@ import (
 
 var (
 	rounds   = flag.Int("rounds", 5, "how many times to measure each contender")
-	only     = flag.String("servers", "", "measure throughput only on these: one, synced or three")
+	only     = flag.String("servers", "", "measure throughput, keys and limit only on these: one, synced or three")
 	postgres = flag.String("postgres", os.Getenv("WORKPOOL_POSTGRES_URL"),
 		"throwaway PostgreSQL servers for River, separated by spaces; each is matched with the NATS that syncs as it does")
 )
 
 func main() {
-	rig.Main(map[string]rig.Role{"sleeper": sleeper, "weigher": weigher, "deliverer": deliverer})
+	rig.Main(map[string]rig.Role{"sleeper": sleeper, "weigher": weigher, "deliverer": deliverer, "caller": caller})
 	log.SetFlags(0)
 	flag.Parse()
 	if err := run(flag.Args()); err != nil {
@@ -37,17 +37,17 @@ func main() {
 
 func run(names []string) error {
 	benchmarks := map[string]func(context.Context, *tabwriter.Writer) error{
-		"throughput": throughput, "scaling": scaling, "memory": memory, "delayed": delayed, "crash": crash,
+		"throughput": throughput, "scaling": scaling, "memory": memory, "delayed": delayed, "crash": crash, "keys": keys, "limit": limit,
 	}
 	if len(names) == 0 {
-		names = []string{"throughput", "scaling", "memory", "delayed", "crash"}
+		names = []string{"throughput", "scaling", "memory", "delayed", "crash", "keys", "limit"}
 	}
 	if *rounds < 1 {
 		return fmt.Errorf("rounds is %d, want at least 1", *rounds)
 	}
 	for _, name := range names {
 		if benchmarks[name] == nil {
-			return fmt.Errorf("benchmark is %q, want throughput, scaling, memory, delayed or crash", name)
+			return fmt.Errorf("benchmark is %q, want throughput, scaling, memory, delayed, crash, keys or limit", name)
 		}
 	}
 	fmt.Printf("%s %s/%s, %d cores; medians of %d rounds, with their range\n",

@@ -57,7 +57,7 @@ func (s *site) workpool(ctx context.Context, name string) (contender, error) {
 
 // throughput drains a backlog of empty tasks. workpool and the loops read the same stream
 // through the same consumer, decode JSON, and acknowledge each task after it has run.
-// Where River has a server, submits and latency are measured too.
+// Submits and latency are measured too, beside River where it has a server.
 func throughput(ctx context.Context, table *tabwriter.Writer) error {
 	rivers, closeRivers, err := openRivers(ctx, strings.Fields(*postgres))
 	defer closeRivers()
@@ -65,6 +65,11 @@ func throughput(ctx context.Context, table *tabwriter.Writer) error {
 		return err
 	}
 	fmt.Fprintln(table, "servers\tmeasure\tcontender\tmedian (range)\tworkpool's, as a share")
+	return eachSite(func(s *site, tasks int) error { return s.compare(ctx, table, tasks, rivers[s.durability]) })
+}
+
+// eachSite calls use with each way to run the servers, and a backlog that suits it.
+func eachSite(use func(s *site, tasks int) error) error {
 	for _, c := range []struct {
 		durability
 		tasks int
@@ -72,7 +77,7 @@ func throughput(ctx context.Context, table *tabwriter.Writer) error {
 		if *only != "" && *only != c.key {
 			continue
 		}
-		if err := c.with(func(s *site) error { return s.compare(ctx, table, c.tasks, rivers[c.durability]) }); err != nil {
+		if err := c.with(func(s *site) error { return use(s, c.tasks) }); err != nil {
 			return err
 		}
 	}
@@ -99,7 +104,7 @@ func (s *site) compare(ctx context.Context, table *tabwriter.Writer, tasks int, 
 	loops := []contender{s.consumeLoop(ours, 500, 0), s.consumeLoop(ours, 4000, 0), s.consumeLoop(ours, 4000, throughputLimit)}
 	pair := append([]contender{ours}, river...)
 	err = rows("drained/s", append(pair, loops...), func(c contender) (float64, error) { return c.drainRate(ctx, tasks) })
-	if err != nil || len(river) == 0 {
+	if err != nil {
 		return err
 	}
 	return errors.Join(

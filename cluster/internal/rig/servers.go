@@ -170,6 +170,9 @@ func (s *Servers) Kill(i int) {
 	}
 }
 
+// Freeze is [Process.Freeze] for server i.
+func (s *Servers) Freeze(i int) (thaw func() error, err error) { return s.running[i].Freeze() }
+
 // KillAll ends every server with SIGKILL.
 func (s *Servers) KillAll() {
 	for i := range s.running {
