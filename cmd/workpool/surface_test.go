@@ -158,14 +158,23 @@ func (s surface) queueOutputs() {
 	s.must(err)
 	defer server.Close()
 	s.fillQueues(server)
-	for _, args := range [][]string{
-		{"status"}, {"list", "dead"}, {"retry", "dead", "1"}, {"purge", "dead", "--all"},
-		{"tasks", "waiting"}, {"cancel", "waiting", "1", "d1"},
-		{"pause", "waiting"}, {"resume", "waiting"}, {"update", "waiting", "--capacity=9"},
-	} {
+	record := func(args ...string) {
 		printed, _ := workpool(s.t, s.t.TempDir(), 0, append([]string{"queue", "--json", "--url", server.URL()}, args...)...)
 		s.jsonText("queue "+args[0]+" --json", printed)
 	}
+	for _, args := range [][]string{
+		{"status"}, {"list", "dead"}, {"retry", "dead", "1"}, {"purge", "dead", "--all"},
+		{"tasks", "waiting"}, {"run", "waiting", "1"}, {"cancel", "waiting", "1", "d1"},
+		{"pause", "waiting"}, {"resume", "waiting"}, {"update", "waiting", "--capacity=9"}, {"delete", "waiting"},
+	} {
+		record(args...)
+	}
+	limit, err := cluster.OpenLimit(s.t.Context(), server.Conn(), "partner", 1)
+	s.must(err)
+	s.must(limit.Do(s.t.Context(), func(context.Context) error {
+		record("limit", "partner")
+		return nil
+	}))
 }
 
 type verbatim struct{}
@@ -187,11 +196,11 @@ func (s surface) fillQueues(server *embedded.Server) {
 	q, err := cluster.Open[string](ctx, server.Conn(), "dead", cluster.WithCodec(verbatim{}), cluster.WithCapacity(2),
 		cluster.WithAttempts(1), cluster.WithLogger(slog.New(slog.DiscardHandler)))
 	s.must(err)
-	pool, err := library.New(1)
+	pool, err := library.New(1, library.WithErrorHandler(func(error) {}))
 	s.must(err)
 	defer pool.Close()
 	ended := make(chan error, 1)
-	go func() { ended <- q.Work(ctx, pool, func(context.Context, string) error { return errors.New("no") }) }()
+	go func() { ended <- q.Work(ctx, pool, func(context.Context, string) error { panic("no") }) }()
 	_, _, err = q.Enqueue(ctx, "text", header)
 	s.must(errors.Join(err, q.Submit(ctx, "\xff"), q.Wait(ctx)))
 	stop()

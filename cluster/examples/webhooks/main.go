@@ -5,6 +5,7 @@
 //	curl -i localhost:8080/hooks/orders -H 'Idempotency-Key: order-17' -d '{"paid":true}'
 //
 // It has no authentication, and so listens on loopback. Its routes are in api.go.
+// Hooks may also come from a SQL transaction, in outbox.go, or a schedule, in schedule.go.
 package main
 
 import (
@@ -18,6 +19,7 @@ import (
 	"net/url"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 	"time"
 
@@ -37,7 +39,10 @@ type hook struct {
 	Body  []byte
 }
 
-var propagator = propagation.TraceContext{}
+var (
+	propagator  = propagation.TraceContext{}
+	jsonContent = cluster.WithHeader("Content-Type", "application/json")
+)
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -53,6 +58,8 @@ func run(ctx context.Context, args []string) error {
 	listen := flags.String("listen", "127.0.0.1:8080", "the address of the API")
 	natsAddress := flags.String("nats", "127.0.0.1:4222", "the address for \"workpool queue --url\"")
 	to := flags.String("to", "", "the receiver's URL; a hook goes to its topic under it")
+	database := flags.String("outbox", "", "a SQLite file, whose table \"outbox\" has hooks to send")
+	heartbeat := flags.String("heartbeat", "", "when to send the hook \"heartbeat\", as in \"*/5 * * * *\"")
 	_ = flags.Parse(args) // it exits on an error
 	receiver, err := url.Parse(*to)
 	if err != nil || receiver.Host == "" {
@@ -92,13 +99,35 @@ func run(ctx context.Context, args []string) error {
 	if _, err := prom.RegisterQueue(registry, q); err != nil {
 		return err
 	}
+
+	ctx, stop := context.WithCancel(ctx)
+	var sources sync.WaitGroup
+	defer sources.Wait()
+	defer stop()
+	if *database != "" {
+		box, err := openOutbox(ctx, *database, q)
+		if err != nil {
+			return err
+		}
+		sources.Go(func() {
+			defer box.db.Close()
+			box.relay(ctx)
+		})
+	}
+	if *heartbeat != "" {
+		schedule, err := parseSchedule(*heartbeat)
+		if err != nil {
+			return err
+		}
+		sources.Go(func() { keepSchedule(ctx, q, schedule) })
+	}
+
 	listener, err := net.Listen("tcp", *listen)
 	if err != nil {
 		return err
 	}
 	fmt.Printf("listening at http://%s\n", listener.Addr())
 
-	ctx, stop := context.WithCancel(ctx)
 	web := &http.Server{Handler: api{q}.routes(registry), ReadTimeout: time.Minute}
 	served := make(chan error, 1)
 	go func() {

@@ -30,13 +30,15 @@ func (o *options) purge() *cobra.Command {
 
 func (o *options) command(c change) *cobra.Command {
 	var all bool
+	var cause string
 	cmd := &cobra.Command{
-		Use:   c.verb + " QUEUE {SEQ... | --all}",
+		Use:   c.verb + " QUEUE {SEQ... | --all | --cause TEXT}",
 		Short: c.summary,
 		Long:  c.summary + ".\nSEQ is a dead letter's number, as \"queue list\" shows it.",
 		Args: noURLs(func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 || all == (len(args) > 1) {
-				return errors.New(c.verb + " takes a queue's name, and either the numbers of dead letters or --all")
+			ways := slices.DeleteFunc([]bool{len(args) > 1, all, cause != ""}, func(given bool) bool { return !given })
+			if len(args) == 0 || len(ways) != 1 {
+				return errors.New(c.verb + " takes a queue's name, and either the numbers of dead letters, --cause with some text, or --all")
 			}
 			return nil
 		}),
@@ -47,7 +49,7 @@ func (o *options) command(c change) *cobra.Command {
 				return err
 			}
 			return o.withQueue(cmd.Context(), args[0], func(q *queue) error {
-				n, err := c.applyTo(cmd.Context(), q, seqs)
+				n, err := c.applyTo(cmd.Context(), q, seqs, cause)
 				if errors.Is(err, workpool.ErrFull) {
 					err = fmt.Errorf("queue %q is full, so the rest stay dead letters", args[0])
 				}
@@ -61,6 +63,7 @@ func (o *options) command(c change) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&all, "all", false, c.verb+" every dead letter that there is now")
+	cmd.Flags().StringVar(&cause, "cause", "", c.verb+" the dead letters whose cause contains this `text`")
 	return cmd
 }
 
@@ -76,15 +79,17 @@ func parseSeqs(args []string) (seqs []uint64, err error) {
 	return slices.Compact(seqs), nil
 }
 
-// applyTo changes the dead letters seqs, or all if there are none, up to the first
-// error.
-func (c change) applyTo(ctx context.Context, q *queue, seqs []uint64) (n int, err error) {
+// applyTo changes the dead letters seqs, or if there are none, those whose cause contains
+// some text. It stops at the first error.
+func (c change) applyTo(ctx context.Context, q *queue, seqs []uint64, cause string) (n int, err error) {
 	if len(seqs) == 0 {
 		for letter, err := range q.DeadLetters(ctx) {
 			if err != nil {
 				return 0, err
 			}
-			seqs = append(seqs, letter.Seq)
+			if strings.Contains(letter.Cause, cause) {
+				seqs = append(seqs, letter.Seq)
+			}
 		}
 	}
 	for i, seq := range seqs {

@@ -14,6 +14,7 @@ type deadLetter struct {
 	Seq       uint64            `json:"seq"`
 	ID        string            `json:"id"`
 	Cause     string            `json:"cause"`
+	Stack     string            `json:"stack,omitempty"`
 	Attempts  int               `json:"attempts"`
 	Submitted time.Time         `json:"submitted"`
 	Died      time.Time         `json:"died"`
@@ -28,7 +29,7 @@ var letterListing = listing[cluster.DeadLetter, deadLetter]{
 		return fmt.Sprintf("%d\t%s\t%d\t%s\t%s\t%s", l.Seq, timeCell(l.Died), l.Attempts, cell(l.ID, 24), cell(string(l.Data), 40), cell(l.Cause, 100))
 	},
 	object: func(l cluster.DeadLetter) deadLetter {
-		return deadLetter{l.Seq, l.ID, l.Cause, l.Attempts, l.Submitted, l.Died, l.Headers, payloadOf(l.Data)}
+		return deadLetter{l.Seq, l.ID, l.Cause, l.Stack, l.Attempts, l.Submitted, l.Died, l.Headers, payloadOf(l.Data)}
 	},
 }
 
@@ -37,7 +38,7 @@ func (o *options) list() *cobra.Command {
 		Use:   "list QUEUE",
 		Short: "List a queue's dead letters, oldest first",
 		Long: `List shows a queue's dead letters, oldest first. The table shortens what is long;
---json has it all. "queue tasks" shows the unfinished tasks.`,
+--json has it all, and a panic's stack. "queue tasks" shows the unfinished tasks.`,
 		Args: noURLs(func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New(`list takes one queue's name, and shows its dead letters; "queue status" lists the queues`)

@@ -34,7 +34,8 @@ running, name its directory with --dir.`,
   workpool queue tasks emails --limit 20 --dir data
   workpool queue update emails --capacity 50000 --dir data
   workpool queue list emails --dir data --json
-  workpool queue retry emails 3 4 --dir data`,
+  workpool queue retry emails --cause 503 --dir data
+  workpool queue limit partner --size 10 --url nats://localhost:4222`,
 		Args: noURLs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
@@ -46,7 +47,8 @@ running, name its directory with --dir.`,
 		}
 		return hideCredentials(err)
 	})
-	cmd.AddCommand(o.status(), o.tasks(), o.cancel(), o.pause(), o.resume(), o.update(), o.list(), o.retry(), o.purge())
+	cmd.AddCommand(o.status(), o.tasks(), o.cancel(), o.run(), o.pause(), o.resume(), o.update(), o.delete(),
+		o.list(), o.retry(), o.purge(), o.limit())
 	return cmd
 }
 

@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 
 	"github.com/workpool/workpool"
 	"github.com/workpool/workpool/cluster"
@@ -139,13 +140,13 @@ func TestTasksAreListedAndCancelled(t *testing.T) {
 	if err := errors.Join(err, q.Submit(t.Context(), nasty)); err != nil {
 		t.Fatal(err)
 	}
-	expect(t, `^HANDLE +STATE +SUBMITTED +START +FAILURES +CRASHES +ID +TASK +CAUSE\n1 +queued +\S+Z +- +0 +0 .* mailbox *\n`+
-		`d1 +delayed +\S+Z +2200-01-02T03:04:05Z .* later *\n$`, "tasks", "idle")
-	expect(t, `^\[\n{"handle":"1",.*}\n\]\n$`, "tasks", "idle", "--limit", "1", "--json")
-	expect(t, `{"handle":"d1","id":"\w+","state":"delayed",.*"headers":{"a":"b"},"data":"later"}`, "tasks", "idle", "--json")
+	expect(t, `^HANDLE +STATE +SINCE +SUBMITTED +START +FAILURES +CRASHES +ID +TASK +CAUSE\nidle:1 +queued +\S+Z +\S+Z +- +0 +0 .* mailbox *\n`+
+		`idle:d1 +delayed +\S+Z +\S+Z +2200-01-02T03:04:05Z .* later *\n$`, "tasks", "idle")
+	expect(t, `^\[\n{"handle":"idle:1",.*}\n\]\n$`, "tasks", "idle", "--limit", "1", "--json")
+	expect(t, `{"handle":"idle:d1","id":"\w+","state":"delayed",.*"headers":{"a":"b"},"data":"later"}`, "tasks", "idle", "--json")
 
 	expect(t, `^Cancelled 1 task.\nerror: .*task "7": not found$`, "cancel", "idle", "7", "d1", "d1")
-	expect(t, `^{"cancelled":1,"stopped":1}\n$`, "cancel", "idle", "1", "--json")
+	expect(t, `^{"cancelled":1,"stopped":1}\n$`, "cancel", "idle", "idle:1", "--json")
 	expect(t, `^\[\]\n$`, "tasks", "idle", "--json")
 }
 
@@ -156,7 +157,67 @@ func TestPauseAndSettingsOutlastTheServer(t *testing.T) {
 	expect(t, `"capacity":7,.*"lease_seconds":5,.*"paused":true`, "update", "idle", "--capacity", "7", "--lease", "5s", "--json", "--dir", dir)
 	expect(t, `"capacity":7,.*"lease_seconds":5,.*"paused":false`, "resume", "idle", "--json", "--dir", dir)
 	expect(t, ` unbounded +1 +5s `, "update", "idle", "--capacity", "unbounded", "--dir", dir)
+	expect(t, `error: .*non-clustered`, "update", "idle", "--replicas", "3", "--dir", dir)
 	expect(t, `error: .*lease is 0s`, "update", "idle", "--lease", "0", "--dir", dir)
+}
+
+func TestDeadLettersArePickedByCauseAndAQueueIsDeleted(t *testing.T) {
+	t.Setenv("NATS_URL", start(t, t.TempDir()).URL())
+	expect(t, `^Retried 0 dead letters.\n$`, "retry", "emails", "--cause", "503")
+	expect(t, `^Retried 2 dead letters.\nerror: .* is full`, "retry", "emails", "--cause", "mailbox")
+	expect(t, `^Deleted queue "emails".\n$`, "delete", "emails")
+	expect(t, `^error: .*"emails": not found`, "delete", "emails")
+	expect(t, `^\[{"name":"idle",[^{]*$`, "status", "--json")
+}
+
+func TestTaskIsRunNowAndListedAsRunningUnderALimit(t *testing.T) {
+	server := start(t, t.TempDir())
+	t.Setenv("NATS_URL", server.URL())
+	ctx, stop := context.WithCancel(t.Context())
+	limit := must(cluster.OpenLimit(ctx, server.Conn(), "partner", 5))
+	q := must(cluster.Open[string](ctx, server.Conn(), "idle", cluster.WithLimit(limit)))
+	if _, _, err := q.Enqueue(ctx, "later", cluster.WithStart(time.Now().Add(time.Hour))); err != nil {
+		t.Fatal(err)
+	}
+	pool := must(workpool.New(1))
+	defer pool.Close()
+	started, ended := make(chan struct{}), make(chan error)
+	go func() {
+		ended <- q.Work(ctx, pool, func(context.Context, string) error {
+			close(started)
+			<-ctx.Done()
+			return nil
+		})
+	}()
+	expect(t, `^Made 1 task due.\nerror: .*not a handle of this queue$`, "run", "idle", "idle:d1", "emails:1")
+	<-started
+	for tries := 0; !strings.Contains(run(t, "tasks", "idle"), " running "); tries++ { // a busy machine may answer late
+		if tries == 100 {
+			t.Fatal("the task is not listed as running")
+		}
+	}
+	expect(t, `^Limit "partner" has 2 places, with 1 held. .*\nPROCESS +PLACES +WAITING\n\S+/\d+ +1 +0\n$`, "limit", "partner", "--size", "2")
+	expect(t, `^error: .*limit "typo": not found`, "limit", "typo")
+	stop()
+	if err := <-ended; err != nil {
+		t.Fatal(err)
+	}
+}
+
+// A connection that may not ask about one queue hears nothing of it, as when its servers are down.
+func TestStatusShowsTheRestWhenOneQueueDoesNotAnswer(t *testing.T) {
+	deny := &server.Permissions{Publish: &server.SubjectPermission{Deny: []string{"$JS.API.STREAM.INFO.workpool-dead-away"}}}
+	srv := must(server.NewServer(&server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: t.TempDir(), AuthTimeout: 60,
+		Users: []*server.User{{Username: "app", Password: "a"}, {Username: "operator", Password: "o", Permissions: deny}},
+	}))
+	srv.Start()
+	defer srv.Shutdown()
+	conn := must(nats.Connect(srv.ClientURL(), nats.UserInfo("app", "a"), nats.Timeout(time.Minute)))
+	defer conn.Close()
+	must(cluster.Open[int](t.Context(), conn, "away"))
+	must(cluster.Open[int](t.Context(), conn, "here"))
+	expect(t, `^QUEUE .*\nhere .*\nerror: queue "away" did not answer in 5s`, "status", "--url", "nats://operator:o@"+srv.Addr().String())
 }
 
 func TestDomainIsUsed(t *testing.T) {
@@ -179,10 +240,12 @@ func TestBadArguments(t *testing.T) {
 	expect(t, `error: list takes one queue's name.* "queue status" lists the queues`, "list")
 	expect(t, `error: .* either the numbers .* or --all`, "purge", "emails")
 	expect(t, `error: .* either the numbers .* or --all`, "purge", "emails", "1", "--all")
+	expect(t, `error: .* either the numbers .* or --all`, "purge", "emails", "--cause", "")
+	expect(t, `error: .* either the numbers .* or --all`, "purge", "emails", "--cause", "a", "--all")
 	expect(t, `error: "x" is not a dead letter's number`, "retry", "emails", "1", "x")
 	expect(t, `error: cancel takes a queue's name, and handles`, "cancel", "emails")
 	expect(t, `error: pause takes one queue's name`, "pause")
-	expect(t, `error: update takes --capacity, --lease or both`, "update", "emails")
+	expect(t, `error: update takes at least one of`, "update", "emails")
 	expect(t, `error: --capacity is "many"`, "update", "emails", "--capacity", "many")
 	expect(t, `error: give --domain or --api-prefix`, "status", "--domain", "a", "--api-prefix", "b")
 	expect(t, `error: give --dir or --url, not both`, "status", "--url", "127.0.0.1:0", "--dir", missing)
@@ -205,15 +268,15 @@ func TestCredentialsAreUsedAndNeverPrinted(t *testing.T) {
 	expect(t, `^There are no queues.\n$`, "status", "--url", "nats://ann:s3cret%2F@"+host)
 
 	for want, args := range map[string][]string{
-		"Authorization Violation": {"status", "--url", "nats://s3cret@" + host},
-		"connecting to " + host:   {"status", "--url", "ann:s3cret@" + host},
-		"malformed":               {"status", "--url", "nats://ann:s3cret/@" + host},
-		"percent-encoded":         {"status", "--url", "nats://" + host + ",s3cret@" + host},
-		"goes after --url":        {"status", "nats://s3cret@" + host},
-		"unknown shorthand":       {"status", "-url=nats://s3cret@" + host},
-		"no server's data":        {"status", "--dir", "nats://s3cret@" + host},
-		"missing.creds":           {"status", "--url", host, "--creds", "missing.creds"},
-		"missing.pem":             {"status", "--url", host, "--tls-ca", "missing.pem"},
+		"Authorization Violation":                            {"status", "--url", "nats://s3cret@" + host},
+		"connecting to " + host:                              {"status", "--url", "ann:s3cret@" + host},
+		"malformed, want nats://[user:password@]host[:port]": {"status", "--url", "nats://ann:s3cret/@" + host},
+		"percent-encoded":                                    {"status", "--url", "nats://" + host + ",s3cret@" + host},
+		"goes after --url":                                   {"status", "nats://s3cret@" + host},
+		"unknown shorthand":                                  {"status", "-url=nats://s3cret@" + host},
+		"no server's data":                                   {"status", "--dir", "nats://s3cret@" + host},
+		"missing.creds":                                      {"status", "--url", host, "--creds", "missing.creds"},
+		"missing.pem":                                        {"status", "--url", host, "--tls-ca", "missing.pem"},
 	} {
 		if got := run(t, args...); !strings.Contains(got, want) || strings.Contains(got, "s3cret") {
 			t.Errorf("%q printed %q, want %q and no secret", args, got, want)

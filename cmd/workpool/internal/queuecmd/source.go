@@ -71,7 +71,15 @@ func (s *source) connect(use func(*nats.Conn) error) error {
 	if s.dir != "" {
 		return hideCredentials(s.embed(use))
 	}
-	return hideCredentials(s.dial(use))
+	urls := cmp.Or(s.url, os.Getenv("NATS_URL"))
+	if urls == "" {
+		return errors.New("say where the queues are, with --url or --dir")
+	}
+	hosts, err := hostsOf(urls)
+	if err != nil {
+		return err // it has none of the user's text, and its hint would be masked
+	}
+	return hideCredentials(s.dial(urls, hosts, use))
 }
 
 func (s *source) embed(use func(*nats.Conn) error) error {
@@ -85,15 +93,7 @@ func (s *source) embed(use func(*nats.Conn) error) error {
 	return errors.Join(use(server.Conn()), server.Close())
 }
 
-func (s *source) dial(use func(*nats.Conn) error) error {
-	urls := cmp.Or(s.url, os.Getenv("NATS_URL"))
-	if urls == "" {
-		return errors.New("say where the queues are, with --url or --dir")
-	}
-	hosts, err := hostsOf(urls)
-	if err != nil {
-		return err
-	}
+func (s *source) dial(urls string, hosts []string, use func(*nats.Conn) error) error {
 	opts := []nats.Option{nats.Name("workpool queue"), nats.Timeout(connectTimeout)}
 	if s.creds != "" {
 		opts = append(opts, nats.UserCredentials(s.creds))

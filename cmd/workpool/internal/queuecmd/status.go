@@ -2,9 +2,11 @@ package queuecmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -14,6 +16,11 @@ import (
 
 	"github.com/workpool/workpool"
 	"github.com/workpool/workpool/cluster"
+)
+
+const (
+	statusTimeout  = 5 * time.Second
+	statusesAtOnce = 64
 )
 
 type status struct {
@@ -41,38 +48,59 @@ func (o *options) status() *cobra.Command {
 		Long: `Status shows the counts and settings of some queues, or of all. A task is queued
 until a worker first fetches it, and then taken until it is done or dead. Of the
 taken, those that have failed are retrying, and those that run alone after
-repeated crashes are suspects. A delayed task is not in the queue yet.`,
+repeated crashes are suspects. A delayed task is not in the queue yet.
+A queue that does not answer in a few seconds is an error, and the rest are shown.`,
 		Args:              noURLs(cobra.ArbitraryArgs),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			return o.connect(func(conn *nats.Conn) error {
+			return o.connect(func(conn *nats.Conn) (err error) {
+				if len(names) == 0 {
+					if names, err = cluster.NamesWith(cmd.Context(), conn, o.api()); err != nil {
+						return err
+					}
+				}
 				all, err := o.statuses(cmd.Context(), conn, names)
-				if err != nil {
+				if err != nil && len(all) == 0 {
 					return err
 				}
-				return o.writeStatuses(cmd.OutOrStdout(), all)
+				return errors.Join(err, o.writeStatuses(cmd.OutOrStdout(), all))
 			})
 		},
 	}
 }
 
-func (o *options) statuses(ctx context.Context, conn *nats.Conn, names []string) (_ []status, err error) {
-	if len(names) == 0 {
-		if names, err = cluster.NamesWith(ctx, conn, o.api()); err != nil {
-			return nil, err
-		}
+// statuses asks about the queues side by side, and returns those that answer in time with the
+// errors of the rest.
+func (o *options) statuses(ctx context.Context, conn *nats.Conn, names []string) (all []status, failed error) {
+	pool, err := workpool.New(statusesAtOnce)
+	if err != nil {
+		return nil, err
 	}
-	all := make([]status, len(names))
-	for i, name := range names {
-		q, err := o.open(ctx, conn, name)
+	defer pool.Close()
+	all = []status{}
+	for s, err := range workpool.Map(ctx, pool, slices.Values(names), func(ctx context.Context, name string) (status, error) {
+		return o.statusInTime(ctx, conn, name)
+	}) {
 		if err != nil {
-			return nil, err
-		}
-		if all[i], err = statusOf(ctx, q); err != nil {
-			return nil, err
+			failed = errors.Join(failed, err)
+		} else {
+			all = append(all, s)
 		}
 	}
-	return all, nil
+	return all, failed
+}
+
+func (o *options) statusInTime(ctx context.Context, conn *nats.Conn, name string) (s status, err error) {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	q, err := o.open(ctx, conn, name)
+	if err == nil {
+		s, err = statusOf(ctx, q)
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("queue %q did not answer in %v: %w", name, statusTimeout, err)
+	}
+	return s, err
 }
 
 func statusOf(ctx context.Context, q *queue) (status, error) {
