@@ -16,12 +16,12 @@ type DeadLetter struct {
 	ID        string    // the task's; see WithID
 	Data      []byte    // the task as it was stored, since it may not decode
 	Cause     string    // the last failure, cut to 1,000 bytes
-	Stack     string    // if that was a panic: up to 8 KiB, or what fits beside a large task
 	Attempts  int       // how many failed
 	Submitted time.Time // when the task was stored, or last put back by RetryDead
 	Died      time.Time // when it became a dead letter
 
 	Headers map[string]string // the task's; see WithHeader and WithPropagator
+	Stack   string            // if the cause was a panic: up to 8 KiB, or what fits beside a large task
 }
 
 // DeadLetters yields the dead letters that exist when the loop starts, oldest

@@ -20,16 +20,21 @@
 // # Attempts
 //
 // An error or a panic uses up one of a task's attempts, and the task is tried
-// again after a back-off. By default it is a dead letter within 15 seconds; see
-// [WithAttempts]. A shutdown uses up none. Nor does a crash, at first. A task that
-// was running in repeated crashes is then run alone, to find out whether it is the
-// cause, and only a crash while it runs alone uses up an attempt.
+// again after a back-off. By default the attempts last about three days; see
+// [WithAttempts]. A shutdown uses up none, and nor does a backend's throttling. Nor does
+// a crash, at first. A task that was running in repeated crashes is then tried apart from
+// other such suspects, and only a crash during its trial uses up an attempt.
+//
+// # Limits and order
+//
+// A [Limit] bounds calls across processes, and [WithLimit] puts a queue's tasks under
+// one. [WithKey] runs the tasks of each key one at a time, and in order.
 //
 // # Managing a queue
 //
 // [Queue.Enqueue] gives a task a start time or headers, and returns the handle that
-// [Queue.Cancel] takes. [Queue.Tasks] and [Queue.Status] show what is waiting, and
-// [Queue.Pause] and [Queue.Update] act on every worker.
+// [Queue.Cancel] and [Queue.RunNow] take. [Queue.Tasks] and [Queue.Status] show what
+// runs and waits, and [Queue.Pause] and [Queue.Update] act on every worker.
 //
 // # Errors
 //

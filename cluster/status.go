@@ -23,7 +23,7 @@ type Status struct {
 
 	Delayed  int  // tasks that are not in the queue yet; see WithStart
 	Retrying int  // taken tasks that have failed, or are running on a later delivery
-	Suspects int  // retrying tasks that run alone, after repeated crashes
+	Suspects int  // retrying tasks that are not yet cleared, after repeated crashes
 	Paused   bool // see Queue.Pause
 }
 

@@ -47,7 +47,7 @@ func (o *options) status() *cobra.Command {
 		Short: "Show the counts and settings of some queues, or of all",
 		Long: `Status shows the counts and settings of some queues, or of all. A task is queued
 until a worker first fetches it, and then taken until it is done or dead. Of the
-taken, those that have failed are retrying, and those that run alone after
+taken, those that have failed are retrying, and those not yet cleared of
 repeated crashes are suspects. A delayed task is not in the queue yet.
 A queue that does not answer in a few seconds is an error, and the rest are shown.`,
 		Args:              noURLs(cobra.ArbitraryArgs),
