@@ -122,7 +122,10 @@ func TestForwardsAreKeptForUnfinishedTasksOnly(t *testing.T) {
 		s.until("it has swept", func() bool { return must(index.Info(s.ctx)).State.LastSeq >= before+2 })
 		check(t, j.stop())
 	}
-	for range 3 {
+	j := work(s, q, s.pool(1), fail)
+	s.until("it is in back-off", func() bool { return status(s, q).Retrying == 1 })
+	check(t, j.stop())
+	for range 2 {
 		restartScheduler()
 	}
 	equal(t, "stopped", must(q.Cancel(s.ctx, handle)), true)
