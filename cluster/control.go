@@ -177,7 +177,7 @@ func (s *store) setCapacity(ctx context.Context, maxMsgs int64) error {
 		return err
 	}
 	sc := info.Config
-	if maxMsgs > 0 && int(maxMsgs) < capacityOf(&sc) && s.serverBefore(2, 10, 7) {
+	if maxMsgs > 0 && int(maxMsgs) < capacityOf(&sc) && s.serverBefore(10, 7) {
 		return errors.New("a lower capacity needs NATS 2.10.7 or later, which is known to drop no task for it")
 	}
 	sc.Metadata, sc.MaxMsgs = withFormer(sc.Metadata, capacityText(sc.MaxMsgs)), maxMsgs

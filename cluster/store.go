@@ -135,7 +135,7 @@ func (s *store) openPart(ctx context.Context, p part, c *config) (*jetstream.Str
 		return nil, fmt.Errorf("stream %s: %w", want.Name, err)
 	}
 	got := stream.CachedInfo()
-	if got.Config.Metadata == nil && s.serverBefore(2, 10, 0) {
+	if got.Config.Metadata == nil && s.serverBefore(10, 0) {
 		return nil, errTooOld
 	}
 	s.learn(got)
@@ -157,7 +157,7 @@ func (s *store) create(ctx context.Context, want jetstream.StreamConfig) (jetstr
 	return stream, err
 }
 
-func (s *store) wantsAtomic(p part) bool { return p == tasksPart && !s.serverBefore(2, 12, 0) }
+func (s *store) wantsAtomic(p part) bool { return p == tasksPart && !s.serverBefore(12, 0) }
 
 // modernize allows direct reads and atomic batches on a stream that was created without
 // them. The queue works without either, so it asks only once.
@@ -205,9 +205,9 @@ func (s *store) openConsumer(ctx context.Context, p part, c *config) error {
 	return checkConsumer(got, &want, c)
 }
 
-// serverBefore reports whether the connected server is older than a version.
-func (s *store) serverBefore(major, minor, patch int) bool {
+// serverBefore reports whether the connected server is older than version 2.minor.patch.
+func (s *store) serverBefore(minor, patch int) bool {
 	v := make([]int, 3)
 	_, err := fmt.Sscanf(s.conn.ConnectedServerVersion(), "%d.%d.%d", &v[0], &v[1], &v[2])
-	return err == nil && slices.Compare(v, []int{major, minor, patch}) < 0
+	return err == nil && slices.Compare(v, []int{2, minor, patch}) < 0
 }

@@ -67,7 +67,7 @@ func (m *outgoing) record(ack *jetstream.PubAck, err error) error {
 
 // spent reports whether err shows that m will never be stored under its present id.
 func (s *store) spent(m *outgoing, err error) bool {
-	if codeOf(err) != codeIDInFlight || err != errPending && !s.serverBefore(2, 12, 0) { //nolint:errorlint // Is compares only codes
+	if codeOf(err) != codeIDInFlight || err != errPending && !s.serverBefore(12, 0) { //nolint:errorlint // Is compares only codes
 		return false
 	}
 	if m.pending.IsZero() {
