@@ -22,6 +22,10 @@ type Answer struct {
 	// Quota is the target's rate limit in tasks a second, or 0 if the holds found none.
 	Quota float64 `json:"quota,omitempty"`
 
+	// Cap is the most tasks that the target takes at once before it throttles the rest, or 0 if the
+	// holds found no such limit.
+	Cap int `json:"cap,omitempty"`
+
 	Sentence string `json:"sentence"` // for people; its wording may change
 }
 
@@ -54,6 +58,10 @@ func (s *sweeper) conclude(ctx context.Context) (Answer, error) {
 			return Answer{}, err
 		}
 		answer = g.revise(answer)
+	}
+	if n := g.cap(); n > 0 && answer.Low > 0 {
+		answer.Cap = n
+		answer.Sentence += fmt.Sprintf("; the target has a cap of %s at a time, and refuses the rest", words.Count(n, "task"))
 	}
 	if answer.Low > 0 {
 		answer.Sentence = strings.Join(append([]string{answer.Sentence}, s.caveats(g.estimate)...), "; ") + "."
@@ -152,9 +160,15 @@ func (g *holder) revise(answer Answer) Answer {
 	g.keepsUp = g.rate > 0 && !g.fellBehind(choice) && choice.Throughput() >= (1-2*Tolerance)*g.rate
 	n := choice.Workers
 	answer = Answer{Kind: Knee, Workers: n, Low: n, High: n, Quota: quota, Sentence: "Use " + label(n) + ":"}
-	if !g.settled() {
-		answer.Kind, answer.Workers, answer.High = Noise, 0, bad.Workers-1
-		answer.Sentence = fmt.Sprintf("Use %d to %d workers: at %d,", n, answer.High, n)
+	switch {
+	case g.fallInDoubt():
+		answer.Low, answer.High = min(n, g.low), g.high
+	case !g.settled():
+		answer.High = bad.Workers - 1
+	}
+	if answer.Low < answer.High {
+		answer.Kind, answer.Workers = Noise, 0
+		answer.Sentence = fmt.Sprintf("Use %d to %d workers: at %d,", answer.Low, answer.High, n)
 	}
 	answer.Sentence += fmt.Sprintf(" %s tasks/s held for %s%s", words.Number(choice.Throughput()), words.Seconds(g.result.Plan.HoldSeconds), g.result.underGoal())
 	if quota > 0 {
@@ -162,6 +176,9 @@ func (g *holder) revise(answer Answer) Answer {
 	}
 	if first.Verdict != Held {
 		answer.Sentence += fmt.Sprintf("; the rounds suggested %d, but %s", first.Workers, g.trouble(first))
+	}
+	if g.fallInDoubt() {
+		answer.Sentence += fmt.Sprintf(", which may be noise, since rounds vary by %s", words.Percent(g.noise))
 	}
 	if size := g.result.size(n); len(size.WarmUps) == 0 {
 		size.summarize([]Round{choice.Round})

@@ -143,6 +143,22 @@ func (b *bucket) take(borrow bool) time.Duration {
 
 var errThrottled = workpool.Throttled(errBusy, 0)
 
+// capped serves n tasks at a time, and refuses the rest at once.
+func capped(n int, p pace) task {
+	busy := make(chan struct{}, n)
+	return func(context.Context) error {
+		select {
+		case busy <- struct{}{}:
+			time.Sleep(p())
+			<-busy
+			return nil
+		default:
+			time.Sleep(service / 100)
+			return errThrottled
+		}
+	}
+}
+
 // refusing quickly fails what exceeds the quota.
 func (b *bucket) refusing(refusal error, next task) task {
 	return func(ctx context.Context) error {

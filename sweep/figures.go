@@ -22,6 +22,9 @@ func (c Counts) FailedShare() float64 {
 	return float64(c.Failed) / max(c.total(), 1)
 }
 
+// mostlyThrottled reports whether most of the failures were refusals.
+func (c Counts) mostlyThrottled() bool { return 2*c.Throttled > c.Failed }
+
 func (c Counts) total() float64 {
 	return float64(c.Succeeded) + float64(c.Failed)
 }

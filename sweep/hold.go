@@ -31,6 +31,7 @@ type hold struct {
 	least    float64 // any less, and it has slowed
 	window   int     // in intervals
 	tail     Round   // the part that shows what can be sustained
+	cap      int     // on tasks at once, if that is why it failed
 }
 
 // hold loads h.Workers for the length of time, and gives its verdict. It ends early once tasks
@@ -69,19 +70,25 @@ func (g *holder) hold(ctx context.Context, h *hold, length time.Duration) error 
 	}
 	h.Sustained = h.tail.Throughput()
 	g.result.Holds = append(g.result.Holds, h.Hold)
-	return err
+	if err != nil {
+		return err
+	}
+	return g.findCap(ctx, h)
 }
+
+// usefulWorkers returns how many were busy with the tasks that succeeded, by Little's law.
+func (h *hold) usefulWorkers() float64 { return h.tail.BusySeconds / h.tail.Seconds }
 
 func (h *hold) lastThird() []Interval {
 	return h.Intervals[len(h.Intervals)*2/3:]
 }
 
-// wobble returns the standard deviation of the throughput in parts of the last third. A limit
+// wobble returns the standard deviation of the throughput in parts of some intervals. A limit
 // holds it steady, and a spell of noise does not.
-func (h *hold) wobble() float64 {
+func wobble(intervals []Interval) float64 {
 	const parts = 4
 	var throughputs []float64
-	for part := range slices.Chunk(h.lastThird(), len(h.lastThird())/parts+1) {
+	for part := range slices.Chunk(intervals, len(intervals)/parts+1) {
 		throughputs = append(throughputs, sum(part).Throughput())
 	}
 	return math.Sqrt(variance(throughputs))
@@ -132,7 +139,7 @@ func (g *holder) judge(h *hold) Verdict {
 		return Failed
 	case g.keepsUp && !h.Overload && g.fellBehind(h):
 		return FellBehind
-	case !g.keepsUp && h.tail.Throughput()+2*h.wobble() < h.least:
+	case !g.keepsUp && h.tail.Throughput()+2*wobble(h.lastThird()) < h.least:
 		return Slowed
 	case h.clearlyOverGoal():
 		return MissedGoal

@@ -16,13 +16,13 @@ import (
 // A holdClock tells a backend how long the current hold has lasted, and is 0 outside one.
 type holdClock struct{ elapsed atomic.Int64 }
 
-func (c *holdClock) option() sweep.Option {
-	return sweep.WithProgress(func(p sweep.Progress) {
-		c.elapsed.Store(0)
-		if p.Phase == sweep.Holding && !p.Done {
-			c.elapsed.Store(int64(p.SoFar.Seconds * float64(time.Second)))
-		}
-	})
+func (c *holdClock) option() sweep.Option { return sweep.WithProgress(c.note) }
+
+func (c *holdClock) note(p sweep.Progress) {
+	c.elapsed.Store(0)
+	if p.Phase == sweep.Holding && !p.Done {
+		c.elapsed.Store(int64(p.SoFar.Seconds * float64(time.Second)))
+	}
 }
 
 func (c *holdClock) after(d time.Duration) bool { return time.Duration(c.elapsed.Load()) > d }
@@ -170,6 +170,29 @@ func TestAnAnswerThatNoSizeSustainsIsWithdrawn(t *testing.T) {
 			t.Errorf("got %q after %v", a.Sentence, verdicts(r))
 		}
 	})
+}
+
+func TestAFallOnANoisyTargetLeavesARange(t *testing.T) {
+	for seed := range *seeds {
+		synctest.Test(t, func(t *testing.T) {
+			var clock holdClock
+			var held atomic.Bool
+			d := newDice(seed)
+			noisy := d.noisy(exactly(service))
+			r := mustRun(t, slots(8, func() time.Duration {
+				if clock.after(0) && !held.Load() { // the first hold meets a bad spell
+					return 4 * noisy()
+				}
+				return noisy()
+			}), sweep.WithProgress(func(p sweep.Progress) {
+				clock.note(p)
+				held.CompareAndSwap(false, p.Phase == sweep.Holding && p.Done)
+			}))
+			if a := r.Answer; a.Kind != sweep.Noise || a.Low > 10 || a.High < 8 || a.Quota != 0 {
+				t.Errorf("seed %d: got %q after %v", seed, a.Sentence, verdicts(r))
+			}
+		})
+	}
 }
 
 func TestAHiccupFailsNoHold(t *testing.T) {

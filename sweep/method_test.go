@@ -18,6 +18,7 @@ type known struct {
 	task  task
 	truth int
 	quota float64 // that the answer must name
+	cap   int     // likewise, and then no quota
 	opts  []sweep.Option
 }
 
@@ -84,6 +85,10 @@ var knowns = []struct {
 			return p(), nil
 		})}
 	}},
+	{"refusals beyond a cap", 1.25, func(d *dice) known {
+		n := int(d.between(3, 25))
+		return known{task: capped(n, d.around(service)), truth: kneeOf(float64(n)), cap: n}
+	}},
 	{"steady arrivals", 1.5, func(d *dice) known {
 		rate := d.between(60, 400)
 		return known{task: slots(1000, d.exponential(5*service)), truth: int(rate*0.05) + 1, opts: []sweep.Option{sweep.WithRate(rate)}}
@@ -132,7 +137,8 @@ func TestTheMethodFindsKnownTruths(t *testing.T) {
 						gross++
 					}
 				}
-				if low > 1.25*truth || high < 0.75*truth || k.quota > 0 && math.Abs(a.Quota-k.quota) > 0.1*k.quota {
+				wrongLimit := a.Cap != k.cap || (k.quota > 0 || k.cap > 0) && math.Abs(a.Quota-k.quota) > 0.1*k.quota
+				if low > 1.25*truth || high < 0.75*truth || wrongLimit {
 					misses++
 					t.Logf("seed %d: the truth is %d (quota %.0f); got %s", seed, k.truth, k.quota, a.Sentence)
 				}

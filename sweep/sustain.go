@@ -115,6 +115,10 @@ func (g *holder) next() int {
 	if guess := g.fewer(bad); unused && good.Workers < guess && guess < bad.Workers {
 		return guess // a quota has more to give
 	}
+	short := len(g.sizes) > 0 && float64(good.Workers) < (1-Tolerance)*float64(bad.cap)
+	if short && good.Workers == last(g.sizes).Workers && g.workers == nil && !g.keepsUp {
+		return bad.cap // the search has missed it
+	}
 	if g.settled() {
 		return 0
 	}
@@ -135,9 +139,10 @@ func (g *holder) fewer(h *hold) int {
 	switch {
 	case h.Sustained == 0:
 		return 0
+	case h.cap > 0:
+		return h.cap
 	case h.Verdict == Failed:
-		// By Little's law, this many workers were busy with the tasks that succeeded.
-		useful := h.tail.BusySeconds / h.tail.Seconds
+		useful := h.usefulWorkers()
 		return max(int(min(math.Ceil((1-Tolerance)*useful), useful)), 1)
 	case h.Verdict == Slowed:
 		return g.promising(h)
@@ -169,7 +174,7 @@ func (g *holder) failures() []*hold {
 // is worth trying. One has held.
 func (g *holder) settled() bool {
 	good, bad := g.bracket()
-	if bad == nil || g.keepsUp || len(g.holds) == 1 || float64(bad.Workers-1) <= precision*float64(good.Workers) {
+	if bad == nil || bad.cap > 0 || g.keepsUp || len(g.holds) == 1 || float64(bad.Workers-1) <= precision*float64(good.Workers) {
 		return true
 	}
 	// If two sizes sustained the same, and the good one has that too, the limit is a rate.
@@ -192,14 +197,29 @@ func (g *holder) slowerAtAnySize() bool {
 	return second.Verdict != Failed && second.Sustained/second.expected < math.Sqrt(first.Sustained/first.expected)
 }
 
+// fallInDoubt reports whether the estimate slowed on a target so noisy that it may have met only a bad spell.
+// Rounds also vary where they draw on an allowance for bursts, but then the holds are steady, at one rate,
+// once that has gone.
+func (g *holder) fallInDoubt() bool {
+	first := g.holds[0]
+	unsteady := slices.ContainsFunc(g.holds, func(h *hold) bool {
+		if h.Verdict == Held {
+			return wobble(h.Intervals) > Tolerance*h.Sustained
+		}
+		return wobble(h.lastThird()) > Tolerance*h.Sustained || math.Abs(h.Sustained-first.Sustained) > 2*Tolerance*first.Sustained
+	})
+	return first.Verdict == Slowed && g.noise > 2*Tolerance && unsteady
+}
+
 // rationed reports whether h met a limit on the rate of tasks, rather than on how many run at
-// once: the target said so, or let well over the given workers go faster for a while.
+// once: the target refused tasks though it has no cap, or let well over the given workers go
+// faster for a while.
 func (g *holder) rationed(h *hold, workers int) bool {
 	if h.Verdict != Failed {
-		return h.Verdict == Slowed
+		return h.Verdict == Slowed && !g.fallInDoubt()
 	}
-	if 2*h.tail.Throttled > h.tail.Failed {
-		return true
+	if h.tail.mostlyThrottled() {
+		return h.cap == 0
 	}
 	return slices.ContainsFunc(g.result.Sizes, func(s Size) bool {
 		return float64(s.Workers) > resolution*float64(workers) && slices.ContainsFunc(slices.Concat(s.WarmUps, s.Rounds), func(r Round) bool {

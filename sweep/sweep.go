@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/workpool/workpool"
-	"github.com/workpool/workpool/internal/retry"
 )
 
 // A sweep first warms up its sizes, which search.go chooses unless they are given, and lets the
@@ -47,8 +46,9 @@ type sweeper struct {
 	values context.Context // the caller's, and never ends
 	random *rand.Rand
 
-	stretch    bool         // the length of a round was not stated
-	started    atomic.Int64 // tasks
+	lone       time.Duration // that a task takes by itself
+	stretch    bool          // the length of a round was not stated
+	started    atomic.Int64  // tasks
 	countsRows atomic.Bool
 
 	result Result
@@ -56,7 +56,7 @@ type sweeper struct {
 
 // Run sweeps task, which is called from many goroutines at once. Its context has the values of
 // ctx, and ends with ctx or the timeout. Only tasks that return nil count as throughput; a panic
-// is a failure too. Mark a refusal by a quota with [workpool.Throttled].
+// is a failure too. Mark a refusal by a quota or a cap with [workpool.Throttled].
 //
 // If an option is bad or the task cannot succeed at all, Run returns only an error. If ctx ends
 // or the task stops working part way, it returns what was measured too. A finished sweep has a
@@ -109,14 +109,14 @@ func describe(task func(context.Context) error) Target {
 }
 
 // timeTask finds out how long a task takes, and so how long a round should be.
-func (s *sweeper) timeTask(ctx context.Context) error {
+func (s *sweeper) timeTask(ctx context.Context) (err error) {
 	if s.tasks > 0 || s.roundTime > 0 {
-		_, err := s.try(ctx, fewTries)
+		s.lone, err = s.try(ctx, fewTries)
 		return err
 	}
-	latency, err := s.try(ctx, 4*fewTries)
+	s.lone, err = s.try(ctx, 4*fewTries)
 	s.stretch = s.rate == 0
-	s.roundTime = min(max(roundSpan*latency, minRound), maxRound).Round(10 * time.Millisecond)
+	s.roundTime = min(max(roundSpan*s.lone, minRound), maxRound).Round(10 * time.Millisecond)
 	s.roundTime = max(s.roundTime, s.arrival(roundSpan))
 	return err
 }
@@ -270,7 +270,7 @@ func (s *sweeper) awaitTarget(ctx context.Context) error {
 			return nil
 		}
 		limit := patience
-		after, throttled := retry.IsThrottled(err)
+		after, throttled := workpool.IsThrottled(err)
 		if throttled {
 			limit = throttledPatience
 		}
@@ -278,10 +278,8 @@ func (s *sweeper) awaitTarget(ctx context.Context) error {
 		if wait > limit-time.Since(start) {
 			return fmt.Errorf("the target stopped working: %w", err)
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := sleep(ctx, wait); err != nil {
+			return err
 		}
 	}
 }

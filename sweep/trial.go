@@ -26,6 +26,9 @@ type trial struct {
 	step Progress
 	load load
 
+	// A crowd is a few tasks that start together, whatever the rate of arrivals. It reports no progress.
+	crowd bool
+
 	also   *tally                        // gets the tasks too; may be nil
 	sample func(soFar Round) (goOn bool) // called at each sampleInterval; may be nil
 	parent *workpool.Of[job]             // the self-tuning pool, which outlives its rounds
@@ -103,7 +106,7 @@ func (t *trial) feed(ctx context.Context) {
 	}
 	chunk := make([]job, 0, 256)
 	for n := 0; n < total; {
-		if t.rate > 0 {
+		if t.rate > 0 && !t.crowd {
 			select {
 			case <-time.After(t.arrival(n) - time.Since(t.start)):
 			case <-ctx.Done():
@@ -111,7 +114,7 @@ func (t *trial) feed(ctx context.Context) {
 			}
 		}
 		elapsed := time.Since(t.start)
-		for chunk = chunk[:0]; len(chunk) < cap(chunk) && n < total && t.arrival(n) <= elapsed; n++ {
+		for chunk = chunk[:0]; len(chunk) < cap(chunk) && n < total && (t.crowd || t.arrival(n) <= elapsed); n++ {
 			chunk = append(chunk, job{t, n})
 		}
 		if _, err := t.pool.SubmitAll(ctx, chunk); err != nil {
@@ -148,6 +151,9 @@ func (t *trial) watch(done <-chan struct{}) {
 }
 
 func (t *trial) report(soFar Round, done bool) {
+	if t.crowd {
+		return
+	}
 	p := t.step
 	p.SoFar, p.Done = soFar, done
 	t.progress(p)
@@ -170,9 +176,21 @@ var errAborted = errors.New("the task panicked or called Goexit")
 func (w worker) Do(ctx context.Context, j job) error {
 	started := time.Since(j.start)
 	o := outcome{number: -1, err: errAborted}
-	defer func() { w.record(ctx, j, started, o) }()
+	defer func() {
+		w.record(ctx, j, started, o)
+		j.restIfRefused(ctx, o)
+	}()
 	o = j.attempt(valuesOf{ctx, j.values})
 	return o.err
+}
+
+// restIfRefused makes a refusal last about as long as a success. A target refuses far faster than it serves, so one
+// worker too many would otherwise send it more than all the others together.
+func (j job) restIfRefused(ctx context.Context, o outcome) {
+	if _, refused := workpool.IsThrottled(o.err); refused {
+		_, spread := math.Modf(float64(o.number) * math.Phi) // so that workers do not come back together
+		_ = sleep(ctx, seconds((0.5+spread)*j.lone.Seconds())-o.took)
+	}
 }
 
 // valuesOf is a worker's context with the values of the sweep's.
@@ -189,7 +207,7 @@ func (c valuesOf) Value(key any) any {
 }
 
 func (w worker) record(ctx context.Context, j job, started time.Duration, o outcome) {
-	if j.rate > 0 {
+	if j.rate > 0 && !j.crowd {
 		o.waited = started - j.arrival(j.n)
 	}
 	j.tally.record(o, j.goal)

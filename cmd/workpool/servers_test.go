@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -103,6 +104,36 @@ func TestARealServerWithSixteenSlots(t *testing.T) {
 			<-slots
 		})
 	}, wantNoFailure)
+}
+
+func TestARealServerWithACap(t *testing.T) {
+	if *runs == 0 {
+		t.Skip("it runs only with -runs")
+	}
+	sweepsFind(t, 7, func(t *testing.T) []string {
+		var refusals atomic.Int64
+		t.Cleanup(func() {
+			t.Log(refusals.Load(), "refusals")
+			if refusals.Load() >= 5000 {
+				t.Error("too many")
+			}
+		})
+		slots := make(chan struct{}, 7)
+		return serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			select {
+			case slots <- struct{}{}:
+				time.Sleep(20 * time.Millisecond)
+				<-slots
+			default:
+				refusals.Add(1)
+				w.WriteHeader(http.StatusTooManyRequests)
+			}
+		})
+	}, func(t *testing.T, r *sweep.Result) {
+		if r.Answer.Cap != 7 || r.Answer.Quota != 0 {
+			t.Errorf("got a cap of %d and a quota of %v", r.Answer.Cap, r.Answer.Quota)
+		}
+	})
 }
 
 func wantNoFailure(t *testing.T, r *sweep.Result) {

@@ -41,7 +41,7 @@ func isWordByte(b byte) bool {
 func (d Dialect) next(sql string) (tokenKind, int, error) {
 	if n, err := d.quoted(sql); n > 0 || err != nil {
 		if found := placeholder.FindString(sql[:n]); found != "" {
-			err = fmt.Errorf("%s is bound as a parameter, so it must not be inside quotes", found)
+			err = fmt.Errorf("%s is bound as a parameter, so it must not be inside quotes; if it is meant as text, write %s", found, d.literal(found))
 		}
 		return other, n, err
 	}
@@ -71,6 +71,20 @@ func (d Dialect) next(sql string) (tokenKind, int, error) {
 		return word, n, nil
 	}
 	return other, 1, nil
+}
+
+// literal returns SQL for the text of a placeholder, which does not look like one.
+func (d Dialect) literal(found string) string {
+	if d == PostgreSQL { // where a string that was joined could not stand for an array
+		return `its first brace as \x7b in an E string: E'\x7b` + found[1:] + `'`
+	}
+	return `its braces apart: ('{' || '` + found[1:] + `')`
+}
+
+// Check returns the first fault in the quotes, comments or placeholders of text. That needs no parameters.
+func (d Dialect) Check(text string) error {
+	_, err := None().split(text, d)
+	return err
 }
 
 // quoted returns the length of the string or quoted name with which sql begins, or 0. A doubled

@@ -49,7 +49,8 @@ func New(path string, texts ...string) (t *Table, err error) {
 	case len(columns) == 0:
 		return nil, errors.New("--params is given, but the task has no placeholder such as {{line}} or {{column}}")
 	case path == "":
-		return nil, fmt.Errorf("{{%s}} needs values: give --params FILE, or generate them with %s", columns[0], generators)
+		return nil, fmt.Errorf("{{%s}} needs values: give --params FILE, or generate them with %s; "+
+			`if it is meant as text, write its first brace as \u007b in JSON or %%7B in a URL or a form`, columns[0], generators)
 	default:
 		if t, err = Read(path, columns); err != nil {
 			return nil, err

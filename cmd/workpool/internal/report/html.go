@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/workpool/workpool/cmd/workpool/internal/plain"
@@ -61,11 +62,7 @@ func sizeCharts(r *sweep.Result) []*chart {
 			p50, p99 = append(p50, point{x, s.P50}), append(p99, point{x, s.P99})
 		}
 	}
-	throughput := []series{{"one round", "scatter", rounds}, {"mean", "first", mean}}
-	if best, ok := r.Best(); ok {
-		const enough = 1 - sweep.Tolerance
-		throughput = append(throughput, level(words.Percent(enough)+" of the best", enough*best.Throughput, workers))
-	}
+	throughput := append([]series{{"one round", "scatter", rounds}, {"mean", "first", mean}}, grounds(r, workers)...)
 	charts := []*chart{
 		newChart("Throughput, tasks/s", "workers", true, workers, throughput...),
 		newChart("Latency, ms", "workers", true, workers, withGoal(r, []series{{"p50", "first", p50}, {"p99", "second", p99}}, workers)...),
@@ -78,6 +75,45 @@ func sizeCharts(r *sweep.Result) []*chart {
 		}
 	}
 	return charts
+}
+
+// grounds returns the line that the answer had to reach. If holds overruled the rounds it is theirs, and they are
+// drawn too.
+func grounds(r *sweep.Result, workers []float64) []series {
+	line := func(of string, best float64) series {
+		const enough = 1 - sweep.Tolerance
+		return level(words.Percent(enough)+" of the best"+of, enough*best, workers)
+	}
+	if sustained, best := overruling(r); best > 0 {
+		return []series{{"sustained", "second dots", sustained}, line(" that held", best)}
+	}
+	withinGoal, of := *r, ""
+	if r.Plan.P99Goal > 0 {
+		withinGoal.Sizes = slices.DeleteFunc(slices.Clone(r.Sizes), func(s sweep.Size) bool { return 100*s.OverGoal > s.Succeeded })
+		of = " within the goal"
+	}
+	if best, ok := withinGoal.Best(); ok {
+		return []series{line(of, best.Throughput)}
+	}
+	return nil
+}
+
+// overruling returns what the holds sustained, and the best that held, if the answer is below what the rounds
+// suggested or is within a quota.
+func overruling(r *sweep.Result) (sustained []point, best float64) {
+	first := slices.IndexFunc(r.Holds, func(h sweep.Hold) bool { return !h.Overload })
+	if a := r.Answer; first < 0 || a.Low == 0 || a.Quota == 0 && a.High >= r.Holds[first].Workers {
+		return nil, 0
+	}
+	for _, h := range r.Holds {
+		if h.Workers >= r.Sizes[0].Workers && h.Workers <= r.Sizes[len(r.Sizes)-1].Workers { // on the axis
+			sustained = append(sustained, point{float64(h.Workers), h.Sustained})
+		}
+		if h.Verdict == sweep.Held && !h.Overload {
+			best = max(best, h.Sustained)
+		}
+	}
+	return sustained, best
 }
 
 func tuningCharts(r *sweep.Result) []*chart {

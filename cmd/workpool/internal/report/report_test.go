@@ -153,3 +153,24 @@ func TestASweepCutShortAtAnyPointCanBeDrawn(t *testing.T) {
 		}
 	}
 }
+
+func TestTheChartsLineIsTheOneThatTheAnswerReached(t *testing.T) {
+	overruled, withGoal, inDoubt := example(), example(), example()
+	overruled.Holds = []sweep.Hold{holdOf(2, 210, sweep.Slowed), holdOf(1, 200, sweep.Held)}
+	overruled.Answer = sweep.Answer{Kind: sweep.Knee, Workers: 1, Low: 1, High: 1}
+	withGoal.Holds, withGoal.Plan.P99Goal, withGoal.Sizes[1].OverGoal, withGoal.Answer = nil, 10, 50, overruled.Answer
+	inDoubt.Holds, inDoubt.Answer = overruled.Holds, sweep.Answer{Kind: sweep.Noise, Low: 1, High: 2}
+	for name, c := range map[string]struct {
+		result *sweep.Result
+		best   float64
+	}{
+		"95% of the best that held":       {overruled, 200},
+		"95% of the best within the goal": {withGoal, 225},
+		"95% of the best":                 {inDoubt, 450},
+	} {
+		lines := sizeCharts(c.result)[0].Lines
+		if got := lines[len(lines)-1]; got.Name != name || math.Abs(got.points[0].Y-0.95*c.best) > 0.01 {
+			t.Errorf("got %q at %v, want %q of %v", got.Name, got.points[0].Y, name, c.best)
+		}
+	}
+}

@@ -25,6 +25,9 @@ func (s Spec) script(dialect params.Dialect) (_ *Target, script params.Script, e
 			return nil, script, fmt.Errorf("--query-file: %s is empty", s.QueryFile)
 		}
 	}
+	if err := dialect.Check(s.Query); err != nil { // first, since what looks like a placeholder may be none
+		return nil, script, fmt.Errorf("%s: %w", source, err)
+	}
 	query, table, err := s.orDemo(s.Query, demoQuery)
 	if err != nil {
 		return nil, script, err

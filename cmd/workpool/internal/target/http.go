@@ -11,13 +11,12 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
-	"strconv"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/workpool/workpool"
 	"github.com/workpool/workpool/cmd/workpool/internal/params"
+	"github.com/workpool/workpool/internal/httpload"
 	"github.com/workpool/workpool/sweep"
 )
 
@@ -128,9 +127,8 @@ func (r request) send(ctx context.Context, client *http.Client, row params.Row) 
 		return context.Cause(ctx)
 	}
 	err = fmt.Errorf("HTTP status %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
-	if resp.StatusCode == http.StatusTooManyRequests {
-		after, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 31) // 0 unless it is in seconds
-		return workpool.Throttled(err, time.Duration(after)*time.Second)
+	if delay, ok := httpload.Throttled(resp); ok {
+		return workpool.Throttled(err, delay)
 	}
 	return err
 }

@@ -76,14 +76,27 @@ func TestHTTPKeepsAConnectionForEachWorker(t *testing.T) {
 	}
 }
 
-func TestHTTPMarksAQuotasRefusal(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Retry-After", "7")
-		w.WriteHeader(http.StatusTooManyRequests)
-	}))
-	defer server.Close()
-	if after, ok := retry.IsThrottled(firstError(t, Spec{Address: server.URL})); !ok || after != 7*time.Second {
-		t.Errorf("got %v, %v", after, ok)
+func TestHTTPMarksARefusalWithItsDelay(t *testing.T) {
+	for _, c := range []struct {
+		status int
+		after  string
+		want   time.Duration // or 0 if it is no refusal
+	}{
+		{http.StatusTooManyRequests, "7", 7 * time.Second},
+		{http.StatusTooManyRequests, "Sun, 06 Nov 1994 08:49:42 GMT", 5 * time.Second},
+		{http.StatusServiceUnavailable, "2.0", 2 * time.Second},
+		{http.StatusForbidden, "7", 7 * time.Second},
+		{http.StatusForbidden, "", 0},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Date", "Sun, 06 Nov 1994 08:49:37 GMT")
+			w.Header().Set("Retry-After", c.after)
+			w.WriteHeader(c.status)
+		}))
+		if after, ok := retry.IsThrottled(firstError(t, Spec{Address: server.URL})); ok != (c.want > 0) || after != c.want {
+			t.Errorf("%+v: got %v, %v", c, after, ok)
+		}
+		server.Close()
 	}
 }
 

@@ -3,7 +3,9 @@ package target
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -119,4 +121,25 @@ func TestASlowSQLiteQueryCanBeStopped(t *testing.T) {
 	check(t, err)
 	stops("DELETE FROM seen")
 	check(t, tx.Rollback())
+}
+
+// testBraces follows the advice for text that looks like a placeholder. The query has a row if that is right.
+func testBraces(t *testing.T, address, query string) {
+	t.Helper()
+	err := firstError(t, Spec{Address: address, Query: fmt.Sprintf(query, "'{{red}}'")})
+	wantError(t, err, "if it is meant as text, write ")
+	advice := err.Error()[strings.LastIndex(err.Error(), ": "):][2:]
+	if rows := rowsPerTask(t, Spec{Address: address, Query: fmt.Sprintf(query, advice)}); rows != 1 {
+		t.Errorf("%s gave %d rows", advice, rows)
+	}
+}
+
+func TestSQLiteTextThatLooksLikeAPlaceholderCanBeWritten(t *testing.T) {
+	path, _ := freshSQLite(t, createLedger)
+	testBraces(t, path, "SELECT 1 WHERE hex(%s) = '7B7B7265647D7D'")
+}
+
+func TestPostgresArrayThatLooksLikeAPlaceholderCanBeWritten(t *testing.T) {
+	address, _ := freshPostgres(t)
+	testBraces(t, address.String(), "SELECT 1 WHERE ARRAY[['red']] = %s")
 }
