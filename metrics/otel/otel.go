@@ -32,14 +32,11 @@ type Observer struct {
 	instruments *instruments
 
 	mu    sync.Mutex
-	pools map[string]source
-}
+	pools map[string]*source
 
-// A source is a registered pool, of any task type.
-type source struct {
-	stats      func() workpool.Stats
-	histograms func() (wait, run workpool.Histogram)
-	since      time.Time
+	// removed are the pools that were in the last collection and have gone since. A reader with delta
+	// temporality subtracts that collection from the next, so one that takes such a name counts on from there.
+	removed map[string]*source
 }
 
 // NewObserver returns an Observer with no pools. A nil provider means the global one.
@@ -49,7 +46,7 @@ func NewObserver(provider metric.MeterProvider) (*Observer, error) {
 	}
 	meter := provider.Meter(scope)
 	b := &builder{meter: meter}
-	o := &Observer{instruments: newInstruments(b), pools: make(map[string]source)}
+	o := &Observer{instruments: newInstruments(b), pools: make(map[string]*source), removed: make(map[string]*source)}
 	if b.err != nil {
 		return nil, fmt.Errorf("workpool/otel: %w", b.err)
 	}
@@ -64,7 +61,8 @@ func NewObserver(provider metric.MeterProvider) (*Observer, error) {
 // and may be called more than once.
 //
 // The pool needs a name, from [workpool.WithName], that no other in observer has.
-// Bytes in it that are not UTF-8 become U+FFFD.
+// Bytes in it that are not UTF-8 become U+FFFD. If it takes the name of a pool that has
+// been removed since the last collection, the counters go on from that one's.
 //
 // A child pool's tasks count in its parent's series too.
 func Register[T any](observer *Observer, pool *workpool.Of[T]) (remove func(), err error) {
@@ -84,24 +82,35 @@ func Register[T any](observer *Observer, pool *workpool.Of[T]) (remove func(), e
 	if _, taken := observer.pools[name]; taken {
 		return remove, fmt.Errorf("workpool/otel: there is already a pool named %q (a child pool has its parent's name unless given one)", name)
 	}
-	observer.pools[name] = source{pool.Stats, pool.Histograms, time.Now()}
+	s := &source{stats: pool.Stats, histograms: pool.Histograms, since: time.Now(), pool: pool}
+	if old := observer.removed[name]; old != nil {
+		s.replace(old)
+		delete(observer.removed, name)
+	}
+	observer.pools[name] = s
 	// A second delete would remove whichever pool had taken the name since.
 	return sync.OnceFunc(func() {
 		observer.mu.Lock()
 		defer observer.mu.Unlock()
 		delete(observer.pools, name)
+		if s.reported {
+			observer.removed[name] = s
+		}
 	}), nil
 }
 
-func (o *Observer) registered() map[string]source {
+func (o *Observer) registered() map[string]*source {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return maps.Clone(o.pools)
 }
 
 func (o *Observer) observe(_ context.Context, to metric.Observer) error {
-	for name, pool := range o.registered() {
-		o.instruments.observe(to, name, pool.stats())
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	clear(o.removed)
+	for name, pool := range o.pools {
+		o.instruments.observe(to, name, pool.collect())
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
@@ -55,6 +56,37 @@ func TestSilentQueueIsDownAndFailsNoCollection(t *testing.T) {
 		pooltest.Must(t, err)
 		if got := collect(t, reader); !maps.Equal(got, series{"gauge workpool.queue.up  workpool.queue.name=emails": 0}) {
 			t.Errorf("got %v", got)
+		}
+	})
+}
+
+type namedGauges struct {
+	gauges
+	name string
+}
+
+func (g namedGauges) Name() string { return g.name }
+
+func TestSilentQueuesShareOneTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reader := metric.NewManualReader()
+		provider, want := metric.NewMeterProvider(metric.WithReader(reader)), make(series)
+		for name, g := range map[string]gauges{"a": nil, "b": nil, "c": nil, "d": nil, "healthy": {}, "removed": {}} {
+			remove, err := otel.RegisterQueue(provider, namedGauges{g, name})
+			pooltest.Must(t, err)
+			defer remove()
+			switch key := "gauge workpool.queue.up  workpool.queue.name=" + name; name {
+			case "removed":
+				remove()
+			case "healthy":
+				want[key] = 1
+			default:
+				want[key] = 0
+			}
+		}
+		start := time.Now()
+		if got := collect(t, reader); !maps.Equal(got, want) || time.Since(start) != 3*time.Second {
+			t.Errorf("got %v after %v", got, time.Since(start))
 		}
 	})
 }
