@@ -20,16 +20,8 @@ const leastAtomic = 16
 // Whatever the reason, its tasks are then sent the plain way, which deals with each. If the
 // batch was stored after all, their ids make that harmless.
 func (s *store) putTasks(ctx context.Context, batch []*outgoing, resend func(context.Context, *outgoing) error) (n int, err error) {
-	defer func() {
-		rung := make(map[keyHash]bool)
-		for _, m := range batch {
-			if m.seq != 0 && !rung[m.key] {
-				rung[m.key] = true
-				s.ring(m.key)
-			}
-		}
-	}()
 	if s.atomic && len(batch) >= leastAtomic && ctx.Err() == nil && s.putAtomic(ctx, batch) {
+		s.ringAll(batch)
 		return len(batch), nil
 	}
 	for n < len(batch) && err == nil {

@@ -49,10 +49,18 @@ func (s *store) withdraw(ctx context.Context, p part, seq uint64) (*stored, erro
 	if p == tasksPart {
 		first = locationOf(msg)
 	}
-	if err := s.markCancelled(ctx, first); err != nil {
-		return nil, err
+	refused := s.markCancelled(ctx, first)
+	if refused != nil && codeOf(refused) == 0 {
+		return nil, refused
 	}
-	return msg, s.remove(ctx, p, seq)
+	// Servers that are out of room refuse the mark, and a cancel is how to make some.
+	if err := s.remove(ctx, p, seq); err != nil || refused == nil {
+		return msg, err
+	}
+	if err := s.markCancelled(ctx, first); err != nil {
+		return nil, fmt.Errorf("it is removed, but workers and submitters cannot be told: %w", err)
+	}
+	return msg, nil
 }
 
 // cancel deletes a task from the queue, and then its history. A worker stores the

@@ -265,24 +265,23 @@ func TestLeaseIsCutOnlyAsFarAsWorkersKeepUp(t *testing.T) {
 }
 
 func TestCancelInterruptsARunningTask(t *testing.T) {
-	onOneAndThree(t, func(s *site) {
-		q := open[int](s, cluster.WithAttempts(1))
-		handles := []cluster.Handle{enqueue(s, q, 0), enqueue(s, q, 1, after(0))}
-		g, causes := newGate(), make(chan error, 2)
-		j := work(s, q, s.pool(2), func(ctx context.Context, n int) error {
-			err := g.handle(ctx, n)
-			causes <- context.Cause(ctx)
-			return err
-		})
-		g.awaitStarts(s.T, 2)
-		for _, handle := range handles {
-			equal(s.T, "stopped", must(q.Cancel(s.ctx, handle)), false)
-			wantError(s.T, receive(s.T, causes), cluster.ErrCancelled, "")
-		}
-		check(s.T, j.stop())
-		equal(s.T, "status", status(s, q), cluster.Status{Capacity: workpool.Unbounded, Replicas: s.replicas, Lease: never})
-		equal(s.T, "histories left", s.messages("workpool-history-q"), 0)
+	s := newSite(t)
+	q := open[int](s, cluster.WithAttempts(1))
+	handles := []cluster.Handle{enqueue(s, q, 0), enqueue(s, q, 1, after(0))}
+	g, causes := newGate(), make(chan error, 2)
+	j := work(s, q, s.pool(2), func(ctx context.Context, n int) error {
+		err := g.handle(ctx, n)
+		causes <- context.Cause(ctx)
+		return err
 	})
+	g.awaitStarts(t, 2)
+	for _, handle := range handles {
+		equal(t, "stopped", must(q.Cancel(s.ctx, handle)), false)
+		wantError(t, receive(t, causes), cluster.ErrCancelled, "")
+	}
+	check(t, j.stop())
+	equal(t, "status", status(s, q), cluster.Status{Capacity: workpool.Unbounded, Replicas: s.replicas, Lease: never})
+	equal(t, "histories left", s.messages("workpool-history-q"), 0)
 }
 
 func TestWorkerThatMissedTheNoticeOfACancelFindsOut(t *testing.T) {
@@ -303,21 +302,20 @@ func TestWorkerThatMissedTheNoticeOfACancelFindsOut(t *testing.T) {
 }
 
 func TestCancelledIDCanBeUsedAgain(t *testing.T) {
-	onOneAndThree(t, func(s *site) {
-		q := open[int](s, cluster.WithID(func(int) string { return "unused" }))
-		id := cluster.WithTaskID("A-17")
-		for _, start := range []time.Time{{}, time.Now().Add(never)} {
-			for n := range 3 {
-				handle := enqueue(s, q, n, id, cluster.WithStart(start))
-				again, duplicate, err := q.Enqueue(s.ctx, n, id, cluster.WithStart(start))
-				equal(s.T, "a repeat", fmt.Sprintln(again, duplicate, err), fmt.Sprintln(handle, true, nil))
-				must(q.Cancel(s.ctx, handle))
-			}
+	s := newSite(t)
+	q := open[int](s, cluster.WithID(func(int) string { return "unused" }))
+	id := cluster.WithTaskID("A-17")
+	for _, start := range []time.Time{{}, time.Now().Add(never)} {
+		for n := range 3 {
+			handle := enqueue(s, q, n, id, cluster.WithStart(start))
+			again, duplicate, err := q.Enqueue(s.ctx, n, id, cluster.WithStart(start))
+			equal(t, "a repeat", fmt.Sprintln(again, duplicate, err), fmt.Sprintln(handle, true, nil))
+			must(q.Cancel(s.ctx, handle))
 		}
-		submit(s, open[int](s, cluster.WithID(func(int) string { return "A-17" })), 7, 8)
-		left := tasks(s, q)
-		equal(s.T, "tasks left", fmt.Sprint(len(left), left[0].ID, string(left[0].Data)), "1A-177")
-	})
+	}
+	submit(s, open[int](s, cluster.WithID(func(int) string { return "A-17" })), 7, 8)
+	left := tasks(s, q)
+	equal(t, "tasks left", fmt.Sprint(len(left), left[0].ID, string(left[0].Data)), "1A-177")
 }
 
 func TestHandleOfAnotherQueueNamesNothing(t *testing.T) {

@@ -62,6 +62,20 @@ func TestFixtureWithDelayedTasksOpens(t *testing.T) {
 	sameTasks(t, collect(s, q), []email{{"cy"}})
 }
 
+// Ann's key has two tasks, a dead letter and a delayed task. The limit has been resized.
+func TestFixtureWithKeysAndALimitOpens(t *testing.T) {
+	s := fixtureSite(t, "testdata/format1-keys.zip")
+	limit := must(cluster.OpenLimit(s.ctx, s.conn, "partner", 5, cluster.WithoutCreate()))
+	equal(t, "size", must(limit.Status(s.ctx)).Size, 7)
+	q := must(cluster.Open[email](s.ctx, s.conn, "emails", cluster.WithoutCreate(), cluster.WithLimit(limit),
+		cluster.WithKey(func(email) string { return "ann" })))
+	check(t, q.RetryDead(s.ctx, 1))
+	check(t, q.RunNow(s.ctx, "emails:d1"))
+	submit(s, q, email{"new"})
+	equal(t, "keys", must(s.js.Stream(s.ctx, "workpool-tasks-emails")).CachedInfo().State.NumSubjects, 1)
+	sameTasks(t, collect(s, q), []email{{"first"}, {"second"}, {"dead"}, {"delayed"}, {"new"}})
+}
+
 // This test and the next spell out what docs/cluster.md tells other languages.
 func TestPlainClientSubmitsAndReadsAResult(t *testing.T) {
 	s := newSite(t)

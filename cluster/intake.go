@@ -52,7 +52,7 @@ type intake struct {
 func (in *intake) start() (err error) {
 	in.wake = make(chan struct{}, 1)
 	in.held = make(map[uint64]*delivery)
-	in.window = window{ceiling: 1, since: time.Now()}
+	in.window = window{ceiling: 1, turns: in.source == turnsPart, since: time.Now()}
 	in.cancelled = make(map[uint64]int)
 	in.renewed = time.Now()
 	in.ticked = [2]time.Time{in.renewed, in.renewed}

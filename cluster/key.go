@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -88,12 +87,9 @@ func (s *store) address(m *outgoing, key keyHash) {
 	}
 }
 
-// enableKeys readies a queue for keys. The subject comes last, since it is how everyone
-// knows that the rest is there.
+// enableKeys readies a queue for keys, or completes one that lacks a part. The subject comes
+// last, since it is how everyone knows that the rest is there.
 func (s *store) enableKeys(ctx context.Context) error {
-	if s.keyed.isSet() {
-		return nil
-	}
 	if err := s.createOptional(ctx); err != nil { // for the scheduler
 		return err
 	}
@@ -104,11 +100,11 @@ func (s *store) enableKeys(ctx context.Context) error {
 	if _, err := s.openPart(ctx, turnsPart, sharedBy(tasks)); err != nil {
 		return err
 	}
-	plain, err := s.consumerInfo(ctx, tasksPart)
-	if err != nil {
+	if err := s.openConsumer(ctx, turnsPart, new(config)); err != nil || s.keyed.isSet() {
 		return err
 	}
-	if err := s.openConsumer(ctx, turnsPart, &config{lease: plain.Config.AckWait}); err != nil {
+	plain, err := s.consumerInfo(ctx, tasksPart)
+	if err != nil {
 		return err
 	}
 	if plain.Paused {
@@ -120,11 +116,12 @@ func (s *store) enableKeys(ctx context.Context) error {
 	if err := s.updateConsumer(ctx, tasksPart, plain.Config); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(tasks.Config.Subjects, isKeyedSubject) {
-		tasks.Config.Subjects = append(tasks.Config.Subjects, keyedSubject(s.name, everyKey))
-		if err := s.updateStream(ctx, tasks.Config); err != nil {
-			return err
-		}
+	if tasks, err = s.info(ctx, tasksPart); err != nil || s.keyed.isSet() { // by another process
+		return err
+	}
+	tasks.Config.Subjects = append(tasks.Config.Subjects, keyedSubject(s.name, everyKey))
+	if err := s.updateStream(ctx, tasks.Config); err != nil {
+		return err
 	}
 	s.keyed.set()
 	return s.announce(ctx, notice{Keyed: true})
@@ -139,6 +136,17 @@ func (s *store) ring(key keyHash) {
 	if key != "" {
 		unlessThere := nats.Header{jetstream.ExpectedLastSubjSeqHeader: {"0"}}
 		_ = s.conn.PublishMsg(&nats.Msg{Subject: turnsPart.entry(s.name, string(key)), Header: unlessThere})
+	}
+}
+
+// ringAll rings once for each key of the tasks that are stored.
+func (s *store) ringAll(batch []*outgoing) {
+	rung := make(map[keyHash]bool)
+	for _, m := range batch {
+		if m.key != "" && m.seq != 0 && !rung[m.key] {
+			rung[m.key] = true
+			s.ring(m.key)
+		}
 	}
 }
 

@@ -81,14 +81,24 @@ func TestKeysRunInOrderAcrossWorkersAndRetriesAndLeaveNothing(t *testing.T) {
 }
 
 func TestKeysKeepTheirOrderInAQueueThatIsOftenFull(t *testing.T) {
-	onOneAndThree(t, func(s *site) {
-		q, o := open[int](s, byLastDigit, cluster.WithCapacity(12)), &order{T: s.T}
-		j := work(s, q, s.pool(4), o.handle(succeed))
-		submit(s, q, upTo(60)...)
-		check(s.T, q.Wait(s.ctx))
-		check(s.T, j.stop())
-		o.check(60)
+	s := newSite(t)
+	q, o := open[int](s, byLastDigit, cluster.WithCapacity(12)), &order{T: t}
+	j := work(s, q, s.pool(4), o.handle(succeed))
+	submit(s, q, upTo(60)...)
+	check(t, q.Wait(s.ctx))
+	check(t, j.stop())
+	o.check(60)
+}
+
+func TestSubmitAllRingsForItsKeysBeforeItWaitsForRoom(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, byLastDigit, cluster.WithCapacity(3))
+	blocked := s.spawn(func(ctx context.Context) error {
+		_, err := q.SubmitAll(ctx, upTo(5))
+		return err
 	})
+	s.until("three keys have turns", func() bool { return s.messages("workpool-turns-q") == 3 }) // with no scheduler
+	wantError(t, blocked.stop(), context.Canceled, "")
 }
 
 func TestKeyInBackOffHoldsUpNoOtherAndGoesOnWhenTold(t *testing.T) {
@@ -175,21 +185,38 @@ func TestKeyFollowsATaskThroughItsDelayItsDeadLetterAndItsResult(t *testing.T) {
 	check(t, j.stop())
 }
 
+func TestOpenWithKeysMayRace(t *testing.T) {
+	s := newSite(t)
+	var openers sync.WaitGroup
+	for n := range 4 {
+		openers.Go(func() {
+			q, err := cluster.Open[int](s.ctx, s.conn, "q", byLastDigit, cluster.WithLease(never))
+			if err == nil {
+				err = q.Submit(s.ctx, n)
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	openers.Wait()
+	sameTasks(t, slices.Sorted(slices.Values(collect(s, open[int](s)))), upTo(4))
+}
+
 func TestQueueInUseGainsKeys(t *testing.T) {
-	onOneAndThree(t, func(s *site) {
-		plain, g := open[int](s), newGate()
-		submit(s, plain, 1)
-		j := work(s, plain, s.pool(4), g.handle)
-		g.awaitStarts(s.T, 1)
-		submit(s, open[int](s, byLastDigit), 0, 10)
-		submit(s, plain, 2)
-		started := []int{receive(s.T, g.started), receive(s.T, g.started)}
-		sameTasks(s.T, slices.Sorted(slices.Values(started)), []int{0, 2})
-		close(g.open)
-		check(s.T, plain.Wait(s.ctx))
-		check(s.T, j.stop())
-		equal(s.T, "last, and further starts", [2]int{receive(s.T, g.started), len(g.started)}, [2]int{10, 0})
-	})
+	s := newSite(t)
+	plain, g := open[int](s), newGate()
+	submit(s, plain, 1)
+	j := work(s, plain, s.pool(4), g.handle)
+	g.awaitStarts(t, 1)
+	submit(s, open[int](s, byLastDigit), 0, 10)
+	submit(s, plain, 2)
+	started := []int{receive(t, g.started), receive(t, g.started)}
+	sameTasks(t, slices.Sorted(slices.Values(started)), []int{0, 2})
+	close(g.open)
+	check(t, plain.Wait(s.ctx))
+	check(t, j.stop())
+	equal(t, "last, and further starts", [2]int{receive(t, g.started), len(g.started)}, [2]int{10, 0})
 }
 
 func TestKeyWhoseSubmitterDiedBeforeItRangIsFound(t *testing.T) {

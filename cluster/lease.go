@@ -54,7 +54,7 @@ func (in *intake) renewLocked(now time.Time) {
 
 // confirm waits for the servers to have seen the renewals that were sent at a time.
 func (in *intake) confirm(reply string, slots []uint64, sent time.Time) {
-	ctx, cancel := context.WithTimeout(in.values, requestTimeout)
+	ctx, cancel := context.WithTimeout(in.values, in.store.leaseTime()) // it queues behind every ack
 	defer cancel()
 	// Asked once: the answer to a repeat would say nothing of renewals that were lost.
 	_, err := in.store.conn.RequestWithContext(ctx, reply, []byte(ackNothing))

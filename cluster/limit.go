@@ -132,14 +132,14 @@ func (l *Limit) wrap(err error) error {
 	return fmt.Errorf("cluster: limit %q: %w", l.store.name, err)
 }
 
-// Do waits for a place, runs call on the caller's goroutine, and returns its error as it is.
+// Do waits for a place, runs call on the caller's goroutine, and returns its error.
 // If ctx ends first, or the servers do not answer for a minute, call does not run. Waiters
 // are served in the order in which the servers hear of them, and a process tells the servers
 // of up to 1,024 at a time.
 //
 // The context of call ends when call returns. It ends sooner, with the cause [ErrLeaseLost], if
 // this process loses touch with the servers for nearly as long as the lease. The place is then
-// another's to take, as that of a dead process is.
+// another's to take, as that of a dead process is, and an error from call is wrapped with the cause.
 //
 // A Do with the context of a call under the same Limit, or of a handler under [WithLimit], uses
 // that call's place, one at a time. So nesting cannot deadlock.
@@ -152,7 +152,11 @@ func (l *Limit) Do(ctx context.Context, call func(context.Context) error) error 
 		return err
 	}
 	defer p.leave()
-	return call(p)
+	err = call(p)
+	if err != nil && errors.Is(context.Cause(p), ErrLeaseLost) && !errors.Is(err, ErrLeaseLost) {
+		return l.wrap(fmt.Errorf("%w: %w", ErrLeaseLost, err))
+	}
+	return err
 }
 
 // Resize changes the number of places for every process. A lower one interrupts no call:

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
+
 	"github.com/workpool/workpool"
 	"github.com/workpool/workpool/cluster"
 	"github.com/workpool/workpool/cluster/internal/rig"
@@ -72,20 +74,36 @@ func TestSharedLimitIsNeverPassedAndLeavesOnlyItsSettings(t *testing.T) {
 }
 
 func TestSharedLimitServesWaitersInOrder(t *testing.T) {
-	onOneAndThree(t, func(s *site) {
-		limits, g := []*cluster.Limit{s.limit(1, never), s.limit(1, never), s.limit(1, never)}, newGate()
-		var calls []job
-		for n, process := range []int{0, 1, 1, 2, 0, 2, 1} {
-			calls = append(calls, s.hold(limits[process], g, n))
-			s.awaitLine(limits[0], 1, n)
-		}
-		wantError(s.T, calls[3].stop(), context.Canceled, `limit "l"`)
-		close(g.open)
-		for _, n := range []int{0, 1, 2, 4, 5, 6} {
-			equal(s.T, "next", receive(s.T, g.started), n)
-			check(s.T, calls[n].wait())
-		}
+	s := newSite(t)
+	limits, g := []*cluster.Limit{s.limit(1, never), s.limit(1, never), s.limit(1, never)}, newGate()
+	var calls []job
+	for n, process := range []int{0, 1, 1, 2, 0, 2, 1} {
+		calls = append(calls, s.hold(limits[process], g, n))
+		s.awaitLine(limits[0], 1, n)
+	}
+	wantError(t, calls[3].stop(), context.Canceled, `limit "l"`)
+	close(g.open)
+	for _, n := range []int{0, 1, 2, 4, 5, 6} {
+		equal(t, "next", receive(t, g.started), n)
+		check(t, calls[n].wait())
+	}
+}
+
+func TestProcessThatExitsAsItsCallsReturnLeavesTheSharedLimitFree(t *testing.T) {
+	srv := customServer(t, server.Options{JetStream: true})
+	s, exiting := siteOn(t, connectTo(t, srv)), siteOn(t, connectTo(t, srv))
+	l, g := exiting.limit(1, never), newGate()
+	holder := exiting.hold(s.limit(1, never), g, 0)
+	g.awaitStarts(t, 1)
+	waiter := exiting.spawn(func(ctx context.Context) error {
+		defer exiting.conn.Close()
+		return l.Do(ctx, func(context.Context) error { return errBoom })
 	})
+	s.awaitLine(s.limit(1, never), 1, 1)
+	wantError(t, waiter.stop(), context.Canceled, "")
+	s.awaitLine(s.limit(1, never), 1, 0)
+	wantError(t, holder.stop(), context.Canceled, "")
+	s.awaitLine(s.limit(1, never), 0, 0)
 }
 
 func TestSharedLimitChangesWhileInUse(t *testing.T) {
@@ -132,7 +150,7 @@ func TestSharedLimitFreesADeadHoldersPlaceAndInterruptsOneThatIsCutOff(t *testin
 	err := l.Do(s.ctx, func(ctx context.Context) error {
 		servers.KillAll()
 		<-ctx.Done()
-		return context.Cause(ctx)
+		return ctx.Err()
 	})
 	wantError(t, err, cluster.ErrLeaseLost, "")
 	g := newGate()

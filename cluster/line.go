@@ -36,8 +36,8 @@ const (
 	// mostWaiting bounds the waiters in a record. The rest wait in their process, in order.
 	mostWaiting = 1024
 
-	// leaveWait is how long a call that has ended waits for the servers to hear of it. If it did
-	// not wait, a process that exited at once would keep its place for the lease.
+	// leaveWait is how long a call that has ended, or given up, waits for the servers to hear of
+	// it. If it did not, a process that exited at once would stay in the line for the lease.
 	leaveWait = time.Second
 )
 
@@ -67,21 +67,21 @@ type caller struct {
 func (l *line) join(ctx context.Context, interrupt context.CancelCauseFunc) (release func(), err error) {
 	c := &caller{served: make(chan error, 1), interrupt: interrupt}
 	element := l.add(c)
-	select {
-	case err = <-c.served:
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
-	if err != nil {
-		l.remove(element)
-		return nil, err
-	}
-	return func() {
-		select {
-		case <-l.remove(element):
-		case <-time.After(leaveWait):
+	release = func() {
+		if written := l.remove(element); l.store.conn.IsConnected() {
+			select {
+			case <-written:
+			case <-time.After(leaveWait):
+			}
 		}
-	}, nil
+	}
+	select {
+	case err := <-c.served:
+		return release, err
+	case <-ctx.Done():
+		release()
+		return nil, ctx.Err()
+	}
 }
 
 func (l *line) add(c *caller) *list.Element {
@@ -146,7 +146,7 @@ func (l *line) serve(v *view, own string) (waiting bool) {
 	return false
 }
 
-// refuse fails every waiter.
+// refuse fails every waiter, and takes it out of the line.
 func (l *line) refuse(err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -76,7 +76,9 @@ func (s *store) consumerInfo(ctx context.Context, p part) (*jetstream.ConsumerIn
 	if err != nil {
 		return nil, err
 	}
-	s.lease.Store(int64(consumer.CachedInfo().Config.AckWait))
+	if p == tasksPart {
+		s.lease.Store(int64(consumer.CachedInfo().Config.AckWait))
+	}
 	return consumer.CachedInfo(), nil
 }
 

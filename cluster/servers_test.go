@@ -161,16 +161,34 @@ func TestLargeTasksAreReadFromAnotherDomainOverALeafNode(t *testing.T) {
 
 func TestQueueIsImportedFromAnotherAccount(t *testing.T) {
 	t.Parallel()
-	useEverything(siteOn(t, connectTo(t, configured(t, `
+	s := siteOn(t, connectTo(t, configured(t, `
 		jetstream {store_dir: STORE}
 		accounts {
 			QUEUES {jetstream: enabled, exports: [
-				{service: "$JS.API.>", response_type: stream}, {service: "$JS.ACK.>"}, {service: "workpool.>"}]}
+				{service: "$JS.API.>", response_type: stream}, {service: "$JS.ACK.>"}, {service: "workpool.>"},
+				{stream: "workpool.*.results.*"}, {stream: "workpool.*.limit-news.>"}]}
 			APP {users: [{user: a, password: a}], imports: [
 				{service: {account: QUEUES, subject: "$JS.API.>"}, to: "queues.>"}
 				{service: {account: QUEUES, subject: "$JS.ACK.>"}}
-				{service: {account: QUEUES, subject: "workpool.>"}}]}
-		}`), nats.UserInfo("a", "a"))), 10, cluster.WithAPIPrefix("queues"))
+				{service: {account: QUEUES, subject: "workpool.>"}}
+				{stream: {account: QUEUES, subject: "workpool.*.results.*"}}
+				{stream: {account: QUEUES, subject: "workpool.*.limit-news.>"}}]}
+		}`), nats.UserInfo("a", "a")))
+	api := cluster.WithAPIPrefix("queues")
+	useEverything(s, 10, api)
+
+	limit := func() *cluster.Limit {
+		return must(cluster.OpenLimit(s.ctx, s.conn, "l", 1, api, cluster.WithLease(never)))
+	}
+	g := newGate()
+	holder := s.hold(limit(), g, 0)
+	g.awaitStarts(t, 1)
+	q := open[int](s, api, byLastDigit, cluster.WithLimit(limit()))
+	submit(s, q, 1, 11)
+	j := work(s, q, s.pool(1), succeed)
+	s.awaitLine(limit(), 1, 1)
+	close(g.open)
+	check(t, errors.Join(holder.wait(), q.Wait(s.ctx), j.stop()))
 }
 
 func TestOpenAllowsDirectReadsAndBatchesOnAnOlderQueue(t *testing.T) {

@@ -182,7 +182,10 @@ func (s *store) modernize(ctx context.Context, p part, got *jetstream.StreamInfo
 
 func (s *store) openConsumer(ctx context.Context, p part, c *config) error {
 	want := consumerConfig(c)
-	if p == tasksPart && s.keyed.isSet() {
+	switch {
+	case p == turnsPart:
+		want.AckWait = s.leaseTime()
+	case s.keyed.isSet():
 		want.FilterSubject = p.subject(s.name)
 	}
 	consumer, err := withRetry(ctx, func(ctx context.Context) (jetstream.Consumer, error) {
@@ -201,7 +204,9 @@ func (s *store) openConsumer(ctx context.Context, p part, c *config) error {
 	}
 	s.clock.set(consumer.CachedInfo().TimeStamp, time.Time{})
 	got := &consumer.CachedInfo().Config
-	s.lease.Store(int64(got.AckWait))
+	if p == tasksPart {
+		s.lease.Store(int64(got.AckWait))
+	}
 	return checkConsumer(got, &want, c)
 }
 

@@ -13,6 +13,10 @@ const (
 	// maxAhead bounds what is fetched ahead, and maxWindow all the tasks that wait.
 	maxAhead  = 4096
 	maxWindow = 1 << 16
+
+	// turnsAhead bounds the turns that are fetched ahead. Each brings many tasks, and with more
+	// a turn would be over before it had run enough of them to repay its cost.
+	turnsAhead = 128
 )
 
 // A window decides how many fetched tasks may wait to start: one for each free
@@ -25,6 +29,7 @@ const (
 // starts the last waiting task, and drops to zero when a task has waited too long.
 type window struct {
 	ceiling       int
+	turns         bool // it is for the turns of keys
 	last, current usage
 	since         time.Time // the start of the current period
 }
@@ -52,6 +57,9 @@ func (w *window) stalled() { w.ceiling = 0 }
 // as much as a task.
 func (w *window) shortfall(free, fetched int) int {
 	ahead := w.ahead()
+	if w.turns {
+		ahead = min(ahead, turnsAhead)
+	}
 	// One task more than there are places shows a self-tuning pool its backlog.
 	want := min(min(free, maxWindow)+max(ahead, 1), w.ceiling)
 	if w.ceiling == 0 {

@@ -142,6 +142,7 @@ answers:
 			break answers
 		}
 	}
+	s.ringAll(batch) // now, since resend may wait for these very tasks to make room
 	for i, m := range batch {
 		if m.seq == 0 || m.named && m.duplicate { // the first task may have been cancelled
 			if err := resend(ctx, m); err != nil {
