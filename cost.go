@@ -12,6 +12,7 @@ import (
 //
 // The handle is small, and need not be kept or closed. Its other methods are those of p. The cost replaces
 // any that p had, and goes for each task of a group, item of a stream, child or key that is made with the handle.
+// A task has it until its function returns; [WithItemCost] covers a stream's results too.
 //
 // A task whose cost is negative, or could never be met, is refused with an error that names it.
 func (p *Of[T]) Costing(cost int64) *Of[T] {
@@ -24,7 +25,7 @@ func (p *Of[T]) Costing(cost int64) *Of[T] {
 // A task takes its cost and its places together, and waits in the queue until it can. If it does not fit when its
 // turn comes, later tasks with a cost wait behind it, so a large one does not starve. Only work that a holder of
 // the budget is waiting for goes ahead. A task keeps its cost while it waits or yields, and gives it up between
-// attempts. One that waits for more than can ever be free gets [ErrDeadlock].
+// attempts, unless a stream holds it. One that waits for more than can ever be free gets [ErrDeadlock].
 func WithBudget(n int64) Option {
 	return Option{"WithBudget", forRoot | forChild, func(c *config) error {
 		c.Budget = n
@@ -51,9 +52,6 @@ type CostLimiter interface {
 func WithCostRate(limiter CostLimiter) Option {
 	return Option{"WithCostRate", forRoot | forChild, func(c *config) error {
 		c.CostLimiter = limiter
-		if limiter == nil {
-			return errNil("limiter")
-		}
-		return nil
+		return checkLimiter(limiter)
 	}}
 }

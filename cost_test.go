@@ -102,6 +102,7 @@ func TestCostThatCouldNeverBeMetIsNamed(t *testing.T) {
 	}
 	mentions(t, second(workpool.New(1, workpool.WithBudget(0))), "budget is 0")
 	mentions(t, second(workpool.New(1, workpool.WithCostRate(nil))), "limiter is nil")
+	mentions(t, second(workpool.New(1, workpool.WithCostRate((*tollgate)(nil)))), "limiter is nil")
 }
 
 func TestSumsOfCostsDoNotOverflow(t *testing.T) {
@@ -123,28 +124,78 @@ func TestSumsOfCostsDoNotOverflow(t *testing.T) {
 	})
 }
 
+// waitOfLarge returns how long a call of large waits, among twenty clients that repeat their calls for a minute.
+func waitOfLarge(t *testing.T, large *workpool.Pool, client func(ctx context.Context, i int) error) time.Duration {
+	ctx, cancel := context.WithTimeout(bg, time.Minute)
+	var clients sync.WaitGroup
+	defer clients.Wait()
+	defer cancel()
+	for i := range 20 {
+		clients.Go(func() {
+			time.Sleep(time.Duration(i) * 50 * time.Millisecond)
+			for client(ctx, i) == nil {
+				continue
+			}
+		})
+	}
+	time.Sleep(10 * time.Second)
+	began := time.Now()
+	is(t, workpool.Do(ctx, large.Costing(99), succeed), nil)
+	return time.Since(began)
+}
+
+func budgetOf100() workpool.Option { return workpool.WithBudget(100) }
+
 func TestLargeTaskStartsWithinTwoTaskTimesOfEndlessSmallOnes(t *testing.T) {
-	budget := func() workpool.Option { return workpool.WithBudget(100) }
-	eachTarget(t, 64, budget, func(t *testing.T, p *workpool.Pool) {
-		ctx, cancel := context.WithCancel(bg)
-		var small sync.WaitGroup
-		for i := range 20 {
-			small.Go(func() {
-				time.Sleep(time.Duration(i) * 50 * time.Millisecond)
-				for workpool.Do(ctx, p.Costing(10), sleeping(time.Second)) == nil {
-					continue
-				}
-			})
-		}
-		time.Sleep(10 * time.Second)
-		began := time.Now()
-		ok(t, workpool.Do(bg, p.Costing(99), succeed))
-		if waited := time.Since(began); waited > 2*time.Second {
+	eachTarget(t, 64, budgetOf100, func(t *testing.T, p *workpool.Pool) {
+		small := func(ctx context.Context, _ int) error { return workpool.Do(ctx, p.Costing(10), sleeping(time.Second)) }
+		if waited := waitOfLarge(t, p, small); waited > 2*time.Second {
 			t.Errorf("it waited %v", waited)
 		}
-		cancel()
-		small.Wait()
 	})
+}
+
+func TestLargeTaskDoesNotStarveForWantOfAPlace(t *testing.T) {
+	for _, limit := range []int{1, 4, 64} {
+		bubble(t, fmt.Sprint("small subtasks on lent places, of ", limit), func(t *testing.T) {
+			p := newPool(t, limit, budgetOf100())
+			waited := waitOfLarge(t, p, func(ctx context.Context, _ int) error {
+				return workpool.Do(ctx, p, calling(p.Costing(10), time.Second))
+			})
+			if most := time.Duration(20/limit+3) * time.Second; waited > most {
+				t.Errorf("it waited %v", waited)
+			}
+		})
+	}
+	bubble(t, "tasks with no cost in its child", func(t *testing.T) {
+		p := newPool(t, 64, budgetOf100())
+		child := must(p.Child(1))
+		waited := waitOfLarge(t, child, func(ctx context.Context, i int) error {
+			if i < 2 {
+				return workpool.Do(ctx, child, sleeping(3*time.Second))
+			}
+			return workpool.Do(ctx, p.Costing(5), sleeping(time.Second))
+		})
+		if waited > 10*time.Second {
+			t.Errorf("it waited %v", waited)
+		}
+	})
+}
+
+func TestHandleWithACostOfZeroIsThePool(t *testing.T) {
+	for i, wait := range waysToSpend {
+		t.Run(fmt.Sprint(i), func(t *testing.T) {
+			eachTarget(t, 2, budgetOf10, func(t *testing.T, p *workpool.Pool) {
+				spend(t, p, 10)()
+				var ran gauge
+				ok(t, wait(bg, p.Costing(11).Costing(0), []uint64{0, 1}, func(context.Context, uint64) error {
+					ran.visit()
+					return nil
+				}))
+				equal(t, "runs", ran.total.Load(), 2)
+			})
+		})
+	}
 }
 
 func TestTaskThatDoesNotFitHoldsBackOnlyCostsAndItsKey(t *testing.T) {

@@ -3,6 +3,7 @@ package workpool
 import (
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/workpool/workpool/internal/engine"
 	"github.com/workpool/workpool/internal/observe"
@@ -65,6 +66,14 @@ func stackOf(err error) []byte {
 }
 
 func isPanic(err error) bool { return stackOf(err) != nil }
+
+// checkLimiter refuses one that is nil, or a nil pointer.
+func checkLimiter[L any](limiter L) error {
+	if v := reflect.ValueOf(limiter); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+		return errNil("limiter")
+	}
+	return nil
+}
 
 func errNil(argument string) error {
 	return fmt.Errorf("workpool: %s is nil", argument)

@@ -177,9 +177,7 @@ type Limiter interface {
 // task stays queued and holds no worker.
 func WithRateLimit(limiter Limiter) Option {
 	return Option{"WithRateLimit", forRoot | forChild, func(c *config) error {
-		if c.Limiter = limiter; limiter == nil {
-			return errNil("limiter")
-		}
-		return nil
+		c.Limiter = limiter
+		return checkLimiter(limiter)
 	}}
 }

@@ -20,7 +20,7 @@ import (
 // is not retried if its error wraps that of a subtask which has used its attempts, or panicked.
 //
 // Between attempts a task counts as queued. It keeps its room and its key's turn, and holds no place
-// under the limit and no cost. Each attempt waits for the rate limit and counts for the tuner. [Of.Shutdown]
+// under the limit. Each attempt waits for the rate limit and counts for the tuner. [Of.Shutdown]
 // waits for retries. [Of.Stop] hands a Worker's task back, and a waiter gets [ErrClosed].
 func WithRetry(attempts int, first, longest time.Duration) Option {
 	return Option{"WithRetry", forRoot | forChild, func(c *config) error {

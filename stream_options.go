@@ -33,7 +33,10 @@ func (discardFunc[R]) item() reflect.Type { return reflect.TypeFor[R]() }
 // budget bounds the results too. [ForEach] and [MapSlice] hold it until the function returns.
 //
 // An item whose cost is negative, or could never be met, fails with an error that names it. A later stage with
-// costs on the same budget is an error, since it would wait for what this one holds.
+// costs on the same budget is an error, since it would wait for what this one holds. So might a call in the loop's
+// body: count what that needs in the item's cost.
+//
+// A later stage is one that is given this stream itself. Any other code, such as a filter, is its loop.
 func WithItemCost[T any](cost func(T) int64) StreamOption {
 	if cost == nil {
 		return StreamOption{err: errNil("cost function")}
@@ -43,7 +46,7 @@ func WithItemCost[T any](cost func(T) int64) StreamOption {
 
 // WithDiscard calls discard once for each result that reaches neither the caller nor a later stage's function, as
 // when the loop is left early or a [MapSlice] fails. It is for results that must be closed. A function that
-// returns an error has no result.
+// returns an error has no result. Code that stands between two stages is the caller of the first.
 //
 // The calls do not overlap, and have all ended when the loop or MapSlice does. A panic in one goes to the pool's
 // error handler.

@@ -2,12 +2,15 @@ package workpool_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/workpool/workpool"
 )
@@ -98,6 +101,118 @@ func TestStageThatNeedsTheBudgetOfItsOwnItemsMeetsADeadlock(t *testing.T) {
 			is(t, firstError(workpool.Then(bg, p, workpool.Map(bg, p, count(100), at(1), costing(1)), at(2))), workpool.ErrDeadlock)
 			equal(t, "cost in use", p.Stats().Cost, 0)
 		})
+	}
+}
+
+func takeAMillisecond(_ context.Context, i int) (int, error) {
+	time.Sleep(time.Millisecond)
+	return i, nil
+}
+
+func TestPipelineWithCostsEndsWhateverHoldsItsPlacesAndRoom(t *testing.T) {
+	costlySubtask := func(p *workpool.Pool) task { return calling(p.Costing(5), 0) }
+	for name, meddle := range map[string]func(*workpool.Pool) error{
+		"a lower limit": func(p *workpool.Pool) error { return p.Resize(1) },
+		"tasks that wait for its budget": func(p *workpool.Pool) error {
+			return workpool.ForEach(bg, p, count(8), func(ctx context.Context, _ int) error { return costlySubtask(p)(ctx) })
+		},
+		"subtasks that fill the room": func(p *workpool.Pool) error {
+			return workpool.Do(bg, p, func(ctx context.Context) error {
+				return second(p.Costing(5).SubmitAll(ctx, slices.Repeat([]func(){noop}, 12)))
+			})
+		},
+	} {
+		for _, costs := range [][]int64{{6}, {6, 0}} {
+			bubble(t, fmt.Sprint(name, costs), func(t *testing.T) {
+				p, began := newPool(t, 2, budgetOf10(), workpool.WithQueue(2)), time.Now()
+				meddler := start(func() error {
+					time.Sleep(time.Millisecond / 2)
+					return meddle(p)
+				})
+				cost := workpool.WithItemCost(func(i int) int64 { return costs[i%len(costs)] })
+				ok(t, firstError(workpool.Then(bg, p, workpool.Map(bg, p, count(20), takeAMillisecond, cost), takeAMillisecond)))
+				ok(t, <-meddler)
+				if took := time.Since(began); took >= time.Second {
+					t.Errorf("it took %v", took)
+				}
+			})
+		}
+	}
+}
+
+func TestItemThatWaitsForTheLoopHoldsBackNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 4, budgetOf10())
+		key := newKeys(p).For("a")
+		for _, err := range workpool.Then(bg, key, workpool.Map(bg, key, count(5), takeAMillisecond, costing(6)), takeAMillisecond) {
+			ok(t, err)
+			synctest.Wait()
+			ok(t, workpool.Do(bg, p.Costing(4), succeed))
+		}
+	})
+}
+
+func TestPipelinesThatHoldEachOthersBudgetMeetADeadlock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 8, unheard())
+		pools := []*workpool.Pool{must(p.Child(4, budgetOf10())), must(p.Child(4, budgetOf10()))}
+		errs := make([]error, 2)
+		together(2, func(i int) {
+			errs[i] = firstError(workpool.Then(bg, pools[1-i], workpool.Map(bg, pools[i], count(5), takeAMillisecond, costing(6)), identity, costing(6)))
+		})
+		is(t, errors.Join(errs...), workpool.ErrDeadlock)
+		equal(t, "pipelines that failed", len(slices.DeleteFunc(errs, func(err error) bool { return err == nil })), 1)
+	})
+}
+
+func TestBatchIsYieldedBeforeADeadlockIsDeclared(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, began := newPool(t, 4, budgetOf10()), time.Now()
+		needy := func(ctx context.Context, i int) (int, error) {
+			if i == 0 {
+				return i, nil
+			}
+			return i, workpool.Do(ctx, p.Costing(5), succeed)
+		}
+		ok(t, firstError(workpool.Batch(bg, workpool.Map(bg, p, count(2), needy, costing(5)), 10, time.Hour)))
+		equal(t, "time", time.Since(began), time.Second)
+	})
+}
+
+func TestItemThatALimiterRefusesFailsInItsPlace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 2, workpool.WithBudget(20), workpool.WithCostRate(&tollgate{most: 10}))
+		var failed []bool
+		for _, err := range workpool.Map(bg, p, slices.Values([]int{1, 11, 10, 10}), identity, workpool.WithItemCost(func(i int) int64 { return int64(i) })) {
+			failed = append(failed, err != nil)
+		}
+		equalSlices(t, "failed", failed, []bool{false, true, false, false})
+	})
+}
+
+func TestLaterStageKeepsTheLastErrorOfAnEarlier(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, thrice())
+		ctx, cancel := context.WithCancel(bg)
+		time.AfterFunc(time.Second/4, cancel)
+		failing := func(context.Context, int) (int, error) { return 0, errBoom }
+		is(t, firstError(workpool.Then(ctx, p, workpool.Map(ctx, p, count(1), failing), identity)), errBoom)
+	})
+}
+
+func TestContextOfOneItemKeepsNoOtherResult(t *testing.T) {
+	for _, opts := range [][]workpool.StreamOption{nil, {costing(1)}} {
+		var kept context.Context
+		results := must(workpool.MapSlice(bg, newPool(t, 1), upTo(2), func(ctx context.Context, _ int) (*[1000]byte, error) {
+			kept = ctx
+			return new([1000]byte), nil
+		}, opts...))
+		other := weak.Make(results[0])
+		settles(t, "a result is still reachable", func() bool {
+			runtime.GC()
+			return other.Value() == nil
+		})
+		runtime.KeepAlive(kept)
 	}
 }
 

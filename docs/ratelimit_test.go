@@ -174,3 +174,17 @@ func TestJobsUseATokenQuotaAndNoneIsRefused(t *testing.T) {
 		}
 	})
 }
+
+func TestSmallChangesOfRateCostNoTokens(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limiter := rate.NewLimiter(1, 1)
+		first, second := pacedBacklog(t, limiter, 500), pacedBacklog(t, limiter, 500)
+		for i := range 100 {
+			time.Sleep(700 * time.Millisecond)
+			limiter.SetLimit(1 + rate.Limit(i%7)/1000)
+		}
+		if n := first.Load() + second.Load(); n < 70 {
+			t.Errorf("%d starts in 70 seconds, at one a second", n)
+		}
+	})
+}

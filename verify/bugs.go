@@ -71,7 +71,7 @@ var bugs = []bug{
 	{"spare places are offered past queued tasks", inAdmit + "plain.go", "c.Queued+c.Waiting > 0 || n.tree.Contested()", "c.Waiting > 0"},
 	{"spare places are offered while someone waits for them", inAdmit + "plain.go", " || n.observers > 0", ""},
 	{"a closed pool offers spare places", inEngine + "engine.go", " && !n.closed()", ""},
-	{"a call that has a record ends as a spare", inEngine + "call.go", "r.Job.TryEnd() && ", "(r.Job.TryEnd() || true) && "},
+	{"a call that has a record ends as a spare", inEngine + "call.go", "&& r.Job.TryEnd()", "&& (r.Job.TryEnd() || true)"},
 	{"a caller gives up a call that has started", inEngine + "request.go", "if !w.Signalled {", "if true {"},
 
 	// Lending.

@@ -263,12 +263,12 @@ func (c *claim) plan() plan {
 
 // nextClaimed is Next for as long as claims are due.
 func (t *Tree) nextClaimed() (p Pick, lent bool) {
-	round := t.newWalk()
+	round, carried := t.newWalk(), t.carried.Front()
 	for t.claimForLenders(); !t.due.Empty(); t.claimForLenders() {
 		c := t.due.First().Value
 		pl := c.plan()
 		if pl.blockedAt == nil {
-			pl = pl.orRival()
+			pl = pl.orElder().orRival()
 			return pl.entry.Value, pl.lent
 		}
 		c.block(pl)
@@ -282,11 +282,27 @@ func (t *Tree) nextClaimed() (p Pick, lent bool) {
 		if pl.obstacle == pause {
 			pl.blockedAt.claimElders(round)
 		}
+		if carried != nil && (pl.obstacle == noBudget || pl.obstacle == overspent) {
+			carried.claimPlaces()
+			carried = nil // once, since its claim may lead back to this one
+		}
 		if n := pl.entry.Value.Node; n.twin != nil { // the claim may have made a node short, or ceased to
 			n.refresh()
 		}
 	}
 	return Pick{}, false
+}
+
+// orElder returns pl, or the plan of an older task that is first for a budget which pl needs, if that can start.
+func (pl plan) orElder() plan {
+	for n := pl.entry.Value.Node; n != nil && pl.entry.Value.needs() > 0; n = n.parent {
+		if e := n.first(); n.budget > 0 && e != nil && e.Value.needs() > 0 && e.Age.Before(pl.entry.Age) {
+			if elder := planFor(e); elder.blockedAt == nil {
+				return elder
+			}
+		}
+	}
+	return pl
 }
 
 // orRival returns pl, or the plan of a task that has a better right to a free place that pl needs. A

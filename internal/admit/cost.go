@@ -16,6 +16,9 @@ import (
 // find those tasks, each node under a budget or a toll has a twin, whose line has them alone. The twins form a
 // tree of offers of their own.
 //
+// A large task may still find its place taken just when it fits, and be passed by small ones that need other
+// places or lent ones. Once that has happened, the nodes where it is first keep their last place for it.
+//
 // A task that a holder of the budget waits for needs only to fit. It has a claim, as all awaited tasks do.
 
 // A Cost is what a task needs apart from its places. The zero Cost is none.
@@ -37,15 +40,15 @@ func (p Pick) costless() bool { return p.Task == nil || p.Task.Cost.Amount == 0 
 // Budget returns the bound on the costs in n, or 0.
 func (n *Node) Budget() int64 { return n.budget }
 
-// TopBudget returns the highest of n and the nodes above it that has a budget, or nil. It reads only what never
-// changes.
-func (n *Node) TopBudget() (top *Node) {
-	for ; n != nil; n = n.parent {
+// Budgets returns the highest of n and the nodes above it that has a budget, or nil, and the least of their
+// budgets. It reads only what never changes.
+func (n *Node) Budgets() (top *Node, least int64) {
+	for least = math.MaxInt64; n != nil; n = n.parent {
 		if n.budget > 0 {
-			top = n
+			top, least = n, min(least, n.budget)
 		}
 	}
-	return top
+	return top, least
 }
 
 func (n *Node) fits(cost int64) bool { return n.budget == 0 || cost <= n.budget-n.counts.Cost.Int64() }
@@ -126,6 +129,9 @@ func (n *Node) Spend(cost int64) {
 func (n *Node) spend(cost int64) {
 	for ; n != nil; n = n.parent {
 		n.counts.Cost.Add(cost)
+		if cost > 0 && n.creditor != nil {
+			n.creditor.passed = true
+		}
 		for cost < 0 && n.rare != nil && !n.rare.blocked[overspent].Empty() {
 			n.rare.blocked[overspent].First().Value.makeDue()
 		}
@@ -146,6 +152,26 @@ func (t *Task) charge(charged bool) {
 	if t.Cost.Keeper != nil {
 		t.Cost.Keeper.count(cost, 0)
 	}
+}
+
+// noteLeaving follows the leaving of its line by t, which has a cost.
+func (t *Task) noteLeaving() {
+	for n := t.node; n != nil; n = n.parent {
+		if n.creditor == t {
+			n.creditor = nil
+		}
+	}
+	t.passed = false
+}
+
+// keepsPlace reports whether n has one free place, and that is for its first task. But the work that a Keeper
+// waits for may be what stands between that task and its cost.
+func (n *Node) keepsPlace() bool {
+	if n.used+1 != n.limit || n.demand == 0 || n.tree.carried.Len() > 0 {
+		return false
+	}
+	t := n.first().Value.Task
+	return t != nil && t.passed
 }
 
 // Toll returns the lowest of n and the nodes above it that has a toll, or nil. It reads only what never changes.
@@ -181,6 +207,10 @@ func (n *Node) reviewCosts() {
 	twin.removePlain(twin.plain-n.plain, n.front.Age)
 	refused := e != nil && n.refuses(e.Value.needs(), e.Age)
 	n.short = refused || e != nil && n.awaitsPayment(e.Value)
+	if refused && n.creditor == nil {
+		n.creditor = e.Value.Task
+	}
+	n.idle = n.short && (twin.demand == 0 || n.keepsPlace())
 	if refused || n.firstDebtor() != nil {
 		n.wakeKeepers()
 	}
@@ -190,7 +220,7 @@ func (n *Node) reviewCosts() {
 func (n *Node) renewTwin() {
 	twin, last := n.twin, n.twin.supply
 	twin.supply = 0
-	if twin.demand > 0 && n.supply > 0 && n.Open() && (!n.key || n.best().Value.costless()) {
+	if twin.demand > 0 && n.supply > 0 && n.Open() && !n.keepsPlace() && (!n.key || n.best().Value.costless()) {
 		twin.supply = 1
 	}
 	if twin.parent == nil || last|twin.supply == 0 {

@@ -54,16 +54,20 @@ type deadlockSearch struct {
 // One kind it ends by itself, with no failure: a task that wants its place back from a borrower that
 // waits for it may borrow the place in turn.
 func (t *Tree) Deadlocks(before time.Duration) (found []Deadlock, young time.Duration, steps int) {
-	if t.waits == 0 {
+	if t.Waits() == 0 {
 		return nil, 0, 0
 	}
 	s := deadlockSearch{before: before}
 	var waiting []vertex
-	for h := range t.root.rare.waiting.All() {
+	for h := range t.root.more().waiting.All() {
 		waiting = append(waiting, taskVertex(h.task))
 	}
 	markPermits(waiting, true)
-	knots, steps := graph.Knots(waiting, s.causes)
+	from := slices.Clip(waiting)
+	for k := range t.keepers.All() {
+		from = append(from, vertex{keeper: k})
+	}
+	knots, steps := graph.Knots(from, s.causes)
 	markPermits(waiting, false)
 	for _, knot := range knots {
 		if d, ok := resolve(knot); ok {
@@ -108,7 +112,7 @@ func (s *deadlockSearch) causes(v vertex) []vertex {
 	case v.Task != nil:
 		return s.causesOfTask(v.Task)
 	case v.Set != nil:
-		return v.Set.causes()
+		return v.Set.causes(v.Set.members)
 	case v.holders != nil:
 		return v.holders.waitingTasks(v.holders.used, func(h *hold) bool { return h.placed && h.below == nil })
 	case v.budget != nil:
@@ -173,17 +177,18 @@ func lacks(e *line.Entry[Pick]) (causes []vertex) {
 	return causes
 }
 
-func (s *Set) causes() (causes []vertex) {
-	if s.members > s.queued.Len()+s.waiting.Len() {
+// causes returns what s depends on, of which so many members count.
+func (s *Set) causes(members int) (causes []vertex) {
+	if members > s.queued.Len()+s.waiting.Len() {
 		return nil
 	}
 	for t := range s.waiting.All() {
 		causes = append(causes, taskVertex(t))
 	}
 	// In one node the first speaks for the others, and the last call is the one to fail. But a later one may cost
-	// less, and go first unless its cost is kept.
+	// less, and go first unless they are the items of a stream.
 	last := s.queued.Back()
-	if s.node != nil && last != nil && last.Kind != Plain && (s.node.twin == nil || last.Cost.Keeper != nil) {
+	if s.node != nil && last != nil && last.Kind != Plain && (s.node.twin == nil || last.Cost.Keeper != nil && last.sets[inSet].set == s) {
 		causes = append(causes, taskVertex(s.queued.Front()))
 		if len(lacks(&last.entry)) > 0 {
 			causes = append(causes, taskVertex(last))
@@ -232,9 +237,15 @@ func (n *Node) spenders() (causes []vertex) {
 
 func (k *Keeper) causes() (causes []vertex) {
 	for _, set := range k.owner.Stalled(k.node) {
-		if set.members > 0 {
-			causes = append(causes, vertex{Target: Target{Set: set}})
+		members := set.members
+		if t := set.dormant.Back(); t != nil && t.state == Applying && t.Cost.Keeper == k { // it would only add to k
+			members--
 		}
+		more := set.causes(members)
+		if members > 0 && len(more) == 0 {
+			return nil
+		}
+		causes = append(causes, more...)
 	}
 	return causes
 }
@@ -261,6 +272,10 @@ func (n *Node) causes() (causes []vertex) {
 func resolve(knot []vertex) (d Deadlock, ok bool) {
 	var tasks []*Task
 	for _, v := range knot {
+		if k := v.keeper; k != nil && k.parked > 0 { // that may be enough
+			k.owner.Wake()
+			return d, false
+		}
 		if v.Task != nil {
 			tasks = append(tasks, v.Task)
 			d.Nodes = append(d.Nodes, v.Task.lentNodes()...)

@@ -12,12 +12,34 @@ type Keeper struct {
 	inParked     list.Node[Keeper]
 }
 
+// A task is carried while it is queued, has a Keeper and needs no more budget. What is kept comes back only by way
+// of such tasks, so they borrow from those who wait for a task that lacks that budget.
+
+func (t *Task) noteCarried() {
+	if tree := t.node.tree; t.pick().needs() == 0 {
+		tree.carried.PushBack(&t.inCarried, t)
+		if tree.waits > 0 {
+			t.claimPlaces()
+		}
+	}
+}
+
+// throughDebtors goes to those who wait for a task that lacks what k keeps.
+func (s *search) throughDebtors(k *Keeper) {
+	for n := k.node; n != nil; n = n.parent {
+		if n.firstDebtor() != nil {
+			s.throughBlocked(n, noBudget)
+			s.throughBlocked(n, overspent)
+		}
+	}
+}
+
 // A KeeperOwner is what has the results. Its methods must not call the tree.
 type KeeperOwner interface {
 	// Stalled returns the sets in the tree of n that it depends on, or nothing if it can go on by itself.
 	Stalled(n *Node) []*Set
 
-	// Wake tells it that all that the Keeper has is parked, and that some task lacks that budget.
+	// Wake tells it that some task lacks what is parked, and that no more will come.
 	Wake()
 }
 

@@ -159,11 +159,18 @@ func (s *search) through(u *Task) {
 			s.throughJuniors(h.node, Age{})
 		}
 		if h.node.paused && u.state.Begun() {
-			for e := range h.node.rare.blocked[pause].All() {
-				if t := e.Value.task; t != nil {
-					s.throughWaiters(t)
-				}
-			}
+			s.throughBlocked(h.node, pause)
+		}
+	}
+	if u.inCarried.Linked() {
+		s.throughDebtors(u.Cost.Keeper)
+	}
+}
+
+func (s *search) throughBlocked(n *Node, o obstacle) {
+	for e := range n.rare.blocked[o].All() {
+		if t := e.Value.task; t != nil && s.lender == nil {
+			s.throughWaiters(t)
 		}
 	}
 }

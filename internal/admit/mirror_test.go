@@ -195,7 +195,7 @@ func (m *mirror) next() (t *modelTask, lent bool) {
 }
 
 func (m *mirror) checkRest() {
-	if able := filter(m.tasks, m.canStart); len(able) > 0 {
+	if able := filter(m.tasks, func(t *modelTask) bool { return m.canStart(t) && !m.behindKeptPlace(t) }); len(able) > 0 {
 		m.fail("nothing is picked, and these could start: %v", able)
 	}
 }
@@ -214,7 +214,7 @@ func (m *mirror) checkTurn(t *modelTask, lent bool) {
 				continue
 			}
 			m.within(foundAtOnce, func() {
-				if m.canStart(u) {
+				if m.canStart(u) && !m.behindKeptPlace(u) {
 					m.fail("a task overtakes: %v before %v in %v", t, u, n)
 				}
 			})
@@ -485,7 +485,7 @@ func (m *mirror) finish(t *modelTask) {
 		t.node.real.Finish(tally.Succeeded, 0)
 		t.node.real.Spend(-t.cost)
 	case t.state.Begun():
-		if t.keeper != nil {
+		if t.keeper != nil && t.cost > 0 {
 			m.kept = append(m.kept, t)
 		}
 		t.real.Finish(tally.Succeeded, 0)
@@ -507,7 +507,7 @@ func (m *mirror) finish(t *modelTask) {
 func (m *mirror) delay(t *modelTask) {
 	m.note("delay %v", t)
 	m.hold(t).Delay(tally.Failed)
-	t.charged = t.keeper != nil
+	t.charged = t.charged && t.keeper != nil
 	m.endAttempt(t, Delayed)
 	m.compare()
 	m.endMetWaits()

@@ -46,6 +46,7 @@ type Node struct {
 	fussy               bool // it needs a refresh after each change, and not only when its supply or its best task changes
 	key, paused, held   bool
 	short, toll, paying bool // see cost.go
+	idle                bool // it is short, and has no other task to offer
 
 	parent  *Node
 	tree    *Tree
@@ -64,6 +65,7 @@ type Node struct {
 	observers, pins, depth int32
 	priority, rankIndex    int
 	budget                 int64
+	creditor               *Task // a queued task that its budget has refused, or nil
 }
 
 // nodeRare is what a node needs only once tasks wait there, for room or for each other.
@@ -155,7 +157,9 @@ func (n *Node) Startable() int {
 // wanting returns how many queued tasks could start if n were no obstacle, or most if that is less. It takes
 // fewer than most steps in each node, and none at rest, when a node with a free place has no offers.
 func (n *Node) wanting(most int) int {
-	if n.short {
+	if n.short && n.keepsPlace() {
+		return most
+	} else if n.short {
 		return min(n.twin.demand, most)
 	}
 	tasks := n.demand
@@ -181,7 +185,7 @@ func (n *Node) ancestorBelow(top *Node) *Node {
 }
 
 // Wanted reports whether any queued task could start if n had a place for it.
-func (n *Node) Wanted() bool { return n.demand > 0 && (!n.short || n.twin.demand > 0) }
+func (n *Node) Wanted() bool { return n.demand > 0 && !n.idle }
 
 // Open reports whether n would let a new task have a free place.
 func (n *Node) Open() bool { return n.used < n.limit && !n.paused && !n.held }

@@ -57,7 +57,8 @@ func (o *oracle) affords(t *modelTask, n *modelNode) bool {
 
 func (o *oracle) holderAwaits(t *modelTask, n *modelNode) bool {
 	return slices.ContainsFunc(o.tasks, func(holder *modelTask) bool {
-		if !holder.charged || !holder.under(n) || len(holder.waits) == 0 {
+		holds := holder.charged && holder.under(n) || holder.keeper != nil && holder.keeper.node.Within(n.real)
+		if !holds || len(holder.waits) == 0 {
 			return false
 		}
 		return slices.ContainsFunc(reach(o.lendsTo(holder), o.lendsTo), func(u *modelTask) bool { return u == t || o.isBefore(t, u) })
@@ -84,4 +85,28 @@ func (o *oracle) next(n *modelNode) *modelTask {
 		return t
 	}
 	return o.offer(n)
+}
+
+// carriedFor returns the queued tasks that keep a budget which t needs. They count for sure only while the claim of t
+// lies blocked there.
+func (o *oracle) carriedFor(t *modelTask) (all []*modelTask) {
+	for n := t.node; n != nil && t.needs() > 0; n = n.parent {
+		c := &t.real.claim
+		if n.budget > 0 && (o.scope == allWaiting || c.at == n.real && (c.obstacle == noBudget || c.obstacle == overspent)) {
+			all = append(all, filter(o.tasks, func(u *modelTask) bool {
+				return u.state == Queued && u.keeper != nil && u.needs() == 0 && u.keeper.node.Within(n.real)
+			})...)
+		}
+	}
+	return all
+}
+
+// behindKeptPlace reports whether t needs a free place that a node keeps for a task which has been passed.
+func (o *oracle) behindKeptPlace(t *modelTask) bool {
+	for n := t.node; n != nil; n = n.parent {
+		if n.real.twin != nil && n.real.keepsPlace() && o.way(t, n) == byFreePlace && o.turn(n) != t {
+			return true
+		}
+	}
+	return false
 }

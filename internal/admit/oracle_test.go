@@ -255,6 +255,9 @@ func (o *oracle) lendsTo(t *modelTask) []*modelTask {
 			all = append(all, p.top())
 		}
 	}
+	if t.queued() && o.scope <= notBehindPauses {
+		all = append(all, o.carriedFor(t)...)
+	}
 	for n := t.node; n != nil && t.state == Queued && o.scope == allWaiting; n = n.parent {
 		if n.paused {
 			all = append(all, filter(o.tasks, func(u *modelTask) bool { return u.under(n) && u.state.Begun() })...)

@@ -92,7 +92,10 @@ func (p *program) cost(n *modelNode) (c Cost) {
 	if p.uses(usesCosts) && !p.oneIn(3) {
 		c.Amount = 1 + p.random.Int64N(leastBudget)
 	}
-	if c.Amount > 0 && p.uses(usesKeepers) && p.oneIn(3) {
+	if p.uses(usesKeepers) && p.oneIn(3) {
+		if c.Amount == 0 { // it stands for a later stage
+			n = anyOf(p, p.nodes)
+		}
 		c.Keeper = NewKeeper(n.real, busyOwner{})
 	}
 	return c
@@ -107,7 +110,7 @@ func (busyOwner) Wake()                {}
 // submit accepts a task with any cost. Its parent and its set may be nil.
 func (p *program) submit(n *modelNode, kind Kind, parent *modelTask, set *modelSet) *modelTask {
 	cost := p.cost(n)
-	if set != nil { // its members would have to be charged in order
+	if set != nil && cost.Amount > 0 { // its members would have to be charged in order
 		cost.Keeper = nil
 	}
 	return p.accept(n, kind, parent, set, cost)

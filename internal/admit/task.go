@@ -55,8 +55,10 @@ type Task struct {
 	crowdedAt *Node
 	inCrowd   list.Node[Task]
 
-	owes   *Node // see Owes
-	inTwin line.Entry[Pick]
+	owes      *Node // see Owes
+	passed    bool  // another cost has been charged while it was a creditor
+	inCarried list.Node[Task]
+	inTwin    line.Entry[Pick]
 }
 
 // A Kind is what a task is to its submitter.
@@ -130,6 +132,11 @@ func (t *Task) leaveLine() {
 	if twin := t.node.twin; twin != nil && t.inTwin.Linked() {
 		twin.line.Remove(&t.inTwin)
 		twin.demand--
+	} else if twin != nil {
+		t.noteLeaving()
+	}
+	if t.inCarried.Linked() {
+		t.node.tree.carried.Remove(&t.inCarried)
 	}
 }
 
@@ -170,6 +177,9 @@ func (t *Task) enqueue() {
 	t.countCall(1)
 	t.enterLine()
 	t.become(Queued)
+	if t.Cost.Keeper != nil {
+		t.noteCarried()
+	}
 	t.node.refresh()
 }
 

@@ -47,6 +47,7 @@ type Tree struct {
 	released  list.List[Wait]
 
 	keepers, parked list.List[Keeper] // that have any cost, and that have nothing but a parked one
+	carried         list.List[Task]   // see keeper.go
 
 	due     line.Line[*claim] // claims to examine
 	lenders []*Task           // whose awaited work is to be claimed again
@@ -131,8 +132,8 @@ func (t *Tree) Released() *Wait {
 	return w
 }
 
-// Waits returns how many waits are under way.
-func (t *Tree) Waits() int { return t.waits }
+// Waits returns how many waits are under way. A Keeper that has some cost counts as one.
+func (t *Tree) Waits() int { return t.waits + t.keepers.Len() }
 
 // OnlyPlain reports whether there is no news, and all that [Tree.Next] could pick is plain tasks.
 func (t *Tree) OnlyPlain() bool { return t.root.counts.Calls == 0 && !t.HasNews() && !t.HasClaims() }

@@ -20,7 +20,8 @@ func (p *Pool[T]) Do(ctx context.Context, fn func(context.Context) error, server
 	e, home, via := p.engine, p.Home(), task.Of(ctx)
 	call := home.NewCall(ctx, via, fn, p.cost)
 	defer call.Close()
-	r := request[T]{engine: e, call: true, ctx: ctx, via: via, server: server, cost: admit.Cost{Amount: p.cost}}
+	var r request[T] // a literal would be built apart, and copied
+	r.engine, r.call, r.ctx, r.via, r.server, r.cost.Amount = e, true, ctx, via, server, p.cost
 	r.node, r.Job = nodeOf[T](home.Node), &call.Job
 	if via != nil {
 		r.caller = e.Caller(via)
@@ -30,8 +31,11 @@ func (p *Pool[T]) Do(ctx context.Context, fn func(context.Context) error, server
 	}
 	if r.caller != nil {
 		r.where = r.caller.Where(via)
-	} else if p.node != nil && r.takeSpares(p.state) {
-		return r.attempts()
+	} else if p.node != nil {
+		r.charged = p.cost != 0 && p.state.spareBudget.Take(p.cost)
+		if (p.cost == 0 || r.charged) && p.state.spares.Take() {
+			return r.attempts()
+		}
 	}
 	err := r.submit(p.state)
 	home.Release()
@@ -88,7 +92,11 @@ func (r *request[T]) attempts() error {
 	for !scope.Over() {
 		f := r.attempt.Call(r.ctx, &p.Pool, r.Job, r.server, func(f task.Failure) { r.leave(f) })
 		unseen := f.Err == nil && r.waiter == nil && !r.attempt.Observed() && !scope.Home().Key
-		if unseen && r.Job.TryEnd() && r.returnSpares(p) || !r.leave(f) {
+		ended := unseen && r.Job.TryEnd()
+		if ended && r.charged {
+			r.charged = !p.spareBudget.Return(r.cost.Amount)
+		}
+		if ended && !r.charged && p.spares.Return() || !r.leave(f) {
 			return f.Err
 		}
 		last = f.Err

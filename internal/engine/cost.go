@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/tally"
 	"github.com/workpool/workpool/internal/task"
 )
 
@@ -10,27 +11,15 @@ import (
 
 // Costing returns a handle on the same pool, whose tasks have that cost.
 func (p *Pool[T]) Costing(cost int64) Pool[T] {
-	return Pool[T]{engine: p.engine, state: p.state, cost: cost, target: p.target}
+	q := Pool[T]{engine: p.engine, state: p.state, cost: cost, target: p.target}
+	if cost == 0 && p.node == p.engine.root {
+		q.queue = &p.engine.queue
+	}
+	return q
 }
 
 // Cost returns the cost of the tasks of p.
 func (p *Pool[T]) Cost() int64 { return p.cost }
-
-// takeSpares starts the call r with no lock, if there is a place and its cost on offer.
-func (r *request[T]) takeSpares(p *poolState) bool {
-	if r.cost.Amount != 0 {
-		r.charged = p.spareBudget.Take(r.cost.Amount)
-	}
-	return (r.charged || r.cost.Amount == 0) && p.spares.Take()
-}
-
-// returnSpares ends the call r with no lock, if there is an offer.
-func (r *request[T]) returnSpares(p *poolState) bool {
-	if r.charged {
-		r.charged = !p.spareBudget.Return(r.cost.Amount)
-	}
-	return !r.charged && p.spares.Return()
-}
 
 // refundLocked gives back the cost that r has been charged with no record.
 func (r *request[T]) refundLocked() {
@@ -51,7 +40,7 @@ func (e *engine[T]) billLocked(rec *record[T]) {
 		e.lock()
 		defer e.unlock()
 		if rec.bill == bill && err != nil {
-			e.dropLocked(rec, task.Refused(err))
+			e.dropLocked(rec, task.Outcome{Err: err, Result: tally.Skipped, Alone: true})
 		} else if rec.bill == bill {
 			rec.Paid()
 		}

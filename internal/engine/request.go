@@ -128,6 +128,8 @@ func (r *request[T]) fitsLocked(n *node[T], parent *record[T]) (fits bool, err e
 		fits = parent.MaySubmit() || b != nil && b.Paced
 	case n.rare != nil && n.rare.backlog.Overloaded() && r.kind != admit.Plain && !b.UnderWay():
 		err = n.pool.errLate
+	case r.cost.Keeper != nil && r.cost.Amount == 0: // the tasks that fill the room may be waiting for it
+		fits = true
 	default:
 		fits = n.Admits() > 0 || n.AdmitsExtra(r.cost.Amount) && r.unthrottledLocked(n)
 	}

@@ -197,7 +197,7 @@ func (b *batcher[T]) flush() {
 func (b *batcher[T]) state() stageState {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return stageState{idle: b.awaiting && len(b.items) == 0 && b.err == nil, full: b.blocked}
+	return stageState{idle: b.awaiting && !b.blocked && !b.last, full: b.blocked}
 }
 
 func (b *batcher[T]) feedAll(in iter.Seq2[T, error]) {

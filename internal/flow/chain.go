@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"iter"
 	"math"
 	"reflect"
@@ -40,8 +41,9 @@ type inlet struct {
 type chain struct {
 	grown func() // has that loop begin its wait again
 
-	mu     sync.Mutex
-	stages []stage // the last first; replaced, and never changed
+	mu      sync.Mutex
+	stages  []stage // the last first; replaced, and never changed
+	retried error   // see keepLastError
 }
 
 // A stage is a stream or a batcher, to its chain.
@@ -55,7 +57,7 @@ type stage interface {
 }
 
 type stageState struct {
-	idle       bool // its loop waits, and has nothing to yield
+	idle       bool // its loop waits for more to yield
 	full       bool // its feeder waits
 	unfinished int
 	batch      *task.Batch // which has those
@@ -88,6 +90,15 @@ func (c *chain) upTo(n int) []stage {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.stages[:min(n, len(c.stages))]
+}
+
+// keepLastError notes err, unless that is nil, and returns the first such in any stage. It is that of an item which
+// was waiting for a retry when its stage was cut short.
+func (c *chain) keepLastError(err error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.retried = cmp.Or(c.retried, err)
+	return c.retried
 }
 
 func (c *chain) nested() bool { return slices.ContainsFunc(c.upTo(math.MaxInt), isNested) }

@@ -75,7 +75,6 @@ func (s *stream[T, R]) feed(v T, inErr error) error {
 		return inErr
 	}
 	if inErr != nil {
-		it.receipt.discard()
 		it.err, it.ready = inErr, true
 	} else if it.receipt != nil || s.account != nil {
 		s.chargeFor(it, &cost)
@@ -130,9 +129,41 @@ func (s *stream[T, R]) chargeFor(it *item[T, R], cost *admit.Cost) {
 	switch {
 	case s.account != nil:
 		it.receipt = it.receipt.or()
-		it.receipt.due, cost.Keeper = keptCost{s.account, cost.Amount}, s.account.keeper
+		it.receipt.due, cost.Keeper = cost.Amount, s.account.keeper
+		s.awaitCost(cost.Amount)
 	case cost.Amount == 0:
 		cost.Keeper = it.receipt.keeperIn(s.batch.Node)
+	}
+}
+
+// awaitCost returns when the items of s would fit in its budget with one more of that cost, or s has ended. Sooner,
+// that item could only wait for the loop, and would hold back the pool's other tasks meanwhile: perhaps those that
+// the loop waits for.
+func (s *stream[T, R]) awaitCost(cost int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if cost > s.spare {
+		s.wanted = cost
+		s.mu.Unlock()
+		s.adjust(0, 0)
+		s.mu.Lock()
+	}
+	for cost > s.spare && !s.leaving && !s.batch.Over() {
+		s.feeder.sleepLocked()
+	}
+	s.wanted = 0
+	s.spare -= cost
+}
+
+// adjust follows a change to the costs of s. If the feeder waits, and batches have them all, those must yield.
+func (s *stream[T, R]) adjust(released, parked int64) {
+	s.mu.Lock()
+	s.spare += released
+	s.parked += parked
+	starved := s.wanted > s.spare && s.parked >= s.most-s.spare
+	s.unlock()
+	if starved {
+		s.account.Wake()
 	}
 }
 

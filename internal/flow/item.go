@@ -64,15 +64,17 @@ func (it *item[T, R]) Finish(o task.Outcome) (endLoans bool) {
 	it.in, it.succeeded = none, o.Err == nil
 	if o.Err != nil {
 		it.err, it.panicked = o.Err, o.Panicked()
-		if !s.Delivery.yields() || !o.Echo || o.Retried {
+		if !s.Delivery.yields() || !o.Echo && !o.Alone || o.Retried && !o.Alone {
 			s.finish(o)
 		}
 	}
-	if it.receipt != nil && !o.Skipped() {
-		it.receipt.keep(it.receipt.due)
-	}
-	ready := !s.batch.Over() && !o.Skipped()
+	ready := !s.batch.Over() && (!o.Skipped() || o.Alone)
 	s.mu.Lock()
+	if s.account != nil && o.Skipped() { // the pool has refunded it
+		s.spare += it.receipt.due
+	} else if s.account != nil {
+		it.receipt.keep(keptCost{s.account, it.receipt.due})
+	}
 	it.ready = ready
 	s.unfinished--
 	switch s.Delivery {
@@ -100,9 +102,7 @@ func (it *item[T, R]) deliver(yield func(R, error) bool) bool {
 	s, r := it.stream, it.receipt
 	out, err := it.clear()
 	it.receipt = nil
-	if r != nil {
-		r.due = keptCost{}
-	}
+	r.discard() // its input, if it was refused
 	if it.succeeded && s.Discard != nil && s.next != nil {
 		r = r.or()
 		r.discards = append(r.discards, func() { s.discarder.discard(out) })

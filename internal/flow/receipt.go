@@ -13,7 +13,7 @@ import (
 type receipt struct {
 	discards []func()   // of the results in it that no function has been given
 	costs    []keptCost // that earlier stages, and this one, keep for it
-	due      keptCost   // that this stage keeps, if its job is not skipped
+	due      int64      // that this stage keeps, if its job is not skipped
 }
 
 type keptCost struct {
@@ -75,7 +75,7 @@ func (r *receipt) merge(other *receipt) *receipt {
 func (r *receipt) keep(c keptCost) {
 	if i := slices.IndexFunc(r.costs, func(d keptCost) bool { return d.account == c.account }); i >= 0 {
 		r.costs[i].amount += c.amount
-	} else if c.amount > 0 {
+	} else {
 		r.costs = append(r.costs, c)
 	}
 }
@@ -110,9 +110,15 @@ type account struct {
 	engine task.Engine
 	chain  *chain
 	depth  int // how many stages it has, from the last to this one
+	stage  interface{ adjust(released, parked int64) }
 }
 
-func (a *account) change(released, parked int64) { a.engine.Change(a.keeper, released, parked) }
+func (a *account) change(released, parked int64) {
+	if released != 0 || parked != 0 {
+		a.engine.Change(a.keeper, released, parked)
+		a.stage.adjust(released, parked)
+	}
+}
 
 // Wake implements [admit.KeeperOwner]. A batch cannot fill while it has all the budget that its items would need.
 func (a *account) Wake() {
@@ -123,13 +129,13 @@ func (a *account) Wake() {
 
 // Stalled implements [admit.KeeperOwner].
 func (a *account) Stalled(n *admit.Node) (sets []*admit.Set) {
-	nextIsFull := false
-	for _, s := range a.chain.upTo(a.depth) {
+	mustBeFull := false
+	for _, s := range slices.Backward(a.chain.upTo(a.depth)) { // as items go, so that none slips past the look
 		state := s.state()
-		if !state.idle && !nextIsFull {
+		if mustBeFull && !state.full {
 			return nil
 		}
-		nextIsFull = state.full
+		mustBeFull = !state.idle
 		if state.unfinished == 0 {
 			continue
 		}
@@ -137,6 +143,9 @@ func (a *account) Stalled(n *admit.Node) (sets []*admit.Set) {
 			return nil
 		}
 		sets = append(sets, state.batch.Members())
+	}
+	if mustBeFull { // the loop is in its body
+		return nil
 	}
 	return sets
 }

@@ -41,11 +41,13 @@ func MapSlice[T, R any](ctx context.Context, p Pool, items []T, stage Stage[T, R
 	if m.indexes.left() {
 		m.record(task.Outcome{Err: refusal, Echo: true}, false)
 	}
+	out := m.out
+	m.in, m.out, m.fn = nil, nil, nil // the context of an item may keep m
 	if err := m.conclude(false); err != nil {
 		m.batch.Cancel(nil)
 		return nil, err
 	}
-	return m.out, nil
+	return out, nil
 }
 
 // streamSlice is MapSlice with a job for each item.
@@ -69,6 +71,7 @@ func streamSlice[T, R any](ctx context.Context, p Pool, items []T, stage Stage[T
 	}
 	err := Stream(ctx, p, indexes, each, func(struct{}, error) bool { return true })
 	<-read
+	items = nil // the context of an item may keep each
 	if err == nil {
 		return out, nil
 	}

@@ -62,7 +62,8 @@ func Stream[T, R any](ctx context.Context, p Pool, in iter.Seq2[T, error], stage
 	s.batch.Begin(ctx, p.Home(), task.Options{OneCall: true, Paced: true, Outlive: s.Delivery != VerdictOnly, Notify: s.alert})
 	s.inlet.count, s.inlet.chain = &s.batch, &chain{grown: s.wakeLoop}
 	s.discarder.fn, s.discarder.home = s.Discard, s.batch.Home()
-	s.top = s.batch.Node.TopBudget()
+	s.top, s.most = s.batch.Node.Budgets()
+	s.spare = s.most
 	s.resize()
 
 	if s.next != nil {
@@ -82,8 +83,10 @@ func Stream[T, R any](ctx context.Context, p Pool, in iter.Seq2[T, error], stage
 		if err != nil && !s.Delivery.yields() {
 			s.cancel()
 		}
-		if err != nil && !s.drained {
-			err = s.withLastError(err)
+		failed, retried := s.lastError()
+		retried = s.inlet.keepLastError(retried)
+		if err != nil && !s.drained && !failed && retried != nil {
+			err = retried
 		}
 	}()
 	if err := s.openAccount(later); err != nil {
@@ -104,7 +107,7 @@ func (s *stream[T, R]) openAccount(later []stage) error {
 			return errSecondCost
 		}
 	}
-	s.account = &account{node: n, engine: s.batch.Home().Engine, chain: s.inlet.chain, depth: len(later) + 1}
+	s.account = &account{node: n, engine: s.batch.Home().Engine, chain: s.inlet.chain, depth: len(later) + 1, stage: s}
 	s.account.keeper = admit.NewKeeper(n, s.account)
 	return nil
 }
@@ -135,7 +138,7 @@ func (s *stream[T, R]) end(rest []*item[T, R]) error {
 		rest = append(rest, it)
 	}
 	feedPanic := s.feedPanic
-	s.items, s.ended = itemQueue[T, R]{}, true
+	s.items, s.ended, s.Fn = itemQueue[T, R]{}, true, nil // the context of an item may keep s
 	s.mu.Unlock()
 	if feedPanic != nil {
 		s.batch.Home().Report(feedPanic)

@@ -15,6 +15,7 @@ type stream[T, R any] struct {
 	Stage[T, R]
 	ctx       context.Context
 	cost      int64       // of each job, if its items have none
+	most      int64       // its least budget
 	top       *admit.Node // its highest budget, or nil
 	account   *account    // or nil
 	next      *inlet      // of the stage that it feeds, or nil if its loop is the user's
@@ -27,20 +28,22 @@ type stream[T, R any] struct {
 	used int
 	_    [64]byte
 
-	mu         sync.Mutex
-	items      itemQueue[T, R] // in the order of delivery
-	inFlight   int             // read, and not yet taken by the loop
-	window     int             // the bound on that
-	unfinished int             // of those, the ones whose job has not ended
-	slack      int             // see resize
-	resized    time.Time       // when it was last called,
-	taken      int             // and the results taken since
-	fed        bool            // the feeder will add no more,
-	feedErr    error           // for this reason
-	feedPanic  error           // the input's, until the loop has yielded it
-	alerts     int             // times that the batch has ended or the pool begun to close
-	leaving    bool            // the loop has ended,
-	ended      bool            // and so have the jobs
+	mu             sync.Mutex
+	items          itemQueue[T, R] // in the order of delivery
+	inFlight       int             // read, and not yet taken by the loop
+	window         int             // the bound on that
+	unfinished     int             // of those, the ones whose job has not ended
+	spare          int64           // of most, what its items have not asked for; see awaitCost
+	wanted, parked int64           // by the feeder's next item; in batches
+	slack          int             // see resize
+	resized        time.Time       // when it was last called,
+	taken          int             // and the results taken since
+	fed            bool            // the feeder will add no more,
+	feedErr        error           // for this reason
+	feedPanic      error           // the input's, until the loop has yielded it
+	alerts         int             // times that the batch has ended or the pool begun to close
+	leaving        bool            // the loop has ended,
+	ended          bool            // and so have the jobs
 
 	feeder, looper sleeper
 }
@@ -62,7 +65,7 @@ func (s *stream[T, R]) resultReadyLocked() bool {
 }
 
 // fullLocked reports whether the feeder must wait.
-func (s *stream[T, R]) fullLocked() bool { return s.inFlight >= s.window }
+func (s *stream[T, R]) fullLocked() bool { return s.inFlight >= s.window || s.wanted > s.spare }
 
 // unlock gives up s.mu, and wakes whoever the holder has let go on.
 func (s *stream[T, R]) unlock() {

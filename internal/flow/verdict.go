@@ -85,14 +85,12 @@ func (t *trial) conclude(lend bool) error {
 	return err
 }
 
-// withLastError returns the error of a job that was waiting for a retry when t was cut short with err, or else err.
-func (t *trial) withLastError(err error) error {
+// lastError returns whether t has a real failure, and the error of a job that was waiting for a retry when t was
+// cut short, or nil.
+func (t *trial) lastError() (failed bool, retried error) {
 	t.verdictMu.Lock()
 	defer t.verdictMu.Unlock()
-	if t.retried != nil && len(t.errs) == 0 {
-		return t.retried
-	}
-	return err
+	return len(t.errs) > 0, t.retried
 }
 
 func (t *trial) verdict() error {

@@ -49,8 +49,9 @@ func rateOf[L any](limiter L) float64 {
 	return method.Call(nil)[0].Float()
 }
 
-// waitAtCurrentRate calls wait, and begins again whenever the rate of its limiter changes meanwhile. A limiter
-// fixes a waiter's turn when it is asked, so a higher rate would not apply until then.
+// waitAtCurrentRate calls wait, and begins again if the rate of its limiter doubles meanwhile. A limiter fixes a
+// waiter's turn when it is asked, so a higher rate would not apply until then. A smaller rise is not worth it,
+// since a limiter may not refund the wait that is given up.
 func waitAtCurrentRate[L any](ctx context.Context, limiter L, wait func(context.Context) error) error {
 	for rate := rateOf(limiter); rate > 0; rate = rateOf(limiter) {
 		outdated, err := waitAtRate(ctx, limiter, rate, wait)
@@ -66,7 +67,7 @@ func waitAtRate[L any](ctx context.Context, limiter L, rate float64, wait func(c
 	defer cancel()
 	watch := time.AfterFunc(rateCheck, func() {
 		defer cancel()
-		for current.Err() == nil && rateOf(limiter) == rate {
+		for current.Err() == nil && rateOf(limiter)/2 < rate {
 			select {
 			case <-current.Done():
 			case <-time.After(rateCheck):

@@ -51,14 +51,13 @@ func (a *Attempt) Call(ctx context.Context, p *Pool, j *task.Job, server *Server
 	returned := false
 	defer func() {
 		pprof.SetGoroutineLabels(ctx)
+		if returned {
+			return
+		}
 		if server != nil {
 			f = task.Judge(j, server.Outcome(), nil, 1)
 			a.End(p, f.Err, p.Log)
-			if !returned {
-				exit(f)
-			}
-		}
-		if returned || server != nil {
+			exit(f)
 			return
 		}
 		value := recover()
@@ -78,12 +77,12 @@ func (a *Attempt) Call(ctx context.Context, p *Pool, j *task.Job, server *Server
 	} else {
 		a.Run.Call(func() { _, err = j.Run() })
 	}
-	if err != nil {
+	if server != nil {
+		f = task.Judge(j, server.Outcome(), nil, 1)
+	} else if err != nil {
 		f = j.Judge(err)
 	}
-	if server == nil {
-		a.End(p, f.Err, p.Log)
-	}
+	a.End(p, f.Err, p.Log)
 	returned = true
 	return f
 }

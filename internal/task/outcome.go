@@ -23,6 +23,7 @@ type Outcome struct {
 	Err     error
 	Result  tally.Result
 	Echo    bool // Err only repeats a cancellation, or the closing of the pool
+	Alone   bool // it was refused for a fault of its own, which says nothing of other tasks
 	Retried bool // it was skipped after an attempt had failed, and Err has that error too
 	Extra   int  // tasks that succeeded before this one, in a job that runs many
 }
