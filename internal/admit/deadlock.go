@@ -272,8 +272,7 @@ func (n *Node) causes() (causes []vertex) {
 func resolve(knot []vertex) (d Deadlock, ok bool) {
 	var tasks []*Task
 	for _, v := range knot {
-		if k := v.keeper; k != nil && k.parked > 0 { // that may be enough
-			k.owner.Wake()
+		if k := v.keeper; k != nil && k.parked > 0 && k.owner.Wake() { // that may be enough
 			return d, false
 		}
 		if v.Task != nil {

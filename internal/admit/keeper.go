@@ -39,8 +39,9 @@ type KeeperOwner interface {
 	// Stalled returns the sets in the tree of n that it depends on, or nothing if it can go on by itself.
 	Stalled(n *Node) []*Set
 
-	// Wake tells it that some task lacks what is parked, and that no more will come.
-	Wake()
+	// Wake tells it that some task lacks what is parked, and that no more will come. It reports whether
+	// that sets anything going.
+	Wake() bool
 }
 
 // NewKeeper returns a Keeper for tasks of n, which is under a budget.

@@ -105,7 +105,7 @@ func (p *program) cost(n *modelNode) (c Cost) {
 type busyOwner struct{}
 
 func (busyOwner) Stalled(*Node) []*Set { return nil }
-func (busyOwner) Wake()                {}
+func (busyOwner) Wake() bool           { return false }
 
 // submit accepts a task with any cost. Its parent and its set may be nil.
 func (p *program) submit(n *modelNode, kind Kind, parent *modelTask, set *modelSet) *modelTask {

@@ -186,12 +186,13 @@ func (b *batcher[T]) end(rest gathered[T], drained bool) {
 func (*batcher[T]) jobs() *task.Batch   { return nil }
 func (*batcher[T]) budget() *admit.Node { return nil }
 
-func (b *batcher[T]) flush() {
+func (b *batcher[T]) flush() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.items) > 0 {
 		b.tellLocked()
 	}
+	return len(b.items) > 0 && b.awaiting
 }
 
 func (b *batcher[T]) state() stageState {

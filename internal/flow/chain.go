@@ -53,7 +53,7 @@ type stage interface {
 
 	// These are called under an engine's lock.
 	state() stageState
-	flush()
+	flush() bool // has it yield what it holds, and reports whether it was waiting for more
 }
 
 type stageState struct {

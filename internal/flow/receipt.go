@@ -121,10 +121,11 @@ func (a *account) change(released, parked int64) {
 }
 
 // Wake implements [admit.KeeperOwner]. A batch cannot fill while it has all the budget that its items would need.
-func (a *account) Wake() {
+func (a *account) Wake() (some bool) {
 	for _, s := range a.chain.upTo(a.depth) {
-		s.flush()
+		some = s.flush() || some
 	}
+	return some
 }
 
 // Stalled implements [admit.KeeperOwner].

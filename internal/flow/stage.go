@@ -157,7 +157,7 @@ func (s *stream[T, R]) end(rest []*item[T, R]) error {
 }
 
 func (s *stream[T, R]) jobs() *task.Batch { return &s.batch }
-func (*stream[T, R]) flush()              {}
+func (*stream[T, R]) flush() bool         { return false }
 
 func (s *stream[T, R]) budget() *admit.Node {
 	if s.Cost == nil && s.cost == 0 {
