@@ -47,23 +47,23 @@ func (c *checker) expect(ok bool, format string, args ...any) {
 
 func (c *checker) counts() {
 	n := c.node
-	counts, queued, begun := &n.counts, n.plain+len(n.Unstarted()), 0
+	counts, queued, begun := &n.counts, n.lane.Plain+len(n.Unstarted()), 0
 	for child := range n.below.All() {
 		queued += child.counts.Queued
 		begun += child.counts.Begun
 	}
 	c.expect(counts.Queued == queued, "it counts %d queued, and has %d", counts.Queued, queued)
 	c.expect(counts.Begun >= begun, "it counts %d begun, and its children %d", counts.Begun, begun)
-	c.expect(min(n.used, n.plain, counts.Waiting, counts.Delayed, counts.Calls, int(n.reserved)) >= 0, "a count is negative")
+	c.expect(min(n.used, n.lane.Plain, counts.Waiting, counts.Delayed, counts.Calls, int(n.reserved)) >= 0, "a count is negative")
 	c.expect(n.used <= counts.Unfinished(), "%d places are in use, by %d tasks", n.used, counts.Unfinished())
 	c.expect(counts.Submitted == counts.Completed+counts.Dropped+uint64(counts.Unfinished()), "its totals do not add up: %+v", *counts)
 }
 
 func (c *checker) offers() {
 	n := c.node
-	demand, offers := n.plain, 0
-	for e := range n.line.All() {
-		c.expect(!e.Age.Before(n.line.First().Age), "its line is out of order")
+	demand, offers := n.lane.Plain, 0
+	for e := range n.lane.Line.All() {
+		c.expect(!e.Age.Before(n.lane.Line.First().Age), "its line is out of order")
 		if t := e.Value.Task; t != nil && e == &t.entry {
 			c.expect(t.wantsPlaces() || t.state == Applying, "a task in state %d is in its line", t.state)
 			demand++
@@ -71,42 +71,40 @@ func (c *checker) offers() {
 			offers++
 		}
 	}
-	if n.ranking != nil {
-		offers += len(n.ranking.byRank)
-		for _, child := range n.ranking.byRank {
-			c.expect(!child.outranks(n.ranking.byRank[0]), "its ranking is out of order")
-		}
+	for _, child := range n.lane.Ranked() {
+		offers++
+		c.expect(!child.Outranks(n.lane.Ranked()[0]), "its ranking is out of order")
 	}
 	for child := range n.below.All() {
-		demand += child.supply
-		if child.supply > 0 {
+		demand += child.lane.Supply
+		if child.lane.Supply > 0 {
 			offers--
-			c.expect(child.offer.Linked() && child.offer.Value == child.best().Value, "a child's offer is not its best")
+			c.expect(child.lane.Offer.Linked() && child.lane.Offer.Value == child.lane.Best().Value, "a child's offer is not its best")
 		}
 	}
 	c.expect(offers == 0, "it has %d offers too many", offers)
-	c.expect(n.demand == demand, "it counts a demand of %d, and has %d", n.demand, demand)
-	c.expect(n.supply == n.startable() || n.supply == 1 && n.best().Value.keeps(n), "its supply of %d is stale", n.supply)
+	c.expect(n.lane.Demand == demand, "it counts a demand of %d, and has %d", n.lane.Demand, demand)
+	c.expect(n.lane.Supply == n.startable() || n.lane.Supply == 1 && n.lane.Best().Value.keeps(n), "its supply of %d is stale", n.lane.Supply)
 }
 
 func (c *checker) costs() {
-	n, twin := c.node, c.node.twin
+	n, twin := c.node, c.node.lane.Twin
 	c.expect(n.fits(0), "it has spent %d, of a budget of %d", n.counts.Cost.Int64(), n.budget)
 	if twin == nil {
 		return
 	}
-	demand := n.plain
-	for e := range n.line.All() {
+	demand := n.lane.Plain
+	for e := range n.lane.Line.All() {
 		if t := e.Value.Task; t != nil && e == &t.entry && t.Cost.Amount == 0 {
 			demand++
 		}
 	}
 	for child := range n.below.All() {
-		demand += child.twin.supply
+		demand += child.lane.Twin.Supply
 	}
-	c.expect(twin.demand == demand, "its twin counts a demand of %d, and has %d", twin.demand, demand)
-	c.expect(twin.demand == 0 || twin.first().Value.costless(), "its twin offers a task that has a cost")
-	c.expect(n.supply == 0 || n.fits(n.best().Value.needs()), "it offers a task that does not fit")
+	c.expect(twin.Demand == demand, "its twin counts a demand of %d, and has %d", twin.Demand, demand)
+	c.expect(twin.Demand == 0 || twin.First().Value.costless(), "its twin offers a task that has a cost")
+	c.expect(n.lane.Supply == 0 || n.fits(n.lane.Best().Value.needs()), "it offers a task that does not fit")
 }
 
 func (c *checker) room() {
@@ -149,7 +147,7 @@ func (c *checker) claims() {
 			}
 		}
 	}
-	c.expect(!r.claim.live() || n.supply > 0 && r.claim.entry.Age == n.best().Age, "its claim is not for its offer")
+	c.expect(!r.claim.live() || n.lane.Supply > 0 && r.claim.entry.Age == n.lane.Best().Age, "its claim is not for its offer")
 	c.expect(r.delegate == nil || r.delegate.live() && r.delegate.at == nil, "its delegate is not due")
 	c.expect(r.claimsBlocked == blocked, "it counts %d blocked claims, and has %d", r.claimsBlocked, blocked)
 }

@@ -67,13 +67,13 @@ func (t *Task) claimPlaces() {
 // renewClaim keeps the claim of n in step with its offer.
 func (n *Node) renewClaim() {
 	c := &n.rare.claim
-	wanted := n.supply > 0 && n.rare.waits.Len()+n.rare.claims.Len() > 0
-	if c.live() && (!wanted || c.entry.Age != n.best().Age) {
+	wanted := n.lane.Supply > 0 && n.rare.waits.Len()+n.rare.claims.Len() > 0
+	if c.live() && (!wanted || c.entry.Age != n.lane.Best().Age) {
 		c.drop()
 	}
 	if wanted && !c.live() {
 		c.node = n
-		c.enter(n.best().Age)
+		c.enter(n.lane.Best().Age)
 	}
 }
 
@@ -168,7 +168,7 @@ func (n *Node) poses(o obstacle) bool {
 }
 
 // hasOlder reports whether the turn in n is that of a task before age.
-func (n *Node) hasOlder(age Age) bool { return n.demand > 0 && n.best().Age.Before(age) }
+func (n *Node) hasOlder(age Age) bool { return n.lane.Demand > 0 && n.lane.Best().Age.Before(age) }
 
 func (c *claim) block(pl plan) {
 	c.unlink()
@@ -256,7 +256,7 @@ func planFor(e *line.Entry[Pick]) plan {
 
 func (c *claim) plan() plan {
 	if c.task == nil {
-		return planFor(c.node.best())
+		return planFor(c.node.lane.Best())
 	}
 	return planFor(&c.task.entry)
 }
@@ -286,7 +286,7 @@ func (t *Tree) nextClaimed() (p Pick, lent bool) {
 			carried.claimPlaces()
 			carried = nil // once, since its claim may lead back to this one
 		}
-		if n := pl.entry.Value.Node; n.twin != nil { // the claim may have made a node short, or ceased to
+		if n := pl.entry.Value.Node; n.lane.Twin != nil { // the claim may have made a node short, or ceased to
 			n.refresh()
 		}
 	}
@@ -296,7 +296,7 @@ func (t *Tree) nextClaimed() (p Pick, lent bool) {
 // orElder returns pl, or the plan of an older task that is first for a budget which pl needs, if that can start.
 func (pl plan) orElder() plan {
 	for n := pl.entry.Value.Node; n != nil && pl.entry.Value.needs() > 0; n = n.parent {
-		if e := n.first(); n.budget > 0 && e != nil && e.Value.needs() > 0 && e.Age.Before(pl.entry.Age) {
+		if e := n.lane.First(); n.budget > 0 && e != nil && e.Value.needs() > 0 && e.Age.Before(pl.entry.Age) {
 			if elder := planFor(e); elder.blockedAt == nil {
 				return elder
 			}
@@ -308,8 +308,8 @@ func (pl plan) orElder() plan {
 // orRival returns pl, or the plan of a task that has a better right to a free place that pl needs. A
 // claim gives no rank.
 func (pl plan) orRival() plan {
-	for n := pl.highest; n != nil && n.supply > 0; n = pl.highest {
-		rival := n.best()
+	for n := pl.highest; n != nil && n.lane.Supply > 0; n = pl.highest {
+		rival := n.lane.Best()
 		if rival.Value == pl.entry.Value || !pl.offeredTo(n) && pl.entry.Age.Before(rival.Age) {
 			break
 		}
@@ -328,8 +328,8 @@ func (pl plan) orRival() plan {
 // offeredTo reports whether the task of pl competes for the free places of n, which is above it.
 func (pl plan) offeredTo(n *Node) bool {
 	at := pl.entry.Value.Node
-	for at != n && at.supply > 0 && !at.short {
+	for at != n && at.lane.Supply > 0 && !at.lane.Short {
 		at = at.parent
 	}
-	return at == n && !n.short
+	return at == n && !n.lane.Short
 }

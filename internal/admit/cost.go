@@ -58,7 +58,7 @@ func (n *Node) refuses(cost int64, age Age) bool {
 	if cost == 0 || n.budget == 0 {
 		return false
 	}
-	if e := n.first(); !n.fits(cost) || e != nil && e.Age.Before(age) && !n.fits(e.Value.needs()) {
+	if e := n.lane.First(); !n.fits(cost) || e != nil && e.Age.Before(age) && !n.fits(e.Value.needs()) {
 		return true
 	}
 	e := n.firstDebtor()
@@ -97,7 +97,7 @@ func (n *Node) Affords(cost int64) bool {
 		if n.budget == 0 && !n.toll {
 			continue
 		}
-		if e := n.first(); !n.fits(cost) || e != nil && !e.Value.costless() || n.firstDebtor() != nil || !n.tree.due.Empty() {
+		if e := n.lane.First(); !n.fits(cost) || e != nil && !e.Value.costless() || n.firstDebtor() != nil || !n.tree.due.Empty() {
 			return false
 		}
 	}
@@ -167,10 +167,10 @@ func (t *Task) noteLeaving() {
 // keepsPlace reports whether n has one free place, and that is for its first task. But the work that a Keeper
 // waits for may be what stands between that task and its cost.
 func (n *Node) keepsPlace() bool {
-	if n.used+1 != n.limit || n.demand == 0 || n.tree.carried.Len() > 0 {
+	if n.used+1 != n.limit || n.lane.Demand == 0 || n.tree.carried.Len() > 0 {
 		return false
 	}
-	t := n.first().Value.Task
+	t := n.lane.First().Value.Task
 	return t != nil && t.passed
 }
 
@@ -203,14 +203,14 @@ func (n *Node) awaitsPayment(p Pick) bool { return n.paying && p.Task != nil && 
 
 // reviewCosts begins the refresh of a node that has a twin.
 func (n *Node) reviewCosts() {
-	twin, e := n.twin, n.first()
-	twin.removePlain(twin.plain-n.plain, n.front.Age)
+	twin, e := n.lane.Twin, n.lane.First()
+	twin.RemovePlain(twin.Plain-n.lane.Plain, n.lane.Front.Age)
 	refused := e != nil && n.refuses(e.Value.needs(), e.Age)
-	n.short = refused || e != nil && n.awaitsPayment(e.Value)
+	n.lane.Short = refused || e != nil && n.awaitsPayment(e.Value)
 	if refused && n.creditor == nil {
 		n.creditor = e.Value.Task
 	}
-	n.idle = n.short && (twin.demand == 0 || n.keepsPlace())
+	n.idle = n.lane.Short && (twin.Demand == 0 || n.keepsPlace())
 	if refused || n.firstDebtor() != nil {
 		n.wakeKeepers()
 	}
@@ -218,17 +218,5 @@ func (n *Node) reviewCosts() {
 
 // renewTwin ends it. A key keeps its order, so it offers only its best.
 func (n *Node) renewTwin() {
-	twin, last := n.twin, n.twin.supply
-	twin.supply = 0
-	if twin.demand > 0 && n.supply > 0 && n.Open() && !n.keepsPlace() && (!n.key || n.best().Value.costless()) {
-		twin.supply = 1
-	}
-	if twin.parent == nil || last|twin.supply == 0 {
-		return
-	}
-	twin.parent.demand += twin.supply - last
-	twin.renewOffer()
-	if twin.tenant != nil && twin.supply > 0 {
-		twin.parent.ranking.sift(twin, twin.rankIndex)
-	}
+	n.lane.RenewTwin(n.lane.Supply > 0 && n.Open() && !n.keepsPlace() && (!n.key || n.lane.Best().Value.costless()))
 }

@@ -164,8 +164,8 @@ func lacks(e *line.Entry[Pick]) (causes []vertex) {
 		case pause:
 			causes = append(causes, vertex{Target: Target{Begun: n}})
 		case outOfTurn:
-			elder := lacks(n.best())
-			if t := n.best().Value.Task; len(elder) > 0 && !n.best().Value.costless() { // it may be the one to fail
+			elder := lacks(n.lane.Best())
+			if t := n.lane.Best().Value.Task; len(elder) > 0 && !n.lane.Best().Value.costless() { // it may be the one to fail
 				elder = []vertex{taskVertex(t)}
 			}
 			causes = append(causes, elder...)
@@ -188,7 +188,7 @@ func (s *Set) causes(members int) (causes []vertex) {
 	// In one node the first speaks for the others, and the last call is the one to fail. But a later one may cost
 	// less, and go first unless they are the items of a stream.
 	last := s.queued.Back()
-	if s.node != nil && last != nil && last.Kind != Plain && (s.node.twin == nil || last.Cost.Keeper != nil && last.sets[inSet].set == s) {
+	if s.node != nil && last != nil && last.Kind != Plain && (s.node.lane.Twin == nil || last.Cost.Keeper != nil && last.sets[inSet].set == s) {
 		causes = append(causes, taskVertex(s.queued.Front()))
 		if len(lacks(&last.entry)) > 0 {
 			causes = append(causes, taskVertex(last))
@@ -258,10 +258,10 @@ func (n *Node) causes() (causes []vertex) {
 	if n.counts.Begun > 0 {
 		causes = append(causes, vertex{Target: Target{Begun: n}})
 	}
-	if n.supply == 0 && !n.short {
+	if n.lane.Supply == 0 && !n.lane.Short {
 		return causes
 	}
-	lacking := lacks(n.first())
+	lacking := lacks(n.lane.First())
 	if len(lacking) == 0 {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/offer"
 )
 
 func (p *pool) newTenant() *admit.Node {
@@ -70,14 +71,14 @@ func TestEverNewTenantsDoNotStarveAnOldOne(t *testing.T) {
 func TestAKeyThatComesBackStillOwesItsTime(t *testing.T) {
 	const hash = 7
 	p := newPool(t, 1, 100)
-	var debts admit.Debts
+	var debts offer.Debts
 	first := p.newTenant()
 	accept(first, "L")
 	accept(p.newTenant(), "sss")
 	p.runTimed(1)
-	debts.Keep(first, hash)
+	first.Lane().KeepDebt(&debts, hash)
 	again := p.newTenant()
-	debts.Restore(again, hash)
+	again.Lane().RestoreDebt(&debts, hash)
 	accept(again, "L")
 	equal(t, "order", p.runTimed(4), "sssL")
 }

@@ -125,8 +125,8 @@ func (t *Tree) findLender(p Pick, s search) *hold {
 		s.through(p.Task)
 	}
 	s.goOn()
-	if key := p.Node.Key(); key != nil && key != s.node && key.rare != nil && key.supply > 0 && key.best().Value == p {
-		s.throughJuniors(key, key.best().Age)
+	if key := p.Node.Key(); key != nil && key != s.node && key.rare != nil && key.lane.Supply > 0 && key.lane.Best().Value == p {
+		s.throughJuniors(key, key.lane.Best().Age)
 		s.goOn()
 	}
 	return s.lender

@@ -6,6 +6,7 @@ import (
 
 	"github.com/workpool/workpool/internal/line"
 	"github.com/workpool/workpool/internal/list"
+	"github.com/workpool/workpool/internal/offer"
 	"github.com/workpool/workpool/internal/tally"
 )
 
@@ -15,7 +16,7 @@ type Config struct {
 	Queue    int   // the room beyond the limit
 	Priority int   // among its siblings, and its parent's own tasks, which have 0
 	Key      bool  // its tasks keep their order, and keep its place through a Yield or a retry
-	Fair     bool  // it is a tenant; see fair.go
+	Fair     bool  // it is a tenant; see package offer
 	Budget   int64 // or 0; a key has none
 	Toll     bool  // likewise
 }
@@ -25,17 +26,11 @@ type Node struct {
 	// What each task of a key writes comes first, since that moves between the caches of two processors.
 	used int // places
 
-	// Supply is 1 if it could start any task, and otherwise 0. Demand counts its own queued tasks and
-	// applicants, and the supply of each child.
-	demand, supply int
-
-	plain       int // its own plain tasks that are queued
 	inParent    list.Node[Node]
 	changed     bool
 	nextChanged *Node
-	offer       line.Entry[Pick] // its best, in the parent
 	counts      tally.Counts
-	front       line.Entry[Pick] // the first plain task
+	lane        offer.Lane[Pick] // whose demand counts applicants too
 
 	// Owner leads back to what the node is part of, whose type depends on the type of the tasks.
 	Owner any
@@ -43,19 +38,15 @@ type Node struct {
 	// Waking is set by the owner while it has no use for news of free room here.
 	Waking bool
 
-	fussy               bool // it needs a refresh after each change, and not only when its supply or its best task changes
-	key, paused, held   bool
-	short, toll, paying bool // see cost.go
-	idle                bool // it is short, and has no other task to offer
+	fussy             bool // it needs a refresh after each change, and not only when its supply or its best task changes
+	key, paused, held bool
+	toll, paying      bool // see cost.go
+	idle              bool // it is short, and has no other task to offer
 
-	parent  *Node
-	tree    *Tree
-	rare    *nodeRare
-	tenant  *tenant         // nil unless it is one
-	twin    *Node           // nil unless it is under a budget or a toll
-	line    line.Line[Pick] // its own other tasks, and the offers of the children that have no rank
-	ranking *ranking        // the offers of the other children, or nil
-	below   list.List[Node] // those that are in use; it does not keep the others alive
+	parent *Node
+	tree   *Tree
+	rare   *nodeRare
+	below  list.List[Node] // those that are in use; it does not keep the others alive
 
 	limit           int // the one in force
 	ceiling         int // the limit that the user set
@@ -63,7 +54,6 @@ type Node struct {
 	owed, reserved  int32 // see room.go
 
 	observers, pins, depth int32
-	priority, rankIndex    int
 	budget                 int64
 	creditor               *Task // a queued task that its budget has refused, or nil
 }
@@ -100,23 +90,20 @@ func (n *Node) more() *nodeRare {
 
 // Init makes n an empty node below parent. It reads only what never changes in parent.
 func (n *Node) Init(parent *Node, c Config) {
-	n.parent, n.depth = parent, parent.depth+1
+	n.parent, n.lane.Parent, n.depth = parent, &parent.lane, parent.depth+1
 	n.init(parent.tree, c)
 }
 
 func (n *Node) init(t *Tree, c Config) {
-	n.tree, n.key, n.priority, n.front.Value.Node = t, c.Key, c.Priority, n
+	n.tree, n.key, n.budget, n.toll = t, c.Key, c.Budget, c.Toll
+	n.lane.Priority, n.lane.Front.Value.Node = c.Priority, n
 	n.setBounds(c.Limit, c.Queue)
 	if c.Fair {
-		n.tenant, n.fussy = new(tenant), true
+		n.lane.Tenant, n.fussy = new(offer.Tenant), true
 	}
-	var above *Node
-	if n.parent != nil {
-		above = n.parent.twin
-	}
-	if above != nil || c.Budget > 0 || c.Toll {
-		n.twin = &Node{parent: above, priority: n.priority, tenant: n.tenant}
-		n.budget, n.toll, n.fussy, n.twin.front.Value.Node = c.Budget, c.Toll, true, n
+	if c.Budget > 0 || c.Toll || n.parent != nil && n.parent.lane.Twin != nil {
+		n.lane.AddTwin()
+		n.fussy = true
 	}
 }
 
@@ -148,7 +135,7 @@ func (n *Node) FreePlaces() int { return n.limit - n.used }
 
 // Startable returns how many queued tasks could start on free places, if those above n had them too.
 func (n *Node) Startable() int {
-	if n.supply == 0 {
+	if n.lane.Supply == 0 {
 		return 0
 	}
 	return n.wanting(max(n.limit-n.used, 1))
@@ -157,22 +144,22 @@ func (n *Node) Startable() int {
 // wanting returns how many queued tasks could start if n were no obstacle, or most if that is less. It takes
 // fewer than most steps in each node, and none at rest, when a node with a free place has no offers.
 func (n *Node) wanting(most int) int {
-	if n.short && n.keepsPlace() {
+	if n.lane.Short && n.keepsPlace() {
 		return most
-	} else if n.short {
-		return min(n.twin.demand, most)
+	} else if n.lane.Short {
+		return min(n.lane.Twin.Demand, most)
 	}
-	tasks := n.demand
-	if tasks == n.plain || tasks >= most {
+	tasks := n.lane.Demand
+	if tasks == n.lane.Plain || tasks >= most {
 		return min(tasks, most)
 	}
-	for e := range n.line.All() {
+	for e := range n.lane.Line.All() {
 		if child := e.Value.Node; child != n {
 			tasks += child.ancestorBelow(n).Startable() - 1
 		}
 	}
-	for i := 0; n.ranking != nil && i < len(n.ranking.byRank); i++ {
-		tasks += n.ranking.byRank[i].Startable() - 1
+	for _, child := range n.lane.Ranked() {
+		tasks += child.Front.Value.Node.Startable() - 1
 	}
 	return min(tasks, most)
 }
@@ -185,7 +172,7 @@ func (n *Node) ancestorBelow(top *Node) *Node {
 }
 
 // Wanted reports whether any queued task could start if n had a place for it.
-func (n *Node) Wanted() bool { return n.demand > 0 && !n.idle }
+func (n *Node) Wanted() bool { return n.lane.Demand > 0 && !n.idle }
 
 // Open reports whether n would let a new task have a free place.
 func (n *Node) Open() bool { return n.used < n.limit && !n.paused && !n.held }
@@ -297,11 +284,11 @@ func (n *Node) Key() *Node {
 // refresh follows every change to n. It brings n and the nodes above it up to date.
 func (n *Node) refresh() {
 	for {
-		last := n.supply
+		last := n.lane.Supply
 		if n.fussy || n.rare != nil {
 			n.refreshFussy()
 		} else {
-			n.supply = n.startable()
+			n.lane.Supply = n.startable()
 		}
 		if n.hasRoomToGive() {
 			n.Touch()
@@ -310,15 +297,15 @@ func (n *Node) refresh() {
 		if parent == nil {
 			return
 		}
-		parent.demand += n.supply - last
-		if n.tenant != nil {
-			n.countShare()
+		parent.lane.Demand += n.lane.Supply - last
+		if n.lane.Tenant != nil {
+			n.lane.CountShare(n.tree.Now, n.Running(), n.counts.Unfinished()+n.counts.Waiting > 0, parent.below.Len())
 		}
-		if n.twin != nil {
+		if n.lane.Twin != nil {
 			n.renewTwin()
 		}
-		if last|n.supply != 0 {
-			n.renewOffer()
+		if last|n.lane.Supply != 0 {
+			n.lane.Renew()
 		}
 		n.track()
 		n = parent
@@ -335,7 +322,7 @@ func (n *Node) startable() int {
 }
 
 func (n *Node) refreshFussy() {
-	if n.twin != nil {
+	if n.lane.Twin != nil {
 		n.reviewCosts()
 	}
 	r := n.rare
@@ -343,12 +330,12 @@ func (n *Node) refreshFussy() {
 	if n.fussy {
 		n.refreshRare()
 	} else {
-		n.supply = n.startable()
+		n.lane.Supply = n.startable()
 	}
 	if n.observers > 0 {
 		n.Touch()
 	}
-	n.fussy = n.fussy || n.observers > 0 || n.tenant != nil || n.twin != nil
+	n.fussy = n.fussy || n.observers > 0 || n.lane.Tenant != nil || n.lane.Twin != nil
 }
 
 func (n *Node) refreshRare() {
@@ -356,9 +343,9 @@ func (n *Node) refreshRare() {
 	for r.reclaiming.Len() > 0 && n.used < n.limit && !n.paused {
 		r.reclaiming.Front().moveToFreePlace()
 	}
-	n.supply = n.startable()
-	if r.waiting.Len() > 0 && n.supply == 0 && n.Wanted() && !n.paused && !n.held && n.best().Value.keeps(n) {
-		n.supply = 1
+	n.lane.Supply = n.startable()
+	if r.waiting.Len() > 0 && n.lane.Supply == 0 && n.Wanted() && !n.paused && !n.held && n.lane.Best().Value.keeps(n) {
+		n.lane.Supply = 1
 	}
 	if r.crowded.Len() > 0 {
 		n.Touch()
@@ -370,6 +357,9 @@ func (n *Node) refreshRare() {
 		n.renewClaim()
 	}
 }
+
+// Lane returns the lane of n, for the debts of a tenant.
+func (n *Node) Lane() *offer.Lane[Pick] { return &n.lane }
 
 // Counts returns the counts of n, which the caller must not change.
 func (n *Node) Counts() *tally.Counts { return &n.counts }

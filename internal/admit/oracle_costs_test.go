@@ -104,7 +104,7 @@ func (o *oracle) carriedFor(t *modelTask) (all []*modelTask) {
 // behindKeptPlace reports whether t needs a free place that a node keeps for a task which has been passed.
 func (o *oracle) behindKeptPlace(t *modelTask) bool {
 	for n := t.node; n != nil; n = n.parent {
-		if n.real.twin != nil && n.real.keepsPlace() && o.way(t, n) == byFreePlace && o.turn(n) != t {
+		if n.real.lane.Twin != nil && n.real.keepsPlace() && o.way(t, n) == byFreePlace && o.turn(n) != t {
 			return true
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/workpool/workpool/internal/tally"
 
 	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/offer"
 )
 
 func TestTasksStartByAgeAcrossNodes(t *testing.T) {
@@ -72,7 +73,7 @@ func TestTheHighestPriorityGoesFirstAndEqualsGoByAge(t *testing.T) {
 func TestTheOldestGoesOncePatienceRunsOut(t *testing.T) {
 	p := newPool(t, 1, 100)
 	accept(&p.root, "ab")
-	urgent := strings.Repeat("u", admit.Patience)
+	urgent := strings.Repeat("u", offer.Patience)
 	accept(child(&p.root, admit.Config{Limit: 1, Priority: 1}), urgent+urgent+"u")
 	equal(t, "order", p.runAll(), urgent+"a"+urgent+"bu")
 }

@@ -67,8 +67,8 @@ func (t *Task) takePlaces() {
 		}
 		lender := tree.lenderFor(p, n)
 		if lender == nil {
-			if n.ranking != nil {
-				n.countOvertake(p)
+			if n.lane.HasRanks() {
+				n.lane.CountOvertake(p)
 			}
 			n.take()
 		} else if len(t.holds) == 0 {

@@ -7,12 +7,12 @@ import "github.com/workpool/workpool/internal/tally"
 
 // Push accepts a plain task, for which there is room.
 func (n *Node) Push(age Age) {
-	stale := n.plain == 0
+	stale := n.lane.Plain == 0
 	if stale {
-		n.front.Age = age
+		n.lane.Front.Age = age
 	}
-	n.plain++
-	n.demand++
+	n.lane.Plain++
+	n.lane.Demand++
 	for at := n; at != nil; at = at.parent {
 		at.counts.Accept()
 		stale = stale || at.fussy
@@ -25,27 +25,27 @@ func (n *Node) Push(age Age) {
 // StartPlain starts the first plain task of n, which [Tree.Next] has picked, on free places. Next is the
 // age of the one after it, if there is one.
 func (n *Node) StartPlain(next Age) {
-	stale := n.plain == 1
+	stale := n.lane.Plain == 1
 	for at := n; at != nil; at = at.parent {
-		if at.ranking != nil {
-			at.countOvertake(Pick{Node: n})
+		if at.lane.HasRanks() {
+			at.lane.CountOvertake(Pick{Node: n})
 		}
 		at.take()
 		at.counts.Queued--
 		at.counts.Begun++
 		stale = stale || at.used == at.limit || at.fussy
 	}
-	n.removePlain(1, next)
+	n.lane.RemovePlain(1, next)
 	if stale {
 		n.refresh()
 		return
 	}
-	if parent := n.parent; parent != nil && n.demand == n.plain && n.priority == 0 {
-		parent.line.Move(&n.offer, next)
+	if parent := n.parent; parent != nil && n.lane.Demand == n.lane.Plain && n.lane.Priority == 0 {
+		parent.lane.Line.Move(&n.lane.Offer, next)
 		n = parent
 	}
 	for ; n.parent != nil; n = n.parent {
-		n.renewOffer()
+		n.lane.Renew()
 	}
 }
 
@@ -56,18 +56,12 @@ func (n *Node) DropPlain(r tally.Result, first Age) {
 		at.counts.Queued--
 		at.counts.End(r, 0)
 	}
-	n.removePlain(1, first)
+	n.lane.RemovePlain(1, first)
 	n.refresh()
 }
 
-func (n *Node) removePlain(tasks int, first Age) {
-	n.plain -= tasks
-	n.demand -= tasks
-	n.front.Age = first
-}
-
 // Plain returns how many plain tasks of its own n has queued.
-func (n *Node) Plain() int { return n.plain }
+func (n *Node) Plain() int { return n.lane.Plain }
 
 // Flow counts what went through the root's lock-free queue, where each pop ended one task and started
 // another. First is the age of the task at its head.
@@ -78,7 +72,7 @@ func (t *Tree) Flow(pushed, popped uint64, first Age) {
 	c.Completed += popped
 	c.Queued += more
 	c.PeakQueued = max(c.PeakQueued, c.Queued)
-	n.removePlain(-more, first)
+	n.lane.RemovePlain(-more, first)
 	n.refresh()
 }
 
@@ -86,7 +80,7 @@ func (t *Tree) Flow(pushed, popped uint64, first Age) {
 // each queued task that can start.
 func (n *Node) StartsAtOnce() bool {
 	for ; n != nil; n = n.parent {
-		if free := n.limit - n.used; !n.Open() || n.demand > 0 && n.wanting(free) >= free {
+		if free := n.limit - n.used; !n.Open() || n.lane.Demand > 0 && n.wanting(free) >= free {
 			return false
 		}
 	}
@@ -104,7 +98,7 @@ func (n *Node) Spare() int {
 	}
 	spare := n.Admits()
 	for ; n != nil; n = n.parent {
-		if n.used > n.limit || n.FreeRoom() < 0 || n.paused || n.observers > 0 || n.tenant != nil || n.isAwaited() {
+		if n.used > n.limit || n.FreeRoom() < 0 || n.paused || n.observers > 0 || n.lane.Tenant != nil || n.isAwaited() {
 			return -1
 		}
 		spare = min(spare, n.limit-n.used, n.counts.PeakRunning-n.used)

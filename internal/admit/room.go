@@ -55,6 +55,15 @@ func (n *Node) AdmitsExtra(cost int64) bool {
 	return n.StartsAtOnce() && n.Affords(cost) || n.isQuietTenant()
 }
 
+// isQuietTenant reports whether n is under a tenant that has no task, while others have calls queued.
+// Those calls would take the same memory out of the queue, so their room may be shared.
+func (n *Node) isQuietTenant() bool {
+	for n != nil && n.lane.Tenant == nil {
+		n = n.parent
+	}
+	return n != nil && !n.lane.Tenant.Active() && n.parent.counts.Calls > 0
+}
+
 // Apply makes t an applicant for the room of n, which admits no task. Set may be nil.
 func (t *Task) Apply(n *Node, set *Set) {
 	t.init(n, Age{Major: applicantsMajor, Minor: n.tree.NewAge().Minor})

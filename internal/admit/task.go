@@ -113,25 +113,25 @@ func (t *Task) become(s State) {
 }
 
 func (t *Task) enterLine() {
-	t.node.line.Push(&t.entry)
-	t.node.demand++
-	switch twin := t.node.twin; {
+	t.node.lane.Line.Push(&t.entry)
+	t.node.lane.Demand++
+	switch twin := t.node.lane.Twin; {
 	case twin == nil:
 	case t.Cost.Amount == 0:
 		t.inTwin.Age, t.inTwin.Value = t.entry.Age, t.entry.Value
-		twin.line.Push(&t.inTwin)
-		twin.demand++
+		twin.Line.Push(&t.inTwin)
+		twin.Demand++
 	case t.state != Yielded:
 		t.owes = t.node.Toll()
 	}
 }
 
 func (t *Task) leaveLine() {
-	t.node.line.Remove(&t.entry)
-	t.node.demand--
-	if twin := t.node.twin; twin != nil && t.inTwin.Linked() {
-		twin.line.Remove(&t.inTwin)
-		twin.demand--
+	t.node.lane.Line.Remove(&t.entry)
+	t.node.lane.Demand--
+	if twin := t.node.lane.Twin; twin != nil && t.inTwin.Linked() {
+		twin.Line.Remove(&t.inTwin)
+		twin.Demand--
 	} else if twin != nil {
 		t.noteLeaving()
 	}
@@ -161,7 +161,7 @@ func (t *Task) Accept(n *Node, parent *Task, set *Set) {
 func (t *Task) Promote(n *Node, age, first Age, set *Set) {
 	t.init(n, age)
 	t.join(inSet, set)
-	n.removePlain(1, first)
+	n.lane.RemovePlain(1, first)
 	t.enqueue()
 }
 
@@ -343,7 +343,7 @@ func (t *Task) GiveUp() {
 
 // Unstarted returns the tasks of n itself that are queued or delayed.
 func (n *Node) Unstarted() (tasks []*Task) {
-	for e := range n.line.All() {
+	for e := range n.lane.Line.All() {
 		if t := e.Value.Task; t != nil && e == &t.entry && t.state == Queued {
 			tasks = append(tasks, t)
 		}

@@ -14,7 +14,7 @@
 //   - A plain task has no [Task] here. Its node's owner keeps it in a ring, and a node knows only how
 //     many it has and how old the first is. It gets a Task if it comes to wait or to borrow.
 //
-// There are two ways to a place. Free places go by offers (order.go): each node offers its parent the
+// There are two ways to a place. Free places go by offers (package offer): each node offers its parent the
 // best of its tasks that it has a free place for, so the root's best can start, and a backlog that is
 // held back costs the others nothing. Lent places go by claims (claim.go): a queued task that is waited
 // for has a claim, which lies at whatever blocks it until that changes.
@@ -85,8 +85,8 @@ func (t *Tree) Next() (p Pick, lent bool) {
 		if t.HasClaims() {
 			p, lent = t.nextClaimed()
 		}
-		if p.Node == nil && t.root.supply > 0 {
-			p = t.root.best().Value
+		if p.Node == nil && t.root.lane.Supply > 0 {
+			p = t.root.lane.Best().Value
 		}
 		if p.Task == nil || p.Task.state != Applying || p.Task.fits() {
 			return p, lent
@@ -139,15 +139,15 @@ func (t *Tree) Waits() int { return t.waits + t.keepers.Len() }
 func (t *Tree) OnlyPlain() bool { return t.root.counts.Calls == 0 && !t.HasNews() && !t.HasClaims() }
 
 // HasOffer reports whether any task could start on free places.
-func (t *Tree) HasOffer() bool { return t.root.supply > 0 }
+func (t *Tree) HasOffer() bool { return t.root.lane.Supply > 0 }
 
 // NextPlain returns the node of the pick of Next, if that has no Task and needs no claim. Otherwise it may
 // return nil.
 func (t *Tree) NextPlain() *Node {
-	if t.root.supply == 0 || t.HasClaims() {
+	if t.root.lane.Supply == 0 || t.HasClaims() {
 		return nil
 	}
-	if p := t.root.best().Value; p.Task == nil {
+	if p := t.root.lane.Best().Value; p.Task == nil {
 		return p.Node
 	}
 	return nil
@@ -157,10 +157,10 @@ func (t *Tree) NextPlain() *Node {
 // root's next plain task. An applicant comes after that, unless it has a rank.
 func (t *Tree) Contested() bool {
 	root := t.root
-	if first := root.line.First(); first != nil && first.Age.Major != applicantsMajor {
+	if first := root.lane.Line.First(); first != nil && first.Age.Major != applicantsMajor {
 		return true
 	}
-	if root.ranking != nil && len(root.ranking.byRank) > 0 {
+	if len(root.lane.Ranked()) > 0 {
 		return true
 	}
 	if root.used > root.limit || root.paused || root.owed > 0 && !root.Waking {

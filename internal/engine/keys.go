@@ -7,6 +7,7 @@ import (
 	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/bypass"
 	"github.com/workpool/workpool/internal/fault"
+	"github.com/workpool/workpool/internal/offer"
 	"github.com/workpool/workpool/internal/table"
 )
 
@@ -19,7 +20,7 @@ type Keys[K comparable, T any] struct {
 	// Under the lock.
 	_     linePad
 	nodes table.Table[K, keyNode[K, T]]
-	debts *admit.Debts // nil unless the keys are tenants
+	debts *offer.Debts // nil unless the keys are tenants
 }
 
 type keyNode[K comparable, T any] struct {
@@ -36,7 +37,7 @@ func NewKeys[K comparable, T any](p *Pool[T], c *Config) *Keys[K, T] {
 	k := &Keys[K, T]{pool: *p, hasher: table.NewHasher[K]()}
 	k.limits = admit.Config{Limit: c.Limit, Queue: c.Queue, Key: true, Fair: c.Fair}
 	if c.Fair {
-		k.debts = new(admit.Debts)
+		k.debts = new(offer.Debts)
 		p.with(func(*node[T]) { p.engine.timed = true })
 	}
 	return k
@@ -90,7 +91,7 @@ func (k *Keys[K, T]) nodeLocked(key K, hash uint64) *node[T] {
 		kn.Renew(k.limits)
 	}
 	if k.debts != nil {
-		k.debts.Restore(&kn.Node, hash)
+		kn.Lane().RestoreDebt(k.debts, hash)
 	}
 	k.nodes.Add(&kn.inTable, key, hash, kn)
 	if k.pool.engine.factory != nil {
@@ -102,7 +103,7 @@ func (k *Keys[K, T]) nodeLocked(key K, hash uint64) *node[T] {
 func (kn *keyNode[K, T]) forgetLocked() {
 	k := kn.keys
 	if k.debts != nil {
-		k.debts.Keep(&kn.Node, kn.inTable.Hash())
+		kn.Lane().KeepDebt(k.debts, kn.inTable.Hash())
 	}
 	if kn.inTable.Linked() {
 		k.nodes.Remove(&kn.inTable)
