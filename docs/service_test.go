@@ -75,6 +75,19 @@ func Example_httpClient() {
 	// 1
 }
 
+func Example_manyHosts() {
+	server := httptest.NewServer(api)
+	defer server.Close()
+	runOnPool(func(_ context.Context, parent *workpool.Pool) error {
+		client, base := new(http.Client), server.Client().Transport
+		client.Transport = poolhttp.ByHost(base, func(host string) (*workpool.Pool, error) {
+			return parent.Child(64, workpool.WithAutoTune(), workpool.WithName(host))
+		})
+		return printPage(client, server.URL)
+	})
+	// Output: 200 hello
+}
+
 func Example_overload() {
 	run(func(ctx context.Context) error {
 		task := func(context.Context) error { return nil }
