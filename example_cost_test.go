@@ -50,12 +50,12 @@ func ExampleWithItemCost() {
 	defer pool.Close()
 
 	size := workpool.WithItemCost(func(s string) int64 { return int64(len(s)) })
-	for n := range workpool.Map(context.Background(), pool, slices.Values([]string{"1000", "200"}), parse, size) {
-		fmt.Println(n, "with", pool.Stats().Cost, "in use")
+	for n, err := range workpool.Map(context.Background(), pool, slices.Values([]string{"1000", "200"}), parse, size) {
+		fmt.Println(n, err, "with", pool.Stats().Cost, "in use")
 	}
 	// Output:
-	// 1000 with 4 in use
-	// 200 with 3 in use
+	// 1000 <nil> with 4 in use
+	// 200 <nil> with 3 in use
 }
 
 func ExampleWithDiscard() {
@@ -83,14 +83,14 @@ func ExampleWithWindow() {
 			}
 		}
 	}
-	for n := range workpool.Map(context.Background(), pool, input, parse, workpool.WithWindow(1)) {
-		fmt.Println("got", n)
+	for n, err := range workpool.Map(context.Background(), pool, input, parse, workpool.WithWindow(1)) {
+		fmt.Println("got", n, err)
 	}
 	// Output:
 	// read 1
-	// got 1
+	// got 1 <nil>
 	// read 2
-	// got 2
+	// got 2 <nil>
 }
 
 func ExampleIsThrottled() {

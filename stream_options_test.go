@@ -77,7 +77,8 @@ func TestStreamHoldsACostUntilItsLoopHasFinishedWithTheItem(t *testing.T) {
 			made.Add(1)
 			return i, nil
 		}, costing(5))
-		for i := range workpool.Then(bg, p, first, identity) {
+		for i, err := range workpool.Then(bg, p, first, identity) {
+			ok(t, err)
 			synctest.Wait()
 			equal(t, "items made", made.Load(), min(int64(i)+2, 6))
 		}
@@ -260,7 +261,7 @@ func TestWindowHoldsWhileAnItemWaitsForARetry(t *testing.T) {
 					read.Add(1)
 				}
 			}
-			for range workpool.Map(bg, p, input, func(ctx context.Context, i int) (int, error) {
+			for _, err := range workpool.Map(bg, p, input, func(ctx context.Context, i int) (int, error) {
 				time.Sleep(time.Millisecond)
 				if i == 0 && workpool.Attempt(ctx) == 1 {
 					return 0, workpool.Throttled(errBoom, time.Minute)
@@ -270,6 +271,7 @@ func TestWindowHoldsWhileAnItemWaitsForARetry(t *testing.T) {
 				}
 				return i, nil
 			}, opts...) {
+				ok(t, err)
 				break
 			}
 		})
@@ -304,8 +306,8 @@ var waysToCollect = map[string]func(context.Context, *workpool.Pool) []context.C
 		return must(workpool.MapSlice(ctx, p, upTo(3), contextOf, costing(1)))
 	},
 	"pipeline": func(ctx context.Context, p *workpool.Pool) (all []context.Context) {
-		for batch := range workpool.Batch(ctx, workpool.Then(ctx, p, workpool.Map(ctx, p, count(3), contextOf), identity), 2, time.Hour) {
-			all = append(all, batch...)
+		for batch, err := range workpool.Batch(ctx, workpool.Then(ctx, p, workpool.Map(ctx, p, count(3), contextOf), identity), 2, time.Hour) {
+			all = append(all, must(batch, err)...)
 		}
 		return all
 	},
@@ -348,9 +350,9 @@ func TestLeavingTheLoopEndsTheContextsOfStagesThatHaveFinished(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newPool(t, 2)
 		var first context.Context
-		for batch := range workpool.Batch(bg, workpool.Then(bg, p, workpool.Map(bg, p, count(3), contextOf), identity), 5, time.Hour) {
+		for batch, err := range workpool.Batch(bg, workpool.Then(bg, p, workpool.Map(bg, p, count(3), contextOf), identity), 5, time.Hour) {
 			synctest.Wait()
-			first = batch[0]
+			first = must(batch, err)[0]
 			ok(t, first.Err())
 			break
 		}

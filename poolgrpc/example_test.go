@@ -45,9 +45,10 @@ func connect(server *grpc.Server, opts ...grpc.DialOption) (client pb.TestServic
 func Example_server() {
 	pool := must(workpool.New(1, workpool.WithQueue(0)))
 	defer pool.Close()
-	client, stop := connect(grpc.NewServer(
+	server := grpc.NewServer(
 		grpc.ChainUnaryInterceptor(poolgrpc.UnaryServerInterceptor(pool)),
-		grpc.ChainStreamInterceptor(poolgrpc.StreamServerInterceptor(pool))))
+		grpc.ChainStreamInterceptor(poolgrpc.StreamServerInterceptor(pool)))
+	client, stop := connect(server)
 	defer stop()
 
 	ctx := context.Background()

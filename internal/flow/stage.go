@@ -151,7 +151,7 @@ func (s *stream[T, R]) end(rest []*item[T, R]) error {
 			s.discarder.discard(it.out)
 		}
 		it.receipt.settle()
-		it.clear()
+		_, _ = it.clear() // nobody is to see them
 	}
 	return err
 }

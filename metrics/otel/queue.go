@@ -34,7 +34,7 @@ var queueGauges = map[string]struct{ name, unit, description string }{
 	"taken":                 {"taken", "{task}", "Tasks that are with a worker, given back, or in back-off."},
 	"delayed":               {"delayed", "{task}", "Tasks that have a start time, and are not in the queue yet."},
 	"retrying":              {"retrying", "{task}", "Taken tasks that have failed, or are running on a later delivery."},
-	"suspects":              {"suspects", "{task}", "Tasks that run alone, after repeated crashes."},
+	"suspects":              {"suspects", "{task}", "Tasks not yet cleared of repeated crashes."},
 	"dead":                  {"dead_letters", "{task}", "Tasks that were given up on."},
 	"capacity":              {"capacity", "{task}", "The most queued and taken tasks that the queue holds."},
 	"bytes":                 {"size", "By", "What the unfinished tasks take up on each replica."},

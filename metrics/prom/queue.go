@@ -25,7 +25,7 @@ var queueGauges = map[string]struct{ name, help string }{
 	"taken":                 {"taken_tasks", "Tasks that are with a worker, given back, or in back-off."},
 	"delayed":               {"delayed_tasks", "Tasks that have a start time, and are not in the queue yet."},
 	"retrying":              {"retrying_tasks", "Taken tasks that have failed, or are running on a later delivery."},
-	"suspects":              {"suspect_tasks", "Tasks that run alone, after repeated crashes."},
+	"suspects":              {"suspect_tasks", "Tasks not yet cleared of repeated crashes."},
 	"dead":                  {"dead_letters", "Tasks that were given up on."},
 	"capacity":              {"capacity_tasks", "The most queued and taken tasks that the queue holds."},
 	"bytes":                 {"size_bytes", "What the unfinished tasks take up on each replica."},
