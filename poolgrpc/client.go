@@ -44,7 +44,7 @@ func UnaryClientInterceptor[T any](pool *workpool.Of[T]) grpc.UnaryClientInterce
 // been received, its context ends or its connection is closed.
 //
 // A stream that is dropped before any of those frees its permit when it is collected, which may take
-// minutes, and the pool's error handler is told.
+// minutes, and the pool's error handler is told. The stream itself stays open.
 func StreamClientInterceptor[T any](pool *workpool.Of[T]) grpc.StreamClientInterceptor {
 	report := open(pool).Log.Report
 	return func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, start grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {

@@ -14,6 +14,7 @@
 //   - ResourceExhausted if it is shed.
 //   - Unavailable if the pool is closed.
 //   - DeadlineExceeded or Canceled if its context ends first.
+//   - FailedPrecondition if the pool could never meet its cost. A server's pool tells its error handler why.
 //
 // The standard health service is exempt, so that a busy server is not taken for a dead one. A stream
 // holds its place for as long as it is open: give those that last a pool of their own, or none. An

@@ -68,6 +68,7 @@ func TestCallThatCannotStartHasTheStatusOfItsReason(t *testing.T) {
 		impatient, closed, full := newPool(t, 1, workpool.WithMaxWait(time.Millisecond)), newPool(t, 1), newPool(t, 1)
 		occupy(t, impatient)
 		expect(t.Context(), impatient, codes.ResourceExhausted)
+		expect(t.Context(), newPool(t, 1, workpool.WithBudget(10), workpool.WithErrorHandler(func(error) {})).Costing(11), codes.FailedPrecondition)
 		must(t, closed.Close())
 		expect(t.Context(), closed, codes.Unavailable)
 		occupy(t, full)

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/workpool/workpool"
@@ -23,8 +24,9 @@ import (
 // RetryInfo and in the trailer grpc-retry-pushback-ms, which a client's retry policy obeys.
 //
 // The handler's context is a task's: with that it may wait for other work on the same pool, if that is
-// from [workpool.New], and [workpool.Of.Stop] cancels it. A panic frees the place, and goes on to the
-// interceptors before this one. A call whose context has ended counts as failed, whatever it returns.
+// from [workpool.New], and [workpool.Of.Stop] cancels it. If the handler then returns that
+// cancellation, the status is Unavailable. A panic frees the place, and goes on to the interceptors before
+// this one. A call whose context has ended counts as failed, whatever it returns.
 func UnaryServerInterceptor[T any](pool *workpool.Of[T]) grpc.UnaryServerInterceptor {
 	gate := edge.NewGate(open(pool))
 	return func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (resp any, err error) {
@@ -64,6 +66,9 @@ func (s *serverStream) Context() context.Context { return s.ctx }
 func serve(ctx context.Context, gate edge.Gate, handle func(context.Context) error) (err error) {
 	refused := gate.Serve(ctx, nil, func(ctx context.Context) error {
 		err = handle(ctx)
+		if edge.Stopped(ctx) && isCancellation(err) { // which the client would take for its own
+			err = refusal(workpool.ErrClosed).Err()
+		}
 		return outcome(ctx, err)
 	})
 	if refused == nil {
@@ -79,6 +84,10 @@ func serve(ctx context.Context, gate edge.Gate, handle func(context.Context) err
 		}
 	}
 	return s.Err()
+}
+
+func isCancellation(err error) bool {
+	return errors.Is(err, context.Canceled) || errors.Is(err, workpool.ErrClosed) || status.Code(err) == codes.Canceled
 }
 
 // nearDeadline allows for the network. A client whose deadline passes cancels its call, and that races with the

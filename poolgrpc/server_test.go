@@ -149,3 +149,25 @@ func TestWaitingUploadsStallNoOther(t *testing.T) {
 	free()
 	clients.Wait()
 }
+
+func TestCallThatStopCutsShortIsUnavailableUnlessItHasAStatusOfItsOwn(t *testing.T) {
+	forEachCall(t, func(t *testing.T, call call) {
+		for returned, want := range map[error]codes.Code{
+			context.Canceled:                   codes.Unavailable,
+			workpool.ErrClosed:                 codes.Unavailable,
+			status.Error(codes.Canceled, "no"): codes.Unavailable,
+			status.Error(codes.NotFound, "no"): codes.NotFound,
+			nil:                                codes.OK,
+		} {
+			pool := newPool(t, 1)
+			conn := dial(t, nil, listen(t, pool, func(ctx context.Context) error {
+				go pool.Stop()
+				<-ctx.Done()
+				return returned
+			}))
+			if err := call(t.Context(), conn); status.Code(err) != want {
+				t.Errorf("%v became %v, want %v", returned, err, want)
+			}
+		}
+	})
+}

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/internal/edge"
 )
 
 // pushbackKey is the trailer in which a server names a delay for gRPC's own retries.
@@ -84,6 +85,8 @@ func refusal(err error) *status.Status {
 		return status.New(codes.DeadlineExceeded, "the call could not start before its deadline")
 	case errors.Is(err, context.Canceled):
 		return status.New(codes.Canceled, "the call was cancelled before it started")
+	case edge.TooCostly(err):
+		return status.New(codes.FailedPrecondition, "the call costs more than could ever be met")
 	}
 	return status.New(codes.Aborted, "the call could not start")
 }

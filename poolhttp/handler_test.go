@@ -410,3 +410,34 @@ func BenchmarkHandler(b *testing.B) {
 		h.ServeHTTP(nil, r)
 	}
 }
+
+func TestCostThatCouldNeverBeMetAnswers413AndIsReported(t *testing.T) {
+	reports := make(chan error, 1)
+	pool := newPool(t, 1, workpool.WithBudget(10), workpool.WithErrorHandler(func(err error) { reports <- err }))
+	server := protocol(1).serve(t, Handler(pool.Costing(11), hello))
+	got, err := fetch(t.Context(), server.Client(), server.URL)
+	if got.code != http.StatusRequestEntityTooLarge || got.header.Get("Retry-After") != "" {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+	if err := <-reports; !strings.Contains(err.Error(), "budget of 10") {
+		t.Error(err)
+	}
+}
+
+func TestRequestThatStopCutsShortIsNoSuccessUnlessNextSaysSo(t *testing.T) {
+	overBothProtocols(t, func(t *testing.T, p protocol) {
+		for text, want := range map[string]int{"": http.StatusServiceUnavailable, "done": http.StatusOK} {
+			pool := newPool(t, 1)
+			server := p.serve(t, Handler(pool, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				go pool.Stop()
+				<-r.Context().Done()
+				if text != "" {
+					fmt.Fprint(w, text)
+				}
+			})))
+			if got, err := fetch(t.Context(), server.Client(), server.URL); got.code != want || got.text != text {
+				t.Errorf("got %+v, %v, want %d", got, err, want)
+			}
+		}
+	})
+}

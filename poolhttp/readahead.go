@@ -1,9 +1,12 @@
 package poolhttp
 
 import (
+	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"reflect"
 	"sync"
 	"sync/atomic"
 )
@@ -26,17 +29,32 @@ func worthReadingAhead(r *http.Request) bool {
 		return false
 	case r.ProtoMajor > 1:
 		return true
+	case r.ContentLength < 0 && !mayOverlap(r): // its client may send no more until it hears from next
+		return false
 	}
 	// To read would ask the client for a body that next may not want.
 	return r.Header.Get("Expect") == "" && r.ContentLength <= mostAheadHTTP1
 }
 
+// mayOverlap reports whether a read of the body of r may be under way while a response is made. Over HTTP/1 only
+// the server's own body is known to allow that: [http.MaxBytesReader] sets a header of the response as it reads.
+func mayOverlap(r *http.Request) bool {
+	if outer, ok := r.Body.(*readAhead); ok {
+		return outer.overlaps
+	}
+	return r.ProtoMajor > 1 || reflect.TypeOf(r.Body).String() == "*http.body"
+}
+
 // A readAhead is the body of a request that waits. A goroutine reads it into chunks until stop is called.
 //
-// A read cannot be interrupted without breaking the body, and next must not wait for one, since the client may be
-// waiting for next. So the last may still be under way when next starts. It ends with the request.
+// A read cannot be interrupted without breaking the body, and next should not wait for one, since the client may be
+// waiting for next. So where that is safe, the last may still be under way when next starts. It ends with the request.
 type readAhead struct {
-	body io.ReadCloser
+	body     io.ReadCloser
+	overlaps bool
+
+	// The last read of body fills in arriving, at any time. So next has trailer, which its own last read fills in.
+	arriving, trailer http.Header
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -55,7 +73,7 @@ type chunk struct {
 
 // startReadAhead returns the body of r. It calls giveUp if r cannot go on waiting, but never after stop.
 func startReadAhead(r *http.Request, giveUp func()) *readAhead {
-	a := &readAhead{body: r.Body, filling: true}
+	a := &readAhead{body: r.Body, overlaps: mayOverlap(r), arriving: r.Trailer, trailer: r.Trailer.Clone(), filling: true}
 	a.changed.L = &a.mu
 	if r.ProtoMajor > 1 {
 		go a.fill(mostReadAhead, func() {
@@ -114,19 +132,40 @@ func (a *readAhead) readBody(p []byte) (n int, err error) {
 	return a.body.Read(p)
 }
 
-// stop ends the reading ahead.
-func (a *readAhead) stop() {
+// stop ends the reading ahead. It returns once a response may be made, or ctx has ended.
+func (a *readAhead) stop(ctx context.Context) {
+	if !a.overlaps {
+		defer context.AfterFunc(ctx, a.discard)()
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.stopped = true
+	for !a.overlaps && a.filling && !a.closed {
+		a.changed.Wait()
+	}
+}
+
+// abandon is for a request that is refused. It returns once a response may be made.
+func (a *readAhead) abandon() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.discardLocked()
+	for !a.overlaps && a.filling {
+		a.changed.Wait()
+	}
 }
 
 // Read follows stop.
 func (a *readAhead) Read(p []byte) (int, error) {
-	if n, err := a.readChunks(p); n > 0 || err != nil || len(p) == 0 {
-		return n, err
+	n, err := a.readChunks(p)
+	if n == 0 && err == nil && len(p) > 0 {
+		n, err = a.body.Read(p)
 	}
-	return a.body.Read(p)
+	if err == io.EOF && a.arriving != nil { //nolint:errorlint // a Reader never wraps it
+		maps.Copy(a.trailer, a.arriving)
+		a.arriving = nil
+	}
+	return n, err
 }
 
 // readChunks returns 0 and nil once the rest is to come from the body.

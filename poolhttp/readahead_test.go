@@ -15,6 +15,8 @@ import (
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
+
+	"github.com/workpool/workpool"
 )
 
 // checksum answers with that of the request's body.
@@ -192,6 +194,7 @@ func TestFaultInABodyReachesNextAfterItsBytes(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			r := httptest.NewRequest(http.MethodPost, "/", io.MultiReader(strings.NewReader("text"), fault))
+			r.ContentLength = 100
 			got := afterWaiting(t, r, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				text, err := io.ReadAll(r.Body)
 				fmt.Fprint(w, string(text), ", ", err)
@@ -208,8 +211,93 @@ func TestClientThatExpectsContinueIsNotAskedForItsBody(t *testing.T) {
 		t.Error("read")
 		return 0, io.EOF
 	}))
+	r.ContentLength = 100
 	r.Header.Set("Expect", "100-continue")
 	if got := afterWaiting(t, r, hello); got != "hello" {
 		t.Error(got)
 	}
+}
+
+// A wrapped body may touch the response as it reads, as that of http.MaxBytesHandler does.
+func TestNoResponseIsMadeWhileAWrappedHTTP1BodyIsBeingRead(t *testing.T) {
+	for name, c := range map[string]struct {
+		endWait func(pool *workpool.Pool, free func())
+		running int
+		want    int
+	}{
+		"started": {func(_ *workpool.Pool, free func()) { free() }, 1, http.StatusOK},
+		"refused": {func(pool *workpool.Pool, free func()) {
+			pool.Stop()
+			free()
+		}, 0, http.StatusServiceUnavailable},
+		"started and stopped": {func(pool *workpool.Pool, free func()) {
+			free()
+			synctest.Wait()
+			pool.Stop()
+		}, 0, http.StatusServiceUnavailable},
+	} {
+		t.Run(name, func(t *testing.T) {
+			leaveMemory(t, mostReadAhead)
+			synctest.Test(t, func(t *testing.T) {
+				content, sender := io.Pipe()
+				pool, w, r := newPool(t, 1), httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", content)
+				r.ContentLength = 100
+				free := occupy(t, pool)
+				go Handler(pool, hello).ServeHTTP(w, r)
+				synctest.Wait()
+				c.endWait(pool, free)
+				synctest.Wait()
+				if s := pool.Stats(); len(w.Header()) > 0 || s.Running != c.running {
+					t.Errorf("during the read, the header is %v; %v", w.Header(), s)
+				}
+				sender.Close()
+				synctest.Wait()
+				if w.Code != c.want || w.Body.Len() == 0 {
+					t.Errorf("got %d %q", w.Code, w.Body)
+				}
+			})
+		})
+	}
+}
+
+func TestWrappedHTTP1BodyOfUnknownLengthDoesNotHoldUpNext(t *testing.T) {
+	content, sender := io.Pipe()
+	defer sender.Close()
+	if got := afterWaiting(t, httptest.NewRequest(http.MethodPost, "/", content), hello); got != "hello" {
+		t.Error(got)
+	}
+}
+
+func TestTrailerOfAWaitingRequestChangesOnlyAsNextReads(t *testing.T) {
+	overBothProtocols(t, func(t *testing.T, p protocol) {
+		leaveMemory(t, mostReadAhead)
+		pool := newPool(t, 1)
+		free := occupy(t, pool)
+		handler := Handler(pool, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			before := fmt.Sprint(r.Trailer)
+			text, err := io.ReadAll(r.Body)
+			fmt.Fprint(w, before, string(text), err, r.Trailer)
+		}))
+		server := p.serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			body := r.Body
+			r.Body = io.NopCloser(readFunc(func(p []byte) (int, error) {
+				n, err := body.Read(p)
+				if err != nil {
+					free()
+				}
+				return n, err
+			}))
+			r.ContentLength = int64(len("text")) // so that it is read ahead, though wrapped
+			handler.ServeHTTP(w, r)
+		}))
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL, io.MultiReader(strings.NewReader("text")))
+		must(t, err)
+		req.Trailer = http.Header{"Sum": {"7"}}
+		resp, err := server.Client().Do(req)
+		must(t, err)
+		defer resp.Body.Close()
+		if got, err := io.ReadAll(resp.Body); string(got) != "map[Sum:[]]text<nil> map[Sum:[7]]" {
+			t.Errorf("read %q, %v", got, err)
+		}
+	})
 }

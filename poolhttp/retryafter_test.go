@@ -28,6 +28,8 @@ func TestRetryAfterReadsSecondsAndEachFormOfDate(t *testing.T) {
 			{"99999999999999999999999", "", longest},
 			{"Sun, 06 Nov 1994 08:49:42 GMT", then, 5 * time.Second},
 			{"Sunday, 06-Nov-94 08:49:42 GMT", then, 5 * time.Second},
+			{"Sun, 06 Nov 1994 08:49:42 UTC", then, 5 * time.Second},
+			{"Sun, 06 Nov 1994 09:49:42 +0100", then, 5 * time.Second},
 			{"Sun Nov  6 08:49:42 1994", then, 5 * time.Second},
 			{"Sat, 01 Jan 2000 00:01:00 GMT", "", time.Minute},
 			{"Sat, 01 Jan 2000 00:01:00 GMT", "today", time.Minute},
@@ -52,6 +54,7 @@ func TestRetryAfterReadsTheHeadersOfCommonAPIs(t *testing.T) {
 	}{
 		{[]string{"Retry-After-Ms", "1500", "Retry-After", "2"}, 1500 * time.Millisecond},
 		{[]string{"Retry-After-Ms", "soon", "Retry-After", "2"}, 2 * time.Second},
+		{[]string{"Retry-After-Ms", "soon", "x-ms-retry-after-ms", "20"}, 20 * time.Millisecond},
 		{[]string{"x-ms-retry-after-ms", "20"}, 20 * time.Millisecond},
 		{[]string{"X-RateLimit-Reset", "1700000060", "X-RateLimit-Remaining", "0"}, time.Minute},
 		{[]string{"X-RateLimit-Reset", "1700000060", "X-RateLimit-Remaining", "4999"}, 0},

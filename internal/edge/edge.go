@@ -6,8 +6,10 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"time"
 
+	"github.com/workpool/workpool"
 	"github.com/workpool/workpool/internal/retry"
 )
 
@@ -21,6 +23,18 @@ func Failure(ctx context.Context, err error) error {
 		return &retry.PermanentError{Err: err}
 	}
 	return err
+}
+
+// TooCostly reports whether a pool refused a request with err because of its cost, so that to try again is futile.
+// That is the one reason which has no error of its own.
+func TooCostly(err error) bool {
+	passing := []error{workpool.ErrFull, workpool.ErrClosed, workpool.ErrDeadlock, context.Canceled, context.DeadlineExceeded}
+	return err != nil && !slices.ContainsFunc(passing, func(reason error) bool { return errors.Is(err, reason) })
+}
+
+// Stopped reports whether the context of a task has ended because its pool was stopped.
+func Stopped(ctx context.Context) bool {
+	return ctx.Err() != nil && errors.Is(context.Cause(ctx), workpool.ErrClosed)
 }
 
 // WhenCollected calls f, on a goroutine of its own, once ptr is unreachable, unless the result is stopped first.

@@ -23,6 +23,7 @@ const (
 // A Gate runs a server's requests as tasks of a pool.
 type Gate struct {
 	pool  inside.Engine
+	log   *observe.Log
 	times *times
 }
 
@@ -45,15 +46,16 @@ func NewGate(p inside.Pool) Gate {
 	if !ok {
 		runtime.AddCleanup(p.Log, func(key weak.Pointer[observe.Log]) { timesByPool.Delete(key) }, key)
 	}
-	return Gate{p.Engine, t.(*times)}
+	return Gate{p.Engine, p.Log, t.(*times)}
 }
 
 // Serve calls run once on this goroutine, with a task's context, and tells the pool what it returns. If that has
-// to wait its turn, Serve first calls waits, which may be nil. The error says why run was not called.
+// to wait its turn, Serve first calls waits, which may be nil. The error says why run was not called. If that
+// is the request's cost, the pool's error handler is told too, since a client is not.
 func (g Gate) Serve(ctx context.Context, waits func(), run func(context.Context) (outcome error)) error {
 	var queued, started time.Time
 	outcome, returned := ErrPanicked, false
-	return g.pool.Serve(ctx, func() {
+	err := g.pool.Serve(ctx, func() {
 		queued = time.Now()
 		if waits != nil {
 			waits()
@@ -69,6 +71,10 @@ func (g Gate) Serve(ctx context.Context, waits func(), run func(context.Context)
 		}
 		return outcome
 	})
+	if TooCostly(err) {
+		g.log.Report(err)
+	}
+	return err
 }
 
 func (t *times) noteStart(queued, started time.Time) {

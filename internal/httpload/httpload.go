@@ -3,7 +3,6 @@
 package httpload
 
 import (
-	"cmp"
 	"math"
 	"net/http"
 	"strconv"
@@ -28,8 +27,10 @@ func Throttled(resp *http.Response) (delay time.Duration, ok bool) {
 
 // Delay returns the delay that a response's header asks for, and whether it names any.
 func Delay(h http.Header) (time.Duration, bool) {
-	if ms, ok := number(cmp.Or(h.Get("Retry-After-Ms"), h.Get("X-Ms-Retry-After-Ms"))); ok {
-		return duration(ms, time.Millisecond), true
+	for _, name := range []string{"Retry-After-Ms", "X-Ms-Retry-After-Ms"} {
+		if ms, ok := number(h.Get(name)); ok {
+			return duration(ms, time.Millisecond), true
+		}
 	}
 	after := h.Get("Retry-After")
 	if seconds, ok := number(after); ok {
@@ -70,14 +71,13 @@ func untilDate(h http.Header, value string) (time.Duration, bool) {
 	if value == "" {
 		return 0, false
 	}
-	date, err := http.ParseTime(value)
-	if err != nil {
-		date, err = time.Parse(time.RFC3339, value)
+	// HTTP's own three forms, and then those that date libraries lead servers to send.
+	for _, layout := range []string{http.TimeFormat, time.RFC850, time.ANSIC, "Mon, 02 Jan 2006 15:04:05 UTC", time.RFC1123Z, time.RFC3339} {
+		if date, err := time.Parse(layout, value); err == nil {
+			return max(date.Sub(now(h)), 0), true
+		}
 	}
-	if err != nil {
-		return 0, false
-	}
-	return max(date.Sub(now(h)), 0), true
+	return 0, false
 }
 
 // now returns the time by the server's clock, if it has told it.
