@@ -251,6 +251,23 @@ func TestBatchIsYieldedWhenItHoldsTheBudgetThatOthersNeed(t *testing.T) {
 	})
 }
 
+func TestBatchWhoseInputIsQuietGivesWayToACall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, more := newPool(t, 4, budgetOf10()), newGate(t)
+		quiet := func(yield func(int) bool) {
+			yield(0)
+			more.pass()
+		}
+		loop := start(func() error {
+			return firstError(workpool.Batch(bg, workpool.Map(bg, p, quiet, identity, costing(6)), 100, time.Hour))
+		})
+		equal(t, "cost in the batch", p.Stats().Cost, 6)
+		start(func() error { return workpool.Do(bg, p.Costing(6), succeed) }).returned(t, nil)
+		more.open()
+		loop.returned(t, nil)
+	})
+}
+
 func TestWindowHoldsWhileAnItemWaitsForARetry(t *testing.T) {
 	for window, opts := range map[int64][]workpool.StreamOption{24: nil, 3: {workpool.WithWindow(3)}, 500: {workpool.WithWindow(500)}} {
 		bubble(t, fmt.Sprint(window), func(t *testing.T) {

@@ -6,10 +6,10 @@ import (
 	"context"
 	"errors"
 	"runtime"
-	"slices"
 	"time"
 
 	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/internal/rate"
 	"github.com/workpool/workpool/internal/retry"
 )
 
@@ -26,10 +26,9 @@ func Failure(ctx context.Context, err error) error {
 }
 
 // TooCostly reports whether a pool refused a request with err because of its cost, so that to try again is futile.
-// That is the one reason which has no error of its own.
 func TooCostly(err error) bool {
-	passing := []error{workpool.ErrFull, workpool.ErrClosed, workpool.ErrDeadlock, context.Canceled, context.DeadlineExceeded}
-	return err != nil && !slices.ContainsFunc(passing, func(reason error) bool { return errors.Is(err, reason) })
+	var refusal *rate.CostError
+	return errors.As(err, &refusal)
 }
 
 // Stopped reports whether the context of a task has ended because its pool was stopped.

@@ -25,14 +25,21 @@ type Tariff struct {
 	Report  func(error)
 }
 
+// A CostError refuses a cost that could never be met.
+type CostError struct{ error }
+
+func (e *CostError) Unwrap() error { return e.error }
+
+func refuse(format string, args ...any) error { return &CostError{fmt.Errorf(format, args...)} }
+
 // Check returns an error if no task of that cost could ever start. The Tariff may be nil.
 func (t *Tariff) Check(cost int64) error {
 	if cost < 0 {
-		return fmt.Errorf("workpool: cost is %d, want 0 or more", cost)
+		return refuse("workpool: cost is %d, want 0 or more", cost)
 	}
 	for ; t != nil; t = t.Above {
 		if t.Budget > 0 && cost > t.Budget {
-			return fmt.Errorf("workpool: cost is %d, above the budget of %d", cost, t.Budget)
+			return refuse("workpool: cost is %d, above the budget of %d", cost, t.Budget)
 		}
 		if err := t.checkBurst(cost); err != nil {
 			return err
@@ -46,10 +53,10 @@ type bucket interface{ Burst() int }
 
 func (t *Tariff) checkBurst(cost int64) error {
 	if t.Limiter != nil && cost > math.MaxInt {
-		return fmt.Errorf("workpool: cost is %d, above the %d that a limiter can be asked for", cost, math.MaxInt)
+		return refuse("workpool: cost is %d, above the %d that a limiter can be asked for", cost, math.MaxInt)
 	}
 	if b, ok := t.Limiter.(bucket); ok && cost > int64(b.Burst()) && rateOf(t.Limiter) != math.MaxFloat64 {
-		return fmt.Errorf("workpool: cost is %d, above the limiter's burst of %d", cost, b.Burst())
+		return refuse("workpool: cost is %d, above the limiter's burst of %d", cost, b.Burst())
 	}
 	return nil
 }
@@ -130,7 +137,7 @@ func (b *Bill) ask(cost int64) (tooLarge bool, err error) {
 	case broken != nil:
 		return false, broken
 	case tooLarge:
-		return true, fmt.Errorf("workpool: the limiter refuses a cost of %d: %w", cost, err)
+		return true, refuse("workpool: the limiter refuses a cost of %d: %w", cost, err)
 	}
 	return false, err
 }
