@@ -11,8 +11,8 @@ import (
 	"github.com/nats-io/nuid"
 )
 
-// The servers stage an atomic batch in a store of its own, which fewer tasks do not repay.
-const leastAtomic = 16
+// The servers stage an atomic batch in files of its own, which fewer tasks do not repay.
+const leastAtomic = 64
 
 // putTasks is putAll for the tasks' stream, with one sync for the batch if the servers can.
 //

@@ -14,7 +14,7 @@ import (
 
 // A batch is sent whole before its acks are waited for. These bound its size.
 const (
-	batchTasks = 512
+	batchTasks = 1000 // the most in an atomic batch, unless a server is told otherwise
 	batchBytes = 4 << 20
 )
 
@@ -109,8 +109,9 @@ func (q *Queue[T]) Enqueue(ctx context.Context, task T, opts ...TaskOption) (han
 // It stops at the first error, and the first n tasks are stored. If task n itself
 // was at fault, no later one was sent; after any other error some may be stored.
 //
-// NATS 2.12 and later store several hundred tasks with one sync. Tasks are stored in order, except that later ones may overtake one that meets a
-// full queue or an outage. The tasks of one key keep their order.
+// NATS 2.12 and later store up to a thousand tasks with one sync. Tasks are stored in
+// order, except that later ones may overtake one that meets a full queue or an outage.
+// The tasks of one key always keep their order.
 func (q *Queue[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) {
 	for n < len(tasks) {
 		batch, refused := q.encodeBatch(ctx, tasks[n:])

@@ -23,7 +23,7 @@ func TestTasksRunInOrderWithLimitOne(t *testing.T) {
 	q := open[int](s)
 	released := s.overhear("-NAK")
 	subscriptions := s.conn.NumSubscriptions()
-	submit(s, q, upTo(1200)...) // more than two flights
+	submit(s, q, upTo(1200)...) // more than one batch
 	check(t, q.Submit(s.ctx, 1200))
 	equal(t, "subscriptions", s.conn.NumSubscriptions(), subscriptions)
 
@@ -157,12 +157,12 @@ func TestSubmitAllUsesAtomicBatchesAndSurvivesTheirFailure(t *testing.T) {
 			last, err := stream.GetMsg(s.ctx, 100)
 			return err == nil && (last.Header.Get("Nats-Batch-Commit") == "") == old
 		})
-		submit(s, q, upTo(150)[90:]...)                    // ten are stored already
-		submit(s, q, slices.Repeat(upTo(170)[150:], 2)...) // and these come twice
+		submit(s, q, upTo(170)[90:]...)                    // ten are stored already
+		submit(s, q, slices.Repeat(upTo(210)[170:], 2)...) // and these come twice
 		var ids []int
 		for _, task := range tasks(s, q) {
 			ids = append(ids, must(strconv.Atoi(task.ID)))
 		}
-		sameTasks(s.T, ids, upTo(170))
+		sameTasks(s.T, ids, upTo(210))
 	})
 }
