@@ -142,7 +142,8 @@ func (l *Limit) wrap(err error) error {
 // another's to take, as that of a dead process is, and an error from call is wrapped with the cause.
 //
 // A Do with the context of a call under the same Limit, or of a handler under [WithLimit], uses
-// that call's place, one at a time. So nesting cannot deadlock.
+// that call's place, one at a time. So nesting cannot deadlock. If that place's lease is lost,
+// it returns ErrLeaseLost.
 func (l *Limit) Do(ctx context.Context, call func(context.Context) error) error {
 	if call == nil {
 		return l.wrap(errors.New("call is nil"))

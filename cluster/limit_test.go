@@ -185,6 +185,48 @@ func TestSharedLimitIsFreedByAPanicAndLentToNestedCalls(t *testing.T) {
 	check(t, l.Do(kept, func(context.Context) error { s.awaitLine(l, 1, 0); return nil }))
 }
 
+func TestSharedLimitIsLentUntilItsCallReturns(t *testing.T) {
+	s := newSite(t)
+	l, nothing := s.limit(1, never), func(context.Context) error { return nil }
+	// outliving has the values of ctx, and ends if the test hangs.
+	outliving := func(ctx context.Context) context.Context {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), hung)
+		t.Cleanup(cancel)
+		return ctx
+	}
+	ctx, cancel := context.WithCancel(s.ctx)
+	defer cancel()
+	check(t, l.Do(ctx, func(ctx context.Context) error {
+		kept := make(chan context.Context, 1)
+		check(t, l.Do(ctx, func(ctx context.Context) error {
+			kept <- outliving(ctx)
+			return nil
+		}))
+		check(t, l.Do(<-kept, nothing))
+		cancel()
+		return l.Do(outliving(ctx), nothing)
+	}))
+}
+
+func TestNestedCallsLoseTheLeaseOfACallThatWasCancelled(t *testing.T) {
+	s := siteOn(t, connectTo(t, customServer(t, server.Options{JetStream: true})))
+	l := s.limit(1, 3*time.Second)
+	ctx, cancel := context.WithCancel(s.ctx)
+	defer cancel()
+	check(t, l.Do(ctx, func(ctx context.Context) error {
+		cancel()
+		ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), hung)
+		defer stop()
+		wantError(t, l.Do(ctx, func(ctx context.Context) error {
+			s.conn.Close()
+			<-ctx.Done()
+			return ctx.Err()
+		}), cluster.ErrLeaseLost, "")
+		wantError(t, l.Do(ctx, func(context.Context) error { return nil }), cluster.ErrLeaseLost, "")
+		return nil
+	}))
+}
+
 func TestOpenLimitRefusesBadArguments(t *testing.T) {
 	s := newSite(t)
 	try := func(name string, size int, opts ...cluster.Option) error {

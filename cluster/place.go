@@ -2,7 +2,7 @@ package cluster
 
 import (
 	"context"
-	"errors"
+	"sync/atomic"
 )
 
 // A place is the context of a call under a Limit.
@@ -10,6 +10,11 @@ type place struct {
 	context.Context
 	limit  *Limit
 	cancel context.CancelCauseFunc
+
+	// lease ends only if the lease is lost. The call's own context cannot tell nested calls of
+	// that, since it may have ended for another reason first.
+	lease context.Context
+	left  atomic.Bool // the call has returned
 
 	free    chan struct{} // has a value unless a nested call has the place; closed when the call ends
 	release func()
@@ -35,7 +40,12 @@ func (l *Limit) take(wait, parent context.Context) (*place, error) {
 
 	borrowed, err := p.borrow(wait, parent)
 	if !borrowed && err == nil {
-		p.release, err = l.line.join(wait, p.cancel)
+		var lose context.CancelCauseFunc
+		p.lease, lose = context.WithCancelCause(context.Background())
+		p.release, err = l.line.join(wait, func(cause error) {
+			lose(cause)
+			p.cancel(cause)
+		})
 	}
 	if err != nil {
 		p.cancel(nil)
@@ -44,26 +54,31 @@ func (l *Limit) take(wait, parent context.Context) (*place, error) {
 	return p, nil
 }
 
-// borrow waits for the place of the call that parent comes from, unless that has ended.
+// borrow waits for the place of the nearest call that parent comes from, and that has not
+// returned. One whose context has ended still has its place, and may be waiting for this call.
 func (p *place) borrow(wait, parent context.Context) (bool, error) {
 	lender, ok := parent.Value(placeKey{p.limit}).(*place)
-	if !ok || lender.Err() != nil {
+	switch {
+	case !ok:
 		return false, nil
+	case lender.left.Load():
+		return p.borrow(wait, lender.Context)
 	}
 	select {
 	case <-wait.Done():
 		return false, wait.Err()
 	case _, open := <-lender.free:
 		if !open {
-			return false, nil
+			return p.borrow(wait, lender.Context)
 		}
 	}
+	p.lease = lender.lease
+	if p.lease.Err() != nil {
+		lender.free <- struct{}{}
+		return false, ErrLeaseLost
+	}
 	// The parent may have the lender's values and not its end.
-	stop := context.AfterFunc(lender, func() {
-		if cause := context.Cause(lender); errors.Is(cause, ErrLeaseLost) {
-			p.cancel(cause)
-		}
-	})
+	stop := context.AfterFunc(p.lease, func() { p.cancel(ErrLeaseLost) })
 	p.release = func() {
 		stop()
 		lender.free <- struct{}{}
@@ -73,6 +88,7 @@ func (p *place) borrow(wait, parent context.Context) (bool, error) {
 
 // leave ends the call, and gives up the place once no nested call has it.
 func (p *place) leave() {
+	p.left.Store(true)
 	select {
 	case <-p.free:
 		p.giveUp()
