@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -90,6 +91,9 @@ func (s *store) address(m *outgoing, key keyHash) {
 // enableKeys readies a queue for keys, or completes one that lacks a part. The subject comes
 // last, since it is how everyone knows that the rest is there.
 func (s *store) enableKeys(ctx context.Context) error {
+	if s.serverBefore(10, 19) {
+		return errors.New("keys need NATS 2.10.19 or later, since earlier servers can delete their tasks in an election")
+	}
 	if err := s.createOptional(ctx); err != nil { // for the scheduler
 		return err
 	}

@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -217,6 +218,32 @@ func TestQueueInUseGainsKeys(t *testing.T) {
 	check(t, plain.Wait(s.ctx))
 	check(t, j.stop())
 	equal(t, "last, and further starts", [2]int{receive(t, g.started), len(g.started)}, [2]int{10, 0})
+}
+
+// A new leader deletes what its consumer has finished with, and must leave other subjects alone.
+func TestKeysOutlastAnElectionAmongTasksThatHaveNone(t *testing.T) {
+	s, _ := newProcessSite(t, 3)
+	q, err := cluster.Open[int](s.ctx, s.conn, "q", byLastDigit, cluster.WithBackoff(never, never), cluster.WithLogger(discard))
+	if err != nil && regexp.MustCompile(`^2\.10\.(1?[0-8]|9)$`).MatchString(s.conn.ConnectedServerVersion()) {
+		wantError(t, err, nil, "keys need NATS 2.10.19 or later")
+		return
+	}
+	check(t, err)
+	plain := must(cluster.Open[int](s.ctx, s.conn, "q"))
+	submit(s, q, 0, 10, 20)
+	submit(s, plain, 1)
+	j := work(s, q, s.pool(2), func(_ context.Context, n int) error {
+		if n == 0 {
+			return errBoom
+		}
+		return nil
+	})
+	s.until("the one without a key has gone", func() bool { return s.messages("workpool-tasks-q") <= 3 })
+	must(s.conn.RequestWithContext(s.ctx, "$JS.API.CONSUMER.LEADER.STEPDOWN.workpool-tasks-q.workers", nil))
+	submit(s, plain, 2)
+	s.until("the new leader has handed out another", func() bool { return s.messages("workpool-tasks-q") <= 3 })
+	check(t, j.stop())
+	equal(t, "tasks", len(tasks(s, q)), 3)
 }
 
 func TestKeyWhoseSubmitterDiedBeforeItRangIsFound(t *testing.T) {

@@ -220,6 +220,7 @@ func WithID[T any](id func(task T) string) Option {
 //
 // T must be the queue's type. Only submitters need this option. A key is held under the
 // lease, so two of its tasks can overlap only if a handler goes on after [ErrLeaseLost].
+// It needs NATS 2.10.19 or later.
 func WithKey[T any](key func(task T) string) Option {
 	return option(key != nil, func(c *config) { c.key = typed{"WithKey", reflect.TypeFor[T](), key} },
 		"key function is nil")
