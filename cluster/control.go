@@ -158,7 +158,8 @@ func (s *store) updateStream(ctx context.Context, sc jetstream.StreamConfig) err
 }
 
 // Delete deletes the queue for good, with its tasks, dead letters and results. Its workers
-// return [ErrNotFound]. A later [Open] makes a new queue, to which old handles must not be given.
+// and other calls return [ErrNotFound]. A later [Open] makes a new queue, to which old handles
+// must not be given.
 func (q *Queue[T]) Delete(ctx context.Context) error {
 	for _, p := range allParts {
 		_, err := withRetry(ctx, func(ctx context.Context) (struct{}, error) {

@@ -363,4 +363,7 @@ func TestDeletedQueueLeavesNothingAndStopsItsWorkers(t *testing.T) {
 	wantError(t, j.wait(), cluster.ErrNotFound, "it was deleted")
 	equal(t, "streams", must(s.js.AccountInfo(s.ctx)).Streams, 0)
 	check(t, q.Delete(s.ctx))
+	wantError(t, q.Wait(s.ctx), cluster.ErrNotFound, "it was deleted")
+	wantError(t, q.RunNow(s.ctx, "1"), cluster.ErrNotFound, "it was deleted")
+	wantError(t, q.Submit(s.ctx, 3), cluster.ErrNotFound, "it was deleted")
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/workpool/workpool"
 )
 
@@ -43,6 +45,9 @@ func (fullError) Unwrap() error { return workpool.ErrFull }
 func queueError(name string, err error) error {
 	if err == nil {
 		return nil
+	}
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		err = fmt.Errorf("%w: %w", errDeleted, err)
 	}
 	return fmt.Errorf("cluster: queue %q: %w", name, err)
 }

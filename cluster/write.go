@@ -78,9 +78,14 @@ func (s *store) spent(m *outgoing, err error) bool {
 
 // put returns once m is stored.
 func (s *store) put(ctx context.Context, m *outgoing) error {
+	start := time.Now()
 	_, err := withRetry(ctx, func(ctx context.Context) (struct{}, error) {
 		for {
 			err := m.record(s.js.PublishMsg(ctx, m.Msg, jetstream.WithRetryAttempts(0)))
+			// A deleted queue is silent, but so for a moment is one that a starting server has not loaded.
+			if errors.Is(err, jetstream.ErrNoStreamResponse) && time.Since(start) > requestTimeout && s.queueMissing(ctx) {
+				return struct{}{}, errDeleted
+			}
 			spent := s.spent(m, err)
 			if err == nil && m.named && m.duplicate {
 				spent, err = s.wasCancelled(ctx, m.location())
