@@ -50,6 +50,7 @@ func Example_tokens() {
 	// Output: error: down is unreachable
 }
 
+//nolint:bodyclose // a later stage or the discard function closes each
 func Example_resultsThatMustBeClosed() {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "hello") }))
 	defer server.Close()
