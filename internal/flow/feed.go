@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	slabSize  = 16
+	slabSize  = 15 // so that small items and their header fit in 2 kB
 	maxWindow = 1 << 16
 
 	minSlack  = 16

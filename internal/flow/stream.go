@@ -33,11 +33,11 @@ type stream[T, R any] struct {
 	inFlight       int             // read, and not yet taken by the loop
 	window         int             // the bound on that
 	unfinished     int             // of those, the ones whose job has not ended
+	taken          int             // results, since resize was last called,
+	resized        time.Time       // which was then
+	slack          int             // see resize
 	spare          int64           // of most, what its items have not asked for; see awaitCost
 	wanted, parked int64           // by the feeder's next item; in batches
-	slack          int             // see resize
-	resized        time.Time       // when it was last called,
-	taken          int             // and the results taken since
 	fed            bool            // the feeder will add no more,
 	feedErr        error           // for this reason
 	feedPanic      error           // the input's, until the loop has yielded it
@@ -160,12 +160,12 @@ func (s *stream[T, R]) awaitResult() (over bool, err error) {
 		switch {
 		case s.resultReadyLocked():
 		case s.inFlight == 0 && s.fed:
-			over, err, s.feedPanic = true, s.feedErr, nil
+			over, err, s.feedPanic, s.drained = true, s.feedErr, nil, true
 		case s.batch.Over():
 			s.mu.Unlock()
 			return true, s.batch.Err()
 		case s.inFlight == 0 && refused:
-			over, err = true, task.ErrClosed // without waiting for input that could only be refused
+			over, err, s.drained = true, task.ErrClosed, true // without waiting for input that could only be refused
 		case s.inFlight == 0 && checked != s.alerts:
 			checked = s.alerts
 			s.mu.Unlock()
@@ -174,7 +174,6 @@ func (s *stream[T, R]) awaitResult() (over bool, err error) {
 			s.sleepLocked()
 		}
 		s.mu.Unlock()
-		s.drained = over
 		return over, err
 	}
 }

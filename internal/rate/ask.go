@@ -30,7 +30,9 @@ func (t *Throttle) Begin(report func(error)) Ask {
 // Wait calls the limiter.
 func (a *Ask) Wait(catch fault.Catcher) {
 	catch.Guard(func() {
-		if err := waitAtCurrentRate(a.ctx, a.throttle.limiter, a.throttle.limiter.Wait); err != nil {
+		if allower := a.throttle.allower; allower != nil && allower.Allow() { // which spares watching its rate
+			a.granted = true
+		} else if err := waitAtCurrentRate(a.ctx, a.throttle.limiter, a.throttle.limiter.Wait); err != nil {
 			a.fail(err)
 		} else {
 			a.granted = true
