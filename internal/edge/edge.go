@@ -6,11 +6,10 @@ import (
 	"context"
 	"errors"
 	"runtime"
-	"time"
 
 	"github.com/workpool/workpool"
 	"github.com/workpool/workpool/internal/rate"
-	"github.com/workpool/workpool/internal/retry"
+	"github.com/workpool/workpool/internal/task"
 )
 
 // ErrPanicked is the outcome of a request whose goroutine panicked or called Goexit.
@@ -20,7 +19,7 @@ var ErrPanicked = errors.New("workpool: request panicked")
 // be the doing of load, and a cancellation is not.
 func Failure(ctx context.Context, err error) error {
 	if err != nil && errors.Is(ctx.Err(), context.Canceled) {
-		return &retry.PermanentError{Err: err}
+		return workpool.Permanent(err)
 	}
 	return err
 }
@@ -42,7 +41,7 @@ func Stopped(ctx context.Context) bool {
 // In a synctest bubble it does nothing. A cleanup runs outside every bubble, and to wake a goroutine in one from
 // there is fatal.
 func WhenCollected[T any](ptr *T, f func()) runtime.Cleanup {
-	if now := time.Now(); now == now.Round(0) { //nolint:staticcheck // only a bubble's clock has no monotonic reading
+	if task.InBubble() {
 		return runtime.Cleanup{}
 	}
 	return runtime.AddCleanup(ptr, func(f func()) { go f() }, f)

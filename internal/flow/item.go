@@ -64,7 +64,7 @@ func (it *item[T, R]) Finish(o task.Outcome) (endLoans bool) {
 	it.in, it.succeeded = none, o.Err == nil
 	if o.Err != nil {
 		it.err, it.panicked = o.Err, o.Panicked()
-		if !s.Delivery.yields() || !o.Echo && !o.Alone || o.Retried && !o.Alone {
+		if !s.Delivery.yields() || !o.Alone && (!o.Echo || o.Retried) {
 			s.finish(o)
 		}
 	}

@@ -41,7 +41,7 @@ func newWeakChannel(s *Source) *channel {
 	if s.base.CanEnd() {
 		base := bare(s.base.Context)
 		l.base = Base{done: s.base.Done()}
-		if inBubble() && canceller(base) == nil {
+		if InBubble() && canceller(base) == nil {
 			cleanUp = (*weakLink).leaveSignal
 		}
 		unwatch := context.AfterFunc(base, l.end)
@@ -56,8 +56,8 @@ func newWeakChannel(s *Source) *channel {
 	return &channel{done: done, signal: s.signal, link: l}
 }
 
-// inBubble reports whether the caller is in a synctest bubble, whose clock has no monotonic reading.
-func inBubble() bool {
+// InBubble reports whether the caller is in a synctest bubble, whose clock has no monotonic reading.
+func InBubble() bool {
 	now := time.Now()
 	return now == now.Round(0) //nolint:staticcheck // Equal would ignore the reading
 }
