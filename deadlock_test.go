@@ -541,3 +541,26 @@ func TestWaitForAFullPoolLendsToItsBacklog(t *testing.T) {
 		holder.returned(t, workpool.ErrDeadlock)
 	})
 }
+
+func TestPauseThatWaitsForADeadlockDoesNotHideIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		keys := newKeys(newPool(t, 4, unheard()))
+		a, b, g := keys.For("a"), keys.For("b"), newGate(t)
+		inB := start(func() error {
+			return workpool.Do(bg, b, func(ctx context.Context) error { g.pass(); return workpool.Do(ctx, a, succeed) })
+		})
+		pausing := start(func() error {
+			resume, err := b.Pause(bg)
+			resume()
+			return err
+		})
+		inA := start(func() error {
+			return workpool.Do(bg, a, func(ctx context.Context) error { return workpool.Do(ctx, b, succeed) })
+		})
+		inA.blocked(t)
+		g.open()
+		is(t, <-inB, workpool.ErrDeadlock)
+		ok(t, <-pausing)
+		ok(t, <-inA)
+	})
+}

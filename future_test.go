@@ -1,14 +1,198 @@
 package workpool_test
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"runtime"
+	"runtime/debug"
+	"runtime/pprof"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/workpool/workpool"
 )
+
+// startGoexit is start for a call that should end its goroutine. The result is errBoom if it does.
+func startGoexit(f func() error) pending {
+	p := make(pending, 1)
+	go func() {
+		err := errBoom
+		defer func() { p <- err }()
+		err = f()
+	}()
+	synctest.Wait()
+	return p
+}
+
+func callerOfDo(p *workpool.Pool, f task) error { return workpool.Do(bg, p, f) }
+
+// onCaller returns a task that checks that callerOfDo is on its stack, and then calls f.
+func onCaller(t *testing.T, f task) task {
+	return func(ctx context.Context) error {
+		mentions(t, errors.New(string(debug.Stack())), "callerOfDo")
+		return f(ctx)
+	}
+}
+
+func TestDoRunsOnItsCallerAndNeedsNoWorker(t *testing.T) {
+	eachLimit(t, 1, 1, func(t *testing.T, limited, around *workpool.Pool) {
+		together(4, func(int) { is(t, callerOfDo(limited, onCaller(t, takeAMoment)), nil) }) // some wait for room
+		s := balanced(t, around)
+		equal(t, "completed", s.Completed, 4)
+		equal(t, "workers", s.Workers, 0)
+	})
+}
+
+func TestDoRetriesOnItsCallerAndHasNoPlaceBetweenAttempts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, thrice())
+		var attempts journal[int]
+		doing := start(func() error {
+			return callerOfDo(p, onCaller(t, func(ctx context.Context) error {
+				attempts.add(workpool.Attempt(ctx))
+				return failTwice(ctx)
+			}))
+		})
+		equal(t, "queued", p.Stats().Queued, 1)
+		other := block(t, p, 1)
+		time.Sleep(time.Hour)
+		equalSlices(t, "attempts while the place is taken", attempts.all(), []int{1})
+		other.open()
+		ok(t, <-doing)
+		equalSlices(t, "attempts", attempts.all(), []int{1, 2, 3})
+	})
+}
+
+func TestStopReachesDoInEveryState(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, g := newPool(t, 1, workpool.WithQueue(2), thrice()), newGate(t)
+		do := func(f task) pending { return start(func() error { return workpool.Do(bg, p, f) }) }
+		never := func(ctx context.Context) error { return second(failIfRun(t)(ctx)) }
+		retrying := do(fail)
+		running := do(func(ctx context.Context) error {
+			defer g.pass()
+			return untilCancelled(ctx)
+		})
+		queued, waitingForRoom := do(never), do(never)
+		equal(t, "handed back", len(p.Stop()), 0)
+		allReturned(t, []pending{retrying, queued, waitingForRoom}, workpool.ErrClosed)
+		closing := start(p.Close)
+		closing.blocked(t)
+		g.open()
+		running.returned(t, workpool.ErrClosed)
+		closing.returned(t, nil)
+	})
+}
+
+func TestPanicInDoComesBackWithItsCallersStack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, thrice(), workpool.WithErrorHandler(func(err error) { t.Errorf("also reported: %v", err) }))
+		err := callerOfDo(p, job(explode))
+		isPanic(t, err, "explode")
+		isPanic(t, err, "callerOfDo")
+		equal(t, "panicked", balanced(t, p).Panicked, 1)
+	})
+}
+
+func TestGoexitInDoEndsItsCallerAndCostsNoPlace(t *testing.T) {
+	for _, kind := range []string{"pool", "child", "key"} {
+		bubble(t, kind, func(t *testing.T) {
+			var errs journal[error]
+			p := newPool(t, 1, thrice(), workpool.WithErrorHandler(errs.add))
+			on := map[string]*workpool.Pool{"pool": p, "child": must(p.Child(1)), "key": newKeys(p).For("a")}[kind]
+			ok(t, workpool.Do(bg, on, succeed))
+			startGoexit(func() error { return workpool.Do(bg, on, job(vanish)) }).returned(t, errBoom)
+			isPanic(t, errs.only(t), "vanish")
+			equal(t, "panicked", balanced(t, p).Panicked, 1)
+
+			startGoexit(func() error { return workpool.Do(bg, on, calling(on, 0, job(vanish))) }).returned(t, errBoom)
+			balanced(t, p)
+			hold(t, on)
+			is(t, second(on.TryAcquire()), workpool.ErrFull)
+		})
+	}
+}
+
+func TestEachSlowDoIsReportedWithItsOwnStack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var slow journal[workpool.SlowTask]
+		p := newPool(t, 2, workpool.WithSlowTask(time.Minute, slow.add))
+		allFinish(t,
+			func(context.Context) error { return callerOfDo(p, hang) },
+			func(ctx context.Context) error {
+				time.Sleep(10 * time.Minute)
+				return workpool.Do(ctx, p, taking(2*time.Minute))
+			})
+		got := slow.all()
+		if len(got) != 2 {
+			t.Fatalf("got %d reports, want 2", len(got))
+		}
+		mentions(t, errors.New(string(got[0].Stack)), "workpool_test.hang", "callerOfDo")
+		mentions(t, errors.New(string(got[1].Stack)), "taking")
+		equal(t, "the second has the first's stack", bytes.Contains(got[1].Stack, []byte("callerOfDo")), false)
+	})
+}
+
+func TestSlowDoInsideAnotherIsReportedToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var slow journal[workpool.SlowTask]
+		p := newPool(t, 1, workpool.WithSlowTask(time.Minute, slow.add))
+		allFinish(t, calling(p, time.Second, calling(p, 0, hang)))
+		equal(t, "reports", len(slow.all()), 2)
+		for _, report := range slow.all() {
+			mentions(t, errors.New(string(report.Stack)), "workpool_test.hang")
+		}
+	})
+}
+
+func TestDoIsTimed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, workpool.WithTiming())
+		allFinish(t, calling(p, time.Second), calling(p, 3*time.Second))
+		got := p.Stats().Timing
+		equal(t, "count", got.Run.Count, 2)
+		equal(t, "seconds run", got.Run.Seconds, 4)
+		equal(t, "longest run", got.Run.Max, 3*time.Second)
+		equal(t, "longest wait", got.Wait.Max, time.Second)
+	})
+}
+
+func TestDoLeavesItsCallerWithTheLabelsOfItsContext(t *testing.T) {
+	for _, poolName := range []string{"", "p"} {
+		for name, end := range map[string]task{"success": succeed, "retries": fail, "panic": job(explode)} {
+			bubble(t, "name="+poolName+"/"+name, func(t *testing.T) {
+				p := newPool(t, 1, workpool.WithName(poolName), thrice())
+				untidy := func(ctx context.Context) error {
+					relabel()
+					return end(ctx)
+				}
+				pprof.Do(bg, pprof.Labels("user", "ann"), func(ctx context.Context) {
+					_ = workpool.Do(ctx, p, untidy)
+					equal(t, "labels", ownLabels(), `{"user":"ann"}`)
+					_ = workpool.Do(bg, p, untidy)
+					equal(t, "labels after a context with none", ownLabels(), "")
+				})
+			})
+		}
+	}
+}
+
+func TestTaskHasItsOwnLabelsAfterItCallsDo(t *testing.T) {
+	for name, run := range runners {
+		bubble(t, name, func(t *testing.T) {
+			p := newPool(t, 1, workpool.WithName("outer"))
+			inner := must(p.Child(1, workpool.WithName("inner")))
+			check := func(want string) task {
+				return job(func() { equal(t, "labels", ownLabels(), `{"workpool":"`+want+`"}`) })
+			}
+			ok(t, run(bg, p, func(ctx context.Context) error {
+				return errors.Join(workpool.Do(ctx, inner, check("inner")), check("outer")(ctx))
+			}))
+		})
+	}
+}
 
 func answer(context.Context) (int, error) { return 42, nil }
 
@@ -230,4 +414,181 @@ func TestNestedGoThatRacesWithItsCancelIsNeverHandedBack(t *testing.T) {
 			return nil
 		}))
 	})
+}
+
+func TestFaultAfterTheWaiterGaveUpGoesToTheHandler(t *testing.T) {
+	for _, shared := range []string{"the waiter's context", "another context"} {
+		t.Run("submitted under "+shared, func(t *testing.T) {
+			eachFault(t, func(t *testing.T, fault func(), name string) {
+				var errs journal[error]
+				p := newPool(t, 1, workpool.WithErrorHandler(errs.add))
+				waiter, giveUp := context.WithCancel(bg)
+				defer giveUp()
+				submitter := waiter
+				if shared == "another context" {
+					submitter = bg
+				}
+				g := newGate(t)
+				f := workpool.Go(submitter, must(p.Child(1)), func(context.Context) (int, error) { g.pass(); fault(); return 0, nil })
+				waiting := start(func() error { return second(f.Wait(waiter)) })
+				giveUp()
+				waiting.returned(t, context.Canceled)
+				g.open()
+				ok(t, p.Close())
+				isPanic(t, errs.only(t), name)
+				isPanic(t, second(f.Wait(bg)), name)
+				equal(t, "panicked", balanced(t, p).Panicked, 1)
+			})
+		})
+	}
+}
+
+func TestFaultGoesToAWaiterThatStayed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, workpool.WithErrorHandler(func(err error) { t.Errorf("also reported: %v", err) }))
+		ctx, cancel := context.WithCancel(bg)
+		defer cancel()
+		isPanic(t, workpool.Do(ctx, p, job(func() { cancel(); explode() })), "explode")
+		isPanic(t, viaFuture(bg, p, onceAwaited(explode)), "explode")
+		ok(t, p.Close())
+	})
+}
+
+func TestFaultThatNobodyWaitsForGoesToTheHandler(t *testing.T) {
+	for way, open := range submitters {
+		t.Run(way, func(t *testing.T) {
+			eachFault(t, func(t *testing.T, fault func(), name string) {
+				var errs journal[error]
+				p := newPool(t, 1, workpool.WithErrorHandler(errs.add))
+				for _, on := range []*workpool.Pool{p, must(p.Child(1)), newKeys(p).For("a")} {
+					submit, _ := open(bg, on)
+					ok(t, submit(fault))
+				}
+				ok(t, p.Close())
+				equal(t, "reports", len(errs.all()), 3)
+				for _, err := range errs.all() {
+					isPanic(t, err, name)
+				}
+			})
+		})
+	}
+}
+
+func TestErrorThatNobodyWaitsForStaysInItsFuture(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, workpool.WithErrorHandler(func(err error) { t.Errorf("reported: %v", err) }))
+		f := launch(bg, p, fail)
+		ok(t, p.Close())
+		is(t, second(f.Wait(bg)), errBoom)
+	})
+}
+
+func zero(context.Context) (int, error) { return 0, nil }
+
+func TestCancelReachesFuturesBeforeOneThatATaskAwaited(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, ready, rest := newPool(t, 1), newGate(t), newGate(t)
+		var futures []*workpool.Future[int]
+		workpool.Go(bg, p, func(ctx context.Context) (int, error) {
+			ready.pass()
+			defer rest.pass()
+			return futures[5].Wait(ctx)
+		})
+		ctx, cancel := context.WithCancel(bg)
+		for range 8 {
+			futures = append(futures, workpool.Go(ctx, p, zero))
+		}
+		ready.open()
+		synctest.Wait()
+		cancel()
+		synctest.Wait()
+		equal(t, "queued", p.Stats().Queued, 0)
+		start(func() error { return second(futures[2].Wait(bg)) }).returned(t, context.Canceled)
+	})
+}
+
+func TestWaitingForAFutureKeepsItsKeysOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, g := newPool(t, 4), newGate(t)
+		account := must(workpool.NewKeyed[string](p)).For("a")
+		var order journal[int]
+		ok(t, account.Submit(bg, g.pass))
+		ok(t, account.Submit(bg, order.adding(1)))
+		f := workpool.Go(bg, account, func(context.Context) (int, error) { order.add(2); return 0, nil })
+		waiting := start(func() error {
+			return workpool.Do(bg, p, awaiting(f))
+		})
+		g.open()
+		waiting.returned(t, nil)
+		equalSlices(t, "order", order.all(), []int{1, 2})
+	})
+}
+
+func TestFutureBorrowsThePlaceButNotTheKeyOfItsSecondWaiter(t *testing.T) {
+	for _, kind := range []string{"child", "key"} {
+		bubble(t, kind, func(t *testing.T) {
+			p, ready, rest := newPool(t, 8), newGate(t), newGate(t)
+			limited := must(p.Child(3))
+			if kind == "key" {
+				limited = newKeys(p, workpool.WithKeyLimit(3)).For("a")
+			}
+			var f *workpool.Future[int]
+			launch(bg, limited, calling(p, 0, job(rest.pass)))
+			workpool.Go(bg, limited, func(ctx context.Context) (int, error) {
+				ready.pass()
+				defer rest.pass()
+				ctx, cancel := context.WithCancel(ctx)
+				cancel()
+				return f.Wait(ctx) // it gives up, and goes on working
+			})
+			patient := start(func() error {
+				return workpool.Do(bg, limited, func(ctx context.Context) error {
+					ready.pass()
+					time.Sleep(time.Second)
+					return second(f.Wait(ctx))
+				})
+			})
+			f = workpool.Go(bg, limited, zero)
+			ready.open()
+			time.Sleep(time.Minute)
+			if kind == "key" {
+				patient.blocked(t)
+				rest.open()
+			}
+			patient.returned(t, nil)
+		})
+	}
+}
+
+// A pool with free permits has nobody watch the contexts of its queued work.
+func TestWorkThatAnIdlePoolAcceptedLeavesWhenCancelled(t *testing.T) {
+	delays := map[string]func(*testing.T, *workpool.Pool) func(context.Context) error{
+		"behind a task": func(t *testing.T, p *workpool.Pool) func(context.Context) error {
+			ok(t, p.Resize(1))
+			ok(t, workpool.Do(t.Context(), p, succeed))
+			ok(t, p.Submit(bg, newGate(t).pass))
+			return succeed
+		},
+		"before a retry": func(*testing.T, *workpool.Pool) func(context.Context) error {
+			return func(context.Context) error { return errors.New("again") }
+		},
+	}
+	for name, run := range runners {
+		for delay, prepare := range delays {
+			t.Run(name+"/"+delay, func(t *testing.T) {
+				repeat(t, 20, func(t *testing.T) {
+					p := newPool(t, 2, workpool.WithRetry(2, time.Hour, time.Hour))
+					for range 3 {
+						ok(t, workpool.Do(t.Context(), p, succeed))
+					}
+					ctx, cancel := context.WithCancel(bg)
+					waiting := start(func() error { return run(ctx, p, prepare(t, p)) })
+					waiting.blocked(t)
+					cancel()
+					waiting.returned(t, context.Canceled)
+					equal(t, "queued", p.Stats().Queued, 0)
+				})
+			})
+		}
+	}
 }

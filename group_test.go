@@ -12,6 +12,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/workpool/workpool"
 )
@@ -208,5 +209,189 @@ func TestShutdownLetsAGroupsAcceptedTasksRun(t *testing.T) {
 		hold.open()
 		equal(t, "error", g.Wait(), workpool.ErrClosed)
 		equal(t, "completed", p.Stats().Completed, 2)
+	})
+}
+
+func takeAMoment(context.Context) error {
+	time.Sleep(time.Millisecond)
+	return nil
+}
+
+// holding returns a task that holds something, as a transaction holds a connection, while
+// it waits for subtasks on p.
+func holding(held *gauge, p *workpool.Pool, nest runner) func(context.Context) error {
+	return func(ctx context.Context) error {
+		held.enter()
+		defer held.leave()
+		return nest(ctx, p, func(ctx context.Context) error { return viaFuture(ctx, p, takeAMoment) })
+	}
+}
+
+func TestGroupLimitBoundsWhatItsTasksHold(t *testing.T) {
+	for name, nest := range nestings {
+		for size, limit := range map[string]int{"a wide pool": 64, "a pool of one": 1} {
+			bubble(t, name+"/"+size, func(t *testing.T) {
+				p := newPool(t, limit)
+				var held gauge
+				g := workpool.NewGroup(bg, p, workpool.WithGroupLimit(4))
+				for range 30 {
+					g.Go(bg, holding(&held, p, nest))
+				}
+				ok(t, g.Wait())
+				held.atMost(t, 4)
+				equal(t, "tasks run", held.total.Load(), 30)
+			})
+		}
+	}
+}
+
+func TestWaitForAGroupsOwnLimitIsNoOverload(t *testing.T) {
+	for _, kind := range []string{"pool", "child", "key"} {
+		bubble(t, kind, func(t *testing.T) {
+			p := newPool(t, 64, workpool.WithMaxWait(100*time.Millisecond))
+			on := map[string]*workpool.Pool{
+				"pool": p, "child": must(p.Child(8)), "key": newKeys(p, workpool.WithKeyLimit(8)).For("a"),
+			}[kind]
+			g := workpool.NewGroup(bg, on, workpool.WithGroupLimit(2))
+			for range 20 { // most wait for the group's room too
+				g.Go(bg, taking(time.Second))
+			}
+			ok(t, g.Wait())
+			equal(t, "completed", balanced(t, p).Completed, 20)
+		})
+	}
+}
+
+func TestGroupWithALimitIsShedByAPoolThatIsBusy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, workpool.WithMaxWait(100*time.Millisecond))
+		block(t, p, 1)
+		is(t, viaGroup(workpool.WithGroupLimit(2))(bg, p, succeed), workpool.ErrFull)
+	})
+}
+
+func TestAllErrorsGroupRunsEachBatchWithItsOwnErrors(t *testing.T) {
+	for name, opts := range map[string][]workpool.GroupOption{"no limit": nil, "a limit": {workpool.WithGroupLimit(1)}} {
+		bubble(t, name, func(t *testing.T) {
+			g := workpool.NewGroup(t.Context(), newPool(t, 2), append(opts, workpool.WithAllErrors())...)
+			var ran gauge
+			for i, want := range []error{errBoom, nil, io.EOF, errBoom, nil} {
+				task := func(ctx context.Context) error { ran.visit(); return errors.Join(ctx.Err(), want) }
+				if i%2 == 0 {
+					g.Go(bg, task)
+				} else {
+					ok(t, g.TryGo(bg, task))
+				}
+				for range 2 { // with nothing added, the answer stands
+					err := g.Wait()
+					if is(t, err, want); err != nil && want != nil {
+						equal(t, "errors", err.Error(), want.Error())
+					}
+				}
+				equal(t, "tasks run", ran.total.Load(), int64(i+1))
+			}
+		})
+	}
+}
+
+func TestAllErrorsGroupRunsAgainAfterAFault(t *testing.T) {
+	eachFault(t, func(t *testing.T, fault func(), name string) {
+		g := workpool.NewGroup(bg, newPool(t, 1), workpool.WithAllErrors())
+		g.Go(bg, job(fault))
+		isPanic(t, g.Wait(), name)
+		g.Go(bg, succeed)
+		ok(t, g.Wait())
+	})
+}
+
+func TestOrdinaryGroupStaysFailed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := workpool.NewGroup(bg, newPool(t, 1))
+		g.Go(bg, func(context.Context) error { return errBoom })
+		is(t, g.Wait(), errBoom)
+		g.Go(bg, job(func() { t.Error("a failed group ran a task") }))
+		is(t, g.Wait(), errBoom)
+	})
+}
+
+// A large group allocates its tasks several at a time.
+
+type tag struct{}
+
+func TestTasksOfALargeGroupKeepTheirOwnContexts(t *testing.T) {
+	const adders, each = 8, 500
+	g := workpool.NewGroup(bg, newPool(t, 4))
+	var runs [adders * each]atomic.Int32
+	together(adders, func(adder int) {
+		for id := adder * each; id < (adder+1)*each; id++ {
+			g.Go(context.WithValue(bg, tag{}, id), func(ctx context.Context) error {
+				runs[id].Add(1)
+				equal[any](t, "the context's value", ctx.Value(tag{}), id)
+				return nil
+			})
+		}
+	})
+	ok(t, g.Wait())
+	for id := range runs {
+		equal(t, "runs", runs[id].Load(), 1)
+	}
+}
+
+func TestLargeGroupKeepsNoFinishedOrRefusedTask(t *testing.T) {
+	p := newPool(t, 2, workpool.WithQueue(0))
+	g, release := workpool.NewGroup(bg, p), newGate(t)
+	for range 100 {
+		g.Go(bg, succeed)
+	}
+	ok(t, p.Wait(bg))
+	tryGo := func(what string, want error) {
+		data := new([64]byte)
+		anchor := weak.Make(data)
+		is(t, g.TryGo(bg, job(func() { data[0]++ })), want)
+		settles(t, "a "+what+" task is still reachable", func() bool { return anchor.Value() == nil })
+	}
+	g.Go(bg, job(release.pass))
+	tryGo("finished", nil)
+	g.Go(bg, job(release.pass))
+	tryGo("refused", workpool.ErrFull)
+	release.open()
+	ok(t, g.Wait())
+}
+
+func TestLargeGroupKeepsNoContextOfAFinishedNestedTask(t *testing.T) {
+	g, release := workpool.NewGroup(bg, newPool(t, 2)), newGate(t)
+	anchors := make(chan weak.Pointer[[64]byte], 100)
+	g.Go(bg, func(ctx context.Context) error {
+		for range cap(anchors) {
+			data := new([64]byte)
+			anchors <- weak.Make(data)
+			g.Go(context.WithValue(ctx, tag{}, data), succeed)
+		}
+		close(anchors)
+		g.Go(ctx, job(release.pass))
+		return nil
+	})
+	for anchor := range anchors {
+		settles(t, "a context is still reachable", func() bool { return anchor.Value() == nil })
+	}
+	release.open()
+	ok(t, g.Wait())
+}
+
+func TestGroupThatNobodyWaitsForFreesItsRoomWhenCancelled(t *testing.T) {
+	repeat(t, 50, func(t *testing.T) {
+		p := newPool(t, 1)
+		for range 3 {
+			ok(t, workpool.Do(t.Context(), p, succeed))
+		}
+		ctx, cancel := context.WithCancel(bg)
+		g := workpool.NewGroup(ctx, p)
+		ok(t, p.Submit(bg, newGate(t).pass))
+		g.Go(bg, succeed)
+		cancel()
+		synctest.Wait()
+		equal(t, "queued", p.Stats().Queued, 0)
+		is(t, g.TryGo(bg, succeed), context.Canceled)
+		is(t, g.Wait(), context.Canceled)
 	})
 }

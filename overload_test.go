@@ -2,12 +2,9 @@ package workpool_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
 	"math"
 	"math/rand/v2"
-	"runtime/pprof"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -198,43 +195,4 @@ func TestQuietTenantEntersAPoolThatIsFullOfCalls(t *testing.T) {
 func hang(context.Context) error {
 	time.Sleep(time.Hour)
 	return nil
-}
-
-func TestSlowTaskIsReportedOnceWithItsLabelsAndStack(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var slow journal[workpool.SlowTask]
-		p := newPool(t, 2, workpool.WithSlowTask(time.Minute, slow.add))
-		child := must(p.Child(1, workpool.WithName("mail")))
-		ok(t, workpool.Do(bg, p, job(func() { time.Sleep(time.Minute - 1) })))
-		start(func() error { return workpool.Do(pprof.WithLabels(bg, pprof.Labels("user", "ann")), child, hang) })
-		time.Sleep(30 * time.Minute)
-		equal(t, "oldest", p.Stats().OldestRunning, 30*time.Minute)
-		ok(t, p.Wait(bg))
-		got := slow.only(t)
-		equal(t, "report", fmt.Sprint(got.Pool, " ", got.Age, got.Labels), "mail 1m0s map[user:ann workpool:mail]")
-		mentions(t, errors.New(string(got.Stack)), "workpool_test.hang")
-		equal(t, "oldest at rest", p.Stats().OldestRunning, 0)
-	})
-}
-
-func TestSlowTaskIsFoundAmongQuickOnes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var slow journal[workpool.SlowTask]
-		p := sleeper(t, 1, workpool.WithSlowTask(time.Minute, slow.add), workpool.WithQueue(workpool.Unbounded))
-		must(p.SubmitAll(bg, append(make([]time.Duration, 1000), 67*time.Second, time.Second)))
-		ok(t, p.Close())
-		equal(t, "age", slow.only(t).Age, time.Minute)
-	})
-}
-
-func TestSlowPermitIsLoggedByDefault(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var log logLines
-		p := newPool(t, 1, workpool.WithSlowTask(time.Second, nil), workpool.WithLogger(log.logger(slog.LevelInfo)))
-		must(p.Acquire(bg))(nil)
-		done := must(p.Acquire(pprof.WithLabels(bg, pprof.Labels("path", "/a"))))
-		time.Sleep(time.Minute)
-		done(nil)
-		equal(t, "log", log.only(t), `level=WARN msg="workpool: slow task" pool="" age=1s labels=map[path:/a] stack=""`)
-	})
 }

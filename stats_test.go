@@ -158,3 +158,133 @@ func TestStatsPrintAndLog(t *testing.T) {
 	log.logger(slog.LevelInfo).Info("now", "pool", s)
 	mentions(t, errors.New(log.only(t)), "pool.limit=8", "pool.peak_queued=9", "pool.failed=2", "pool.dropped=0", "pool.run.p99=2s")
 }
+
+func TestHistogramsShowRecentTasksThatLifetimePercentilesHide(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool, err := workpool.NewFunc(10, time.Sleep, workpool.WithTiming())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer pool.Close()
+		runAll := func(n int, d time.Duration) workpool.Histogram {
+			_, err := pool.SubmitAll(t.Context(), slices.Repeat([]time.Duration{d}, n))
+			if err := errors.Join(err, pool.Wait(t.Context())); err != nil {
+				t.Fatal(err)
+			}
+			_, run := pool.Histograms()
+			return run
+		}
+		before, after := runAll(5000, 20*time.Millisecond), runAll(10, 5*time.Second)
+		if p99 := pool.Stats().Timing.Run.P99; p99 > time.Second {
+			t.Fatalf("the lifetime p99 is %v, so it hides nothing", p99)
+		}
+		want := slices.Clone(before.Counts)
+		want[slices.Index(after.Bounds, 5*time.Second)] += 10
+		if !slices.Equal(after.Counts, want) || after.Seconds-before.Seconds != 50 {
+			t.Errorf("went from %v to %v", before, after)
+		}
+	})
+}
+
+func TestHistogramsAreZeroWithoutTiming(t *testing.T) {
+	pool, err := workpool.New(1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if wait, run := pool.Histograms(); wait.Counts != nil || run.Counts != nil {
+		t.Errorf("got %v and %v", wait, run)
+	}
+}
+
+// ownLabels returns the pprof labels of the goroutine that calls it, as a profile has them.
+func ownLabels() string {
+	var profile strings.Builder
+	must(0, pprof.Lookup("goroutine").WriteTo(&profile, 1))
+	for record := range strings.SplitSeq(profile.String(), "\n\n") {
+		if strings.Contains(record, ".ownLabels+") {
+			_, rest, _ := strings.Cut(record, "# labels: ")
+			labels, _, _ := strings.Cut(rest, "\n")
+			return labels
+		}
+	}
+	panic("this goroutine is not in the profile")
+}
+
+// relabel leaves labels on its goroutine: pprof.Do ends by setting those of its context.
+func relabel() {
+	pprof.Do(pprof.WithLabels(bg, pprof.Labels("left", "over")), pprof.Labels("step", "one"), func(context.Context) {})
+}
+
+func TestTaskHasItsPoolsAndItsSubmittersLabels(t *testing.T) {
+	for name, run := range runners {
+		bubble(t, name, func(t *testing.T) {
+			p := newPool(t, 1, workpool.WithName("p"))
+			check := func(ctx context.Context, want string) {
+				ok(t, run(ctx, p, job(func() {
+					equal(t, "labels", ownLabels(), want)
+					relabel()
+				})))
+			}
+			for _, user := range []string{"ann", "bob"} {
+				pprof.Do(bg, pprof.Labels("user", user), func(ctx context.Context) {
+					check(ctx, `{"user":"`+user+`", "workpool":"p"}`)
+				})
+			}
+			check(bg, `{"workpool":"p"}`)
+		})
+	}
+}
+
+func TestPlainTaskHasNoLabelsOfTheOneBefore(t *testing.T) {
+	for name, want := range map[string]string{"": "", "p": `{"workpool":"p"}`} {
+		bubble(t, "name="+name, func(t *testing.T) {
+			p := newPool(t, 1, workpool.WithName(name))
+			var got journal[string]
+			g := block(t, p, 1)
+			ok(t, p.Submit(bg, relabel))
+			ok(t, p.Submit(bg, func() { got.add(ownLabels()) }))
+			g.open()
+			ok(t, p.Wait(bg))
+			equal(t, "labels", got.only(t), want)
+		})
+	}
+}
+
+func TestSlowTaskIsReportedOnceWithItsLabelsAndStack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var slow journal[workpool.SlowTask]
+		p := newPool(t, 2, workpool.WithSlowTask(time.Minute, slow.add))
+		child := must(p.Child(1, workpool.WithName("mail")))
+		ok(t, workpool.Do(bg, p, job(func() { time.Sleep(time.Minute - 1) })))
+		start(func() error { return workpool.Do(pprof.WithLabels(bg, pprof.Labels("user", "ann")), child, hang) })
+		time.Sleep(30 * time.Minute)
+		equal(t, "oldest", p.Stats().OldestRunning, 30*time.Minute)
+		ok(t, p.Wait(bg))
+		got := slow.only(t)
+		equal(t, "report", fmt.Sprint(got.Pool, " ", got.Age, got.Labels), "mail 1m0s map[user:ann workpool:mail]")
+		mentions(t, errors.New(string(got.Stack)), "workpool_test.hang")
+		equal(t, "oldest at rest", p.Stats().OldestRunning, 0)
+	})
+}
+
+func TestSlowTaskIsFoundAmongQuickOnes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var slow journal[workpool.SlowTask]
+		p := sleeper(t, 1, workpool.WithSlowTask(time.Minute, slow.add), workpool.WithQueue(workpool.Unbounded))
+		must(p.SubmitAll(bg, append(make([]time.Duration, 1000), 67*time.Second, time.Second)))
+		ok(t, p.Close())
+		equal(t, "age", slow.only(t).Age, time.Minute)
+	})
+}
+
+func TestSlowPermitIsLoggedByDefault(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log logLines
+		p := newPool(t, 1, workpool.WithSlowTask(time.Second, nil), workpool.WithLogger(log.logger(slog.LevelInfo)))
+		must(p.Acquire(bg))(nil)
+		done := must(p.Acquire(pprof.WithLabels(bg, pprof.Labels("path", "/a"))))
+		time.Sleep(time.Minute)
+		done(nil)
+		equal(t, "log", log.only(t), `level=WARN msg="workpool: slow task" pool="" age=1s labels=map[path:/a] stack=""`)
+	})
+}
