@@ -28,33 +28,33 @@ lint: $(GOLANGCI_LINT) $(ACTIONLINT)
 
 # For some rows only: make bench ARGS='-rows burst'
 bench:
-	go run ./bench $(ARGS)
+	go run ./dev/bench $(ARGS)
 
 # Measures the figures in README.md and docs/performance.md, and writes them there. It wants a quiet machine.
 figures:
-	go run ./bench -publish . -rounds 9 $(ARGS)
-	go run ./bench -publish . -billion
-	go run ./bench/overload -publish .
+	go run ./dev/bench -publish . -rounds 9 $(ARGS)
+	go run ./dev/bench -publish . -billion
+	go run ./dev/bench/overload -publish .
 
 # The checks of docs/verification.md. Their quick forms are in .ci/run.
 explore:
-	go run ./verify explore -seeds 10000 -timeout 60m
+	go run ./dev/verify explore -seeds 10000 -timeout 60m
 
 spin:
 	scripts/spin
 
 linear:
-	go test -v ./verify/linear -histories 100000
+	go test -v ./dev/verify/linear -histories 100000
 
 bugs:
-	go run ./verify bugs
+	go run ./dev/verify bugs
 
 soak:
-	go run ./verify/soak
+	go run ./dev/verify/soak
 
 # Adds new names to the record of the API, which the tests hold the code to.
 api:
-	go test ./verify/api -record
+	go test ./dev/verify/api -record
 
 # Fails on a change that breaks a program written for the last release.
 apidiff:

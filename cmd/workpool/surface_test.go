@@ -27,7 +27,7 @@ import (
 )
 
 // TestSurface finds each thing in the command that a script can depend on, and gives
-// it as an attribute of the test. verify/api holds those to their record.
+// it as an attribute of the test. dev/verify/api holds those to their record.
 func TestSurface(t *testing.T) {
 	s := surface{t}
 	root := newRoot()

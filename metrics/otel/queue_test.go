@@ -17,7 +17,7 @@ import (
 )
 
 // gauges stands in for a queue. A nil one never answers. The tests of
-// cluster/examples/webhooks export a real queue.
+// dev/examples/webhooks export a real queue.
 type gauges map[string]float64
 
 func (gauges) Name() string { return "emails" }
