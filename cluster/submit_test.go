@@ -18,20 +18,40 @@ import (
 
 const maxTask = 1016 << 10
 
+// expectOrder returns a check that the tasks 0 to n-1 were stored in that order, and ran in it once each.
+// If the machine stalls for a second, a worker hands back what it has fetched. Only those tasks may run late.
+func expectOrder(s *site, n int) func(ran []int) {
+	acks := must(s.conn.SubscribeSync("$JS.ACK.>"))
+	return func(ran []int) {
+		s.Helper()
+		cameAgain := map[int]bool{}
+		for len(cameAgain) < n {
+			ack := must(acks.NextMsgWithContext(s.ctx))
+			if text := string(ack.Data); text == "+ACK" || strings.HasPrefix(text, "+NXT") {
+				delivery := must((&nats.Msg{Sub: acks, Reply: ack.Subject}).Metadata())
+				cameAgain[int(delivery.Sequence.Stream)-1] = delivery.NumDelivered > 1
+			}
+		}
+		sameTasks(s.T, slices.Sorted(slices.Values(ran)), upTo(n))
+		late := func(task int) bool { return cameAgain[task] }
+		punctual := slices.DeleteFunc(upTo(n), late)
+		if len(punctual) < n/10 {
+			s.Fatalf("only %d of %d tasks ran on their first delivery", len(punctual), n)
+		}
+		sameTasks(s.T, slices.DeleteFunc(ran, late), punctual)
+	}
+}
+
 func TestTasksRunInOrderWithLimitOne(t *testing.T) {
 	s := newSite(t)
 	q := open[int](s)
-	released := s.overhear("-NAK")
+	inOrder := expectOrder(s, 1201)
 	subscriptions := s.conn.NumSubscriptions()
 	submit(s, q, upTo(1200)...) // more than one batch
 	check(t, q.Submit(s.ctx, 1200))
 	equal(t, "subscriptions", s.conn.NumSubscriptions(), subscriptions)
 
-	got := collect(s, q)
-	if len(released) > 0 { // the machine stalled for a second
-		slices.Sort(got)
-	}
-	sameTasks(t, got, upTo(1201))
+	inOrder(collect(s, q))
 }
 
 func TestFullQueueRefusesAndEvictsNothing(t *testing.T) {
@@ -62,21 +82,19 @@ func TestSubmitWaitsForRoomUntilItsContextEnds(t *testing.T) {
 	equal(t, "tasks queued", must(q.Status(s.ctx)).Queued, 2)
 }
 
-func TestSubmitGoesOnWhenThereIsRoom(t *testing.T) {
+func TestSubmitGoesOnInOrderWhenThereIsRoom(t *testing.T) {
 	s := newSite(t)
 	q := open[int](s, cluster.WithCapacity(3))
-	ran := make(chan int, 100)
-	j := work(s, q, s.pool(2), func(_ context.Context, n int) error { ran <- n; return nil })
+	inOrder := expectOrder(s, 50)
+	var got []int
+	j := work(s, q, s.pool(1), func(_ context.Context, n int) error {
+		got = append(got, n)
+		return nil
+	})
 	submit(s, q, upTo(50)...)
 	check(t, q.Wait(s.ctx))
 	check(t, j.stop())
-	close(ran)
-	var got []int
-	for n := range ran {
-		got = append(got, n)
-	}
-	slices.Sort(got)
-	sameTasks(t, got, upTo(50))
+	inOrder(got)
 }
 
 func TestEndedContextStoresNothing(t *testing.T) {
