@@ -41,6 +41,7 @@ var (
 	plainGo       = contender{"go", roleGo, boundsNothing}
 	oneChannel    = contender{"channel", roleChannel, boundsAll}
 	manyChannels  = contender{"channel-per-worker", roleOther, boundsAll}
+	sharded       = contender{"sharded", roleOther, boundsAll}
 	antsLib       = contender{"ants", roleLibrary, boundsAll}
 	antsMultiLib  = contender{"ants-multi", roleLibrary, boundsAll}
 	pondLib       = contender{"pond", roleLibrary, boundsAll}

@@ -9,6 +9,7 @@ var (
 		{plainGo, waitsNever, openGo},
 		{oneChannel, waitsByClosing, openChannel},
 		{manyChannels, waitsByClosing, openChannelPerWorker},
+		{sharded, waitsByClosing, openSharded},
 		{antsLib, waitsByClosing, openAnts},
 		{antsMultiLib, waitsByClosing, openAntsMulti},
 		{pondLib, waitsByClosing, openPond},
@@ -24,8 +25,14 @@ var (
 		{plainGo, waitsNever, openGoTyped},
 		{oneChannel, waitsByClosing, openChannelTyped},
 		{manyChannels, waitsByClosing, openChannelPerWorkerTyped},
+		{sharded, waitsByClosing, openShardedTyped},
 		{antsLib, waitsByClosing, openAntsTyped},
 		{antsMultiLib, waitsByClosing, openAntsMultiTyped},
+	}
+
+	shardedPools = []driver{
+		{subject, waitsWhileOpen, openWorkpool},
+		{sharded, waitsByClosing, openSharded},
 	}
 
 	closureBatches = []driver{

@@ -11,7 +11,8 @@
 //	go run ./dev/bench -rows roundtrip -contenders workpool -time 1s -cpuprofile cpu.prof
 //	go run ./dev/bench -markdown report.md -svg chart.svg
 //	go run ./dev/bench -billion                          # constant memory
-//	make figures                                     # the README's and the docs' figures
+//	go run ./dev/bench -cores                            # on 1, 2, 4 and more cores
+//	make figures                                         # the README's and the docs' figures
 //
 // A missed target is a result, not an error: the exit status is 1 only if a
 // run fails its check or a file cannot be written, and 2 for bad flags.
@@ -81,9 +82,12 @@ func run(o options, stdout, progress io.Writer) (err error) {
 	}
 
 	var doc document
-	if o.billion {
+	switch {
+	case o.billion:
 		doc, err = runBillion(o, progress)
-	} else {
+	case o.cores:
+		doc, err = runCores(o, progress)
+	default:
 		doc, err = runRows(o, progress)
 	}
 	if doc == nil {

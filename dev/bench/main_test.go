@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -24,6 +25,7 @@ func TestBadFlagsAreExplained(t *testing.T) {
 		"-tasks 1.5M":                   "from 1 to 1G",
 		"-tasks 2G":                     "from 1 to 1G",
 		"-billion -rows sum":            "-billion runs no rows",
+		"-cores -rows sum":              "-cores picks its own rows",
 		"-rows idle -svg chart.svg":     "nothing to draw",
 		"-publish . -rows sum":          "-publish picks its own rows",
 		"-publish . -rounds 4":          "want at least 5 with -publish",
@@ -33,6 +35,18 @@ func TestBadFlagsAreExplained(t *testing.T) {
 		if _, err := parseOptions(strings.Fields(args), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: error is %v, want it to contain %q", args, err, want)
 		}
+	}
+}
+
+func TestCoresGivesAColumnForEachCount(t *testing.T) {
+	if got, want := coreCounts(12), []int{1, 2, 4, 8, 12}; !slices.Equal(got, want) {
+		t.Errorf("counts are %v, want %v", got, want)
+	}
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	report := output(t, "-cores", "-rounds", "1", "-tasks", "300")
+	wantAll(t, report, "GOMAXPROCS 1", "Sharded pool")
+	if got, want := strings.Count(report, " ns)"), 2*len(corePairs); got != want {
+		t.Errorf("got %d figures, want %d:\n%s", got, want, report)
 	}
 }
 

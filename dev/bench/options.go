@@ -26,6 +26,7 @@ type options struct {
 	tasks      int // 0 to calibrate
 	list       bool
 	billion    bool
+	cores      bool
 	summary    bool
 
 	markdown, svg, cpuProfile string // file names
@@ -70,6 +71,7 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	})
 	fs.BoolVar(&o.list, "list", false, "list the rows and their contenders, and run nothing")
 	fs.BoolVar(&o.billion, "billion", false, "in place of the rows, put a billion tasks (or -tasks) through workpool and sample its memory")
+	fs.BoolVar(&o.cores, "cores", false, "run the README's rows and a few more at GOMAXPROCS 1, 2, 4 and so on, and give one table")
 	fs.BoolVar(&o.summary, "summary", false, "leave the detail of each row out of the report")
 	fs.StringVar(&o.markdown, "markdown", "", "also write the report as Markdown to `file`")
 	fs.StringVar(&o.svg, "svg", "", "write a chart of the headline rows to `file`")
@@ -93,11 +95,13 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 		return o, fmt.Errorf("-time is %v, want more than 0", o.time)
 	case o.billion && (*pattern != "" || o.suite != "" || *names != "" || o.svg != "" || o.list):
 		return o, errors.New("-billion runs no rows, so it does not go with -rows, -suite, -contenders, -svg or -list")
+	case o.cores && (*pattern != "" || o.suite != "" || *names != "" || o.svg != "" || o.list || o.billion || o.publish != ""):
+		return o, errors.New("-cores picks its own rows, so it does not go with -rows, -suite, -contenders, -svg, -list, -billion or -publish")
 	case o.publish != "" && (*pattern != "" || o.suite != "" || *names != ""):
 		return o, errors.New("-publish picks its own rows, so it does not go with -rows, -suite or -contenders")
 	case o.publish != "" && o.rounds < minRounds:
 		return o, fmt.Errorf("-rounds is %d, want at least %d with -publish", o.rounds, minRounds)
-	case o.billion:
+	case o.billion, o.cores:
 		return o, nil
 	case o.publish != "":
 		o.rows = publishedRows()

@@ -19,9 +19,11 @@ type figure struct {
 
 var figures = []figure{
 	{"README.md", "speed", pairsTable(readmePairs)},
+	{"README.md", "losses", lossesTable},
 	{page.Performance, "run", conditionsOfRun},
 	{page.Performance, "service", serviceTable},
 	{page.Performance, "flood", floodTable},
+	{page.Performance, "sharded", shardedTable},
 	{page.Performance, "results", pairsTable(resultPairs)},
 	{page.Performance, "costs", costs},
 }
@@ -38,14 +40,15 @@ type pair struct {
 	peer       rival
 }
 
+// readmePairs are the calls that most programs make. lossesTable follows them.
 var readmePairs = []pair{
-	{"`Acquire`, 16 callers", "acquire/callers=16", "Channel semaphore", named(semaphoreChan)},
 	{"`Do`, 16 callers", "do/callers=16", "pond", named(pondLib)},
 	{"`Do`, 16 callers", "do/callers=16", "Semaphore and `go`", named(semaphoreGo)},
+	{"`Acquire`, 16 callers", "acquire/callers=16", "Channel semaphore", named(semaphoreChan)},
 	{"Group of five, 16 callers", "group-of-5/callers=16", "errgroup", named(errgroupFree)},
-	{"1,000 keys, 16 callers", "keys/keys=1000/callers=16", "Hashed channels", named(hashedChannels)},
-	{"Round trip, one caller", "roundtrip/callers=1", "Channel pool", named(oneChannel)},
-	{"Flood, 100 submitters", "empty/submitters=100/limit=1000", "Channel pool", named(oneChannel)},
+	{"Large group", "group/submitters=1/limit=100", "errgroup", named(errgroupLib)},
+	{"`Map`", "map/limit=100", "rill", either(rillLib, rillWide)},
+	{"`Submit`, 100 callers", "empty/submitters=100/limit=1000", "Channel pool", named(oneChannel)},
 }
 
 // servicePairs name their rows without the count of callers.
@@ -153,11 +156,13 @@ func publishBillion(root string, samples []heapSample) error {
 // speed returns workpool's speed over the other's, in bold if it is more than 10% behind.
 func speed(ours, theirs score) string {
 	s := noise(ours, theirs) + twoDigits(theirs.time/ours.time)
-	if ours.time > levelFactor*theirs.time {
+	if loses(ours, theirs) {
 		return "**" + s + "**"
 	}
 	return s
 }
+
+func loses(ours, theirs score) bool { return ours.time > levelFactor*theirs.time }
 
 func pairsTable(pairs []pair) func(*source) block {
 	return func(f *source) block {
@@ -175,7 +180,7 @@ func serviceTable(f *source) block {
 	for _, p := range servicePairs {
 		cells := []string{p.title, "", p.peerTitle}
 		for _, callers := range callerCounts {
-			ours, theirs := f.both(fmt.Sprintf("%s/callers=%d", p.row, callers), p.peer)
+			ours, theirs := f.both(callersName(p.row, callers), p.peer)
 			cells = append(cells, speed(ours, theirs))
 			if callers == 16 {
 				cells[1] = twoDigits(ours.time)
@@ -196,6 +201,16 @@ func floodTable(f *source) block {
 			_, goroutines := f.both(res.name, theGo)
 			t.add(res.headline, twoDigits(ours.time), speed(ours, channel), speed(ours, library), speed(ours, goroutines))
 		}
+	}
+	return t
+}
+
+func shardedTable(f *source) block {
+	t := table{header: []string{"Task", "ns", "2 submitters", "200"}, align: "lrrr"}
+	for _, task := range shardedTasks {
+		few, fewSharded := f.both(shardedName(task.name, shardedSubmitters[0]), named(sharded))
+		many, manySharded := f.both(shardedName(task.name, shardedSubmitters[1]), named(sharded))
+		t.add(task.title, twoDigits(few.time), speed(few, fewSharded), speed(many, manySharded))
 	}
 	return t
 }

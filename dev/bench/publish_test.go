@@ -40,11 +40,41 @@ func TestPublishFillsEveryFigureOfTheRealPages(t *testing.T) {
 	}
 	output(t, "-publish", root, "-billion", "-tasks", "10k")
 
-	wantAll(t, readFile(t, filepath.Join(root, "README.md")), "| `Do`, 16 callers | 1,200 | pond | **0.50** |", "## Documentation")
+	wantAll(t, readFile(t, filepath.Join(root, "README.md")), "| `Do`, 16 callers | 1,200 | pond | **0.50** |", "## Documentation",
+		"| Hashed channels | One key **0.50**; 1,000 keys **0.50** |", "| Sharded pool | CRC-32 of 64 bytes **0.50**; ")
 	wantAll(t, readFile(t, filepath.Join(root, page.Performance)), "Medians of 5 rounds", "ran 10,000 empty tasks",
 		"| 1,000 keys | 1,200 | Hashed channels | **0.50** | **0.50** | **0.50** |", "| "+headlines["burst/queue=1024"]+" | 1,200 |",
-		"| `Do` inside a `Do` | 1,200 | `Do` alone |", "| Five children | 1,200 |", "| 1,000 keys | 1,200 | Goroutine per key, unlimited |")
+		"| `Do` inside a `Do` | 1,200 | `Do` alone |", "| Five children | 1,200 |", "| 1,000 keys | 1,200 | Goroutine per key, unlimited |",
+		"| Four CRCs to one AES | 1,200 | **0.50** | **0.50** |")
 	wantAll(t, readFile(t, filepath.Join(root, publishedChart)), "1,200 ns")
+}
+
+// Each row in turn is workpool's only loss. Whatever the performance page then shows in bold, the README must too.
+func TestReadmeHasEveryLossOfThePerformancePage(t *testing.T) {
+	rows := publishedRows()
+	for _, lost := range rows {
+		f := source{}
+		for _, r := range rows {
+			res := result{row: r}
+			for _, e := range r.entrants {
+				ns := 100.0
+				if r.name == lost.name && e.contender == subject {
+					ns *= 2
+				}
+				res.scores = append(res.scores, summarize(e.contender, 1, []sample{{time: ns}}))
+			}
+			f.results = append(f.results, res)
+		}
+		var shown int
+		for _, fig := range figures {
+			if fig.page == page.Performance {
+				shown += strings.Count(fig.render(&f).markdown(), "0.50**")
+			}
+		}
+		if got := strings.Count(lossesTable(&f).markdown(), "0.50**"); got != shown {
+			t.Errorf("%s: the README has %d losses, and the page %d", lost.name, got, shown)
+		}
+	}
 }
 
 func TestPublishingElsewhereFailsBeforeMeasuring(t *testing.T) {

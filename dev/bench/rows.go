@@ -112,8 +112,8 @@ var headlines = map[string]string{
 
 // allRows returns every row, in the order of the report.
 func allRows() []row {
-	rows := slices.Concat(emptyRows(), sumRows(), burstRows(), crowdRows(), sleepRows(), cryptoRows(), batchRows(), optionRows(), resultRows(), latencyRows(),
-		serviceRows(), growthRows(), heapRows(), featureRows())
+	rows := slices.Concat(emptyRows(), sumRows(), burstRows(), crowdRows(), sleepRows(), cryptoRows(), shardedRows(), batchRows(), optionRows(), resultRows(),
+		latencyRows(), serviceRows(), growthRows(), heapRows(), featureRows())
 	for i := range rows {
 		rows[i].headline = headlines[rows[i].name]
 		rows[i] = rows[i].besideEarlier()
@@ -227,7 +227,7 @@ func sleepRows() []row {
 		rows = append(rows, floodRow("sleep-1us", f, closurePools, ratios(1.2, 1.4, 3)...))
 	}
 
-	wide := floodRow("sleep-1ms", flood{sleeping(time.Millisecond), 100, 10_000, false}, closurePools, ratios(1.5, 1.3, 2)...)
+	wide := floodRow("sleep-1ms", flood{sleeping(time.Millisecond), 100, 10_000, false}, closurePools, ratios(1.3, 1.3, 2)...)
 	wide.minTasks = 200_000 // or starting and stopping 10,000 workers is what gets timed
 
 	long := floodRow("sleep-100ms", flood{sleeping(100 * time.Millisecond), 1, 5, false}, closurePools, nearIdeal(2*time.Second, 0.01))

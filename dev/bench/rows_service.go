@@ -11,11 +11,13 @@ const serviceLimit = 64
 
 var callerCounts = []int{1, 16, 256}
 
+func callersName(name string, callers int) string { return fmt.Sprintf("%s/callers=%d", name, callers) }
+
 // forCallers returns a service row for each count of callers.
 func forCallers(name string, entrants func(callers int) []entrant, targets ...target) []row {
 	rows := make([]row, len(callerCounts))
 	for i, callers := range callerCounts {
-		rows[i] = row{name: fmt.Sprintf("%s/callers=%d", name, callers), kind: kindService, entrants: entrants(callers), targets: targets}
+		rows[i] = row{name: callersName(name, callers), kind: kindService, entrants: entrants(callers), targets: targets}
 	}
 	return rows
 }

@@ -4,7 +4,10 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"hash/crc32"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -33,6 +36,49 @@ func sleeping(d time.Duration) work {
 func hashing(size int) work {
 	data := make([]byte, size)
 	return doing(func() { sha256.Sum256(data) })
+}
+
+func checksumming(size int) work {
+	data := make([]byte, size)
+	return doing(func() { crc32.ChecksumIEEE(data) })
+}
+
+func scanning(size int) work {
+	data := make([]byte, size)
+	return doing(func() {
+		var sum byte
+		for _, b := range data {
+			sum += b
+		}
+		runtime.KeepAlive(sum) // or the compiler would drop the loads
+	})
+}
+
+// locking counts under one mutex that all tasks share.
+func locking() work {
+	var mu sync.Mutex
+	var count int
+	return doing(func() {
+		mu.Lock()
+		count++
+		mu.Unlock()
+	})
+}
+
+// mixing does the rare work for one task in every so many, and the usual work for the others.
+func mixing(every int, usual, rare work) work {
+	return func(l ledger, n int) (func(int), func() error) {
+		runUsual, usualDone := usual(l, n)
+		runRare, rareDone := rare(l, n)
+		run := func(id int) {
+			if id%every == 0 {
+				runRare(id)
+			} else {
+				runUsual(id)
+			}
+		}
+		return run, func() error { return errors.Join(usualDone(), rareDone()) }
+	}
 }
 
 // encrypting reuses ciphers and buffers, or the row would time the garbage

@@ -178,6 +178,28 @@ func TestSlowItemsAreWhereTheRowSays(t *testing.T) {
 	}
 }
 
+func TestShardedPoolGrowsToItsLimitAndNoFurther(t *testing.T) {
+	for _, limit := range []int{1, 5, 8} {
+		synctest.Test(t, func(t *testing.T) {
+			var running atomic.Int64
+			release := make(chan struct{})
+			p := newShardedPool(setup{limit: limit, queue: 10_000}, setup{run: func(int) {
+				running.Add(1)
+				<-release
+			}}.runEach)
+			for id := range 1000 {
+				p.submit(id)
+			}
+			synctest.Wait()
+			if got := running.Load(); got != int64(limit) {
+				t.Errorf("%d tasks run under a limit of %d", got, limit)
+			}
+			close(release)
+			p.close()
+		})
+	}
+}
+
 func TestAntsShardsAddUpToTheLimit(t *testing.T) {
 	for _, limit := range []int{1, 5, 10, 13, 100, 10_000} {
 		if shards, each := antsShards(limit); shards*each != limit {
