@@ -34,6 +34,9 @@ func (t *Tuning) Setting() (limit int, pace float64) {
 	return d.Limit, d.Pace
 }
 
+// Decision returns the one in force.
+func (t *Tuning) Decision() tune.Decision { return t.tuner.Decision() }
+
 // SetCeiling follows a Resize.
 func (t *Tuning) SetCeiling(ceiling int) { t.tuner.SetBounds(t.floor, ceiling) }
 
