@@ -11,8 +11,21 @@ import (
 	"github.com/workpool/workpool"
 )
 
-// The stored format. docs/cluster.md describes it for other languages, and
-// testdata holds a sample that every release must open.
+// The stored format. Testdata holds samples that every release must open, and docs/cluster.md has the
+// subjects that other languages use: tasks, delayed, dead and results.SEQ. These are the others, after
+// "workpool.NAME.". SEQ is a task's sequence number, and TIME its timestamp in Unix nanoseconds.
+//
+//	keyed.XX.REST     A task with a key, in the tasks' stream and with their headers. The two tokens
+//	                  are the first 32 hex digits of the key's SHA-256.
+//	turns.XX.REST     One for each key that has tasks; its holder runs them. The consumer is "workers".
+//	results.WORD      Notices of cancels, and roll calls.
+//	history.SEQ-TIME  JSON, with "failures", "cause" and "retry_at". It is kept for 7 days.
+//	index.>           Which worker moves delayed tasks, where they went, and the suspects.
+//	limit.>           A limit's only stream. JSON: its settings, and each process's calls.
+//
+// A task that is retried or was delayed has its first id in Workpool-Id, and a delayed one also has
+// Workpool-Handle and Workpool-Submitted. A delayed task or a dead letter has its XX.REST in Workpool-Key.
+// A dead letter's Nats-Msg-Id is SEQ-TIME. A handle is NAME:SEQ, with a "d" before the number if the task was delayed.
 const (
 	formatKey     = "workpool.format" // in each stream's metadata
 	formatVersion = "1"
