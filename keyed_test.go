@@ -135,7 +135,7 @@ func TestKeysStatsAreItsOwnUntilItIsIdle(t *testing.T) {
 			s.Workers, s.PeakRunning, s.PeakQueued = 0, 0, 0
 			return s
 		}
-		equal(t, "busy", counts(), workpool.Stats{Limit: 2, Running: 2, Queued: 1, Submitted: 4, Completed: 1, Failed: 1})
+		equal(t, "busy", counts(), workpool.Stats{Limit: 2, Running: 2, Queued: 1, WaitReason: "limit", Submitted: 4, Completed: 1, Failed: 1})
 		g.open()
 		synctest.Wait()
 		equal(t, "idle", counts(), workpool.Stats{Limit: 2})

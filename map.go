@@ -27,12 +27,12 @@ import (
 // short by ctx, by the pool's closing or by a panic in the input yields one last
 // error.
 func Map[T, R any](ctx context.Context, pool *Pool, in iter.Seq[T], fn func(context.Context, T) (R, error), opts ...StreamOption) iter.Seq2[R, error] {
-	return mapStream(ctx, pool, withoutErrors(in), fn, flow.InputOrder, opts)
+	return mapStream(ctx, pool, withoutErrors(in), flow.Stage[T, R]{Fn: fn, Delivery: flow.InputOrder}, opts)
 }
 
 // MapUnordered is like [Map], but yields each result as it finishes.
 func MapUnordered[T, R any](ctx context.Context, pool *Pool, in iter.Seq[T], fn func(context.Context, T) (R, error), opts ...StreamOption) iter.Seq2[R, error] {
-	return mapStream(ctx, pool, withoutErrors(in), fn, flow.FinishOrder, opts)
+	return mapStream(ctx, pool, withoutErrors(in), flow.Stage[T, R]{Fn: fn, Delivery: flow.FinishOrder}, opts)
 }
 
 // Then is [Map] over the results of an earlier stage, which may be on the same pool.
@@ -41,12 +41,12 @@ func MapUnordered[T, R any](ctx context.Context, pool *Pool, in iter.Seq[T], fn 
 // If results comes straight from another stage, such as Map or [Batch], leaving the loop cancels
 // that stage too, and waits for it. If other code stands between them, cancel its context.
 func Then[T, R any](ctx context.Context, pool *Pool, results iter.Seq2[T, error], fn func(context.Context, T) (R, error), opts ...StreamOption) iter.Seq2[R, error] {
-	return mapStream(ctx, pool, results, fn, flow.InputOrder, opts)
+	return mapStream(ctx, pool, results, flow.Stage[T, R]{Fn: fn, Delivery: flow.InputOrder}, opts)
 }
 
 // ThenUnordered is like [Then], but yields each result as it finishes.
 func ThenUnordered[T, R any](ctx context.Context, pool *Pool, results iter.Seq2[T, error], fn func(context.Context, T) (R, error), opts ...StreamOption) iter.Seq2[R, error] {
-	return mapStream(ctx, pool, results, fn, flow.FinishOrder, opts)
+	return mapStream(ctx, pool, results, flow.Stage[T, R]{Fn: fn, Delivery: flow.FinishOrder}, opts)
 }
 
 // Batch gathers the results of an earlier stage into slices of up to size items, which the loop may
@@ -82,7 +82,8 @@ func ForEach[T any](ctx context.Context, pool *Pool, in iter.Seq[T], fn func(con
 		return errNil("fn")
 	}
 	each := func(ctx context.Context, v T) (struct{}, error) { return struct{}{}, fn(ctx, v) }
-	for _, err := range mapStream(ctx, pool, withoutErrors(in), each, flow.VerdictOnly, opts) {
+	stage := flow.Stage[T, struct{}]{Fn: each, Delivery: flow.VerdictOnly, Wraps: fn}
+	for _, err := range mapStream(ctx, pool, withoutErrors(in), stage, opts) {
 		return err
 	}
 	return nil
@@ -104,11 +105,10 @@ func MapSlice[T, R any](ctx context.Context, pool *Pool, items []T, fn func(cont
 	return flow.MapSlice(ctx, &pool.pool, items, stage)
 }
 
-func mapStream[T, R any](ctx context.Context, pool *Pool, in iter.Seq2[T, error], fn func(context.Context, T) (R, error), d flow.Delivery, opts []StreamOption) iter.Seq2[R, error] {
-	stage := flow.Stage[T, R]{Fn: fn, Delivery: d}
+func mapStream[T, R any](ctx context.Context, pool *Pool, in iter.Seq2[T, error], stage flow.Stage[T, R], opts []StreamOption) iter.Seq2[R, error] {
 	badOption := applyStreamOptions(&stage, opts)
 	return func(yield func(R, error) bool) {
-		err := cmp.Or(checkWork(pool, "fn", fn == nil), badOption)
+		err := cmp.Or(checkWork(pool, "fn", stage.Fn == nil), badOption)
 		if err == nil && in == nil {
 			err = errNil("input")
 		}

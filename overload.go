@@ -2,7 +2,7 @@ package workpool
 
 import (
 	"fmt"
-	"runtime/pprof"
+	"log/slog"
 	"time"
 
 	"github.com/workpool/workpool/internal/observe"
@@ -46,10 +46,42 @@ func WithFairShare() Option {
 
 // A SlowTask is a task or a permit that has run for long; see [WithSlowTask].
 type SlowTask struct {
-	Pool   string            // its pool's name
-	Age    time.Duration     // since it started
-	Labels map[string]string // the pprof labels of its submitter's context and its pool
-	Stack  []byte            // of its goroutine, just now; nil for a permit
+	Pool    string            // its pool's name
+	Age     time.Duration     // since it started
+	Key     string            // as text, if it has one
+	Cost    int64             // see [Of.Costing]
+	Attempt int               // from 1
+	Labels  map[string]string // the pprof labels of its submitter's context and its pool
+	Request string            // its method, host and path, under package poolhttp or poolgrpc
+	Stack   []byte            // of its goroutine, just now; for a permit, where that was taken
+
+	// WaitingFor is for people to read, as in `a turn in pool "db"`. It is empty unless the task waits
+	// through its context, or is a client's request.
+	WaitingFor string
+}
+
+func slowTaskOf(h *observe.Holder) SlowTask {
+	return SlowTask{
+		Pool: h.Subject.Name, Age: h.Age, Key: observe.KeyText(h.Key), Cost: h.Cost, Attempt: h.Attempt,
+		Labels: h.LabelMap(), Request: h.RequestText(), Stack: h.Stack, WaitingFor: h.WaitingFor((*observe.Subject).Phrase),
+	}
+}
+
+// attrs leaves out what t does not have.
+func (t *SlowTask) attrs() []any {
+	attrs := []any{"pool", t.Pool, "age", t.Age}
+	for _, a := range []slog.Attr{slog.String("request", t.Request), slog.String("key", t.Key), slog.String("waiting_for", t.WaitingFor)} {
+		if a.Value.String() != "" {
+			attrs = append(attrs, a)
+		}
+	}
+	if t.Cost != 0 {
+		attrs = append(attrs, "cost", t.Cost)
+	}
+	if t.Attempt > 1 {
+		attrs = append(attrs, "attempt", t.Attempt)
+	}
+	return append(attrs, "labels", t.Labels, "stack", string(t.Stack))
 }
 
 // WithSlowTask calls fn once for each task or permit that is still running after d, and fills in
@@ -63,18 +95,9 @@ func WithSlowTask(d time.Duration, fn func(SlowTask)) Option {
 	return Option{"WithSlowTask", forRoot | forChild, func(c *config) error {
 		log, tell := &c.log, fn
 		if tell == nil {
-			tell = func(t SlowTask) {
-				log.Base().Warn("workpool: slow task", "pool", t.Pool, "age", t.Age, "labels", t.Labels, "stack", string(t.Stack))
-			}
+			tell = func(t SlowTask) { log.Base().Warn("workpool: slow task", t.attrs()...) }
 		}
-		c.Slow = &observe.SlowWatch{Age: d, Log: log, Tell: func(s observe.Slow) {
-			labels := make(map[string]string)
-			pprof.ForLabels(s.Labels, func(key, value string) bool {
-				labels[key] = value
-				return true
-			})
-			tell(SlowTask{Pool: s.Pool, Age: s.Age, Labels: labels, Stack: s.Stack})
-		}}
+		c.Slow = &observe.SlowWatch{Age: d, Log: log, Tell: func(h *observe.Holder) { tell(slowTaskOf(h)) }}
 		return checkPositive("slow task age", d)
 	}}
 }

@@ -114,7 +114,7 @@ func TestResize(t *testing.T) {
 		first.open()
 		synctest.Wait()
 		equal(t, "stats", p.Stats(), workpool.Stats{
-			Limit: 1, Workers: 1, Running: 1, Queued: 2,
+			Limit: 1, WaitReason: "limit", Workers: 1, Running: 1, Queued: 2,
 			PeakRunning: 4, PeakQueued: p.Stats().PeakQueued, Submitted: 7, Completed: 4,
 		})
 		later.open()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/workpool/workpool/internal/observe"
+	"github.com/workpool/workpool/internal/words"
 )
 
 // Stats is a snapshot of a pool, its child pools and keys included.
@@ -19,6 +20,21 @@ type Stats struct {
 	Running int // tasks that hold a place under the limit
 	Queued  int // tasks accepted and not started, or waiting for a retry
 	Waiting int // submitters that wait for room
+
+	// WaitReason says why the work that is queued, or waits for room, is not starting. It is empty if there
+	// is none, or it is about to start. Later releases may have more words.
+	//
+	//   - "limit": every place is taken.
+	//   - "pause": see [Of.Pause].
+	//   - "rate", "cost rate", "budget": see [WithRateLimit], [WithCostRate] and [WithBudget].
+	//   - "pace": see Pace.
+	//   - "retry": it is backing off, or its key's task is.
+	//   - "factory": that of [NewWorkers] is slow or failing.
+	//   - "parent": a pool above holds it back, for one of those reasons.
+	//   - "child": a child pool, a key or a group's limit does.
+	WaitReason string
+
+	Pace float64 // the most tasks that [WithAutoTune] lets start in a second, or 0 for any number
 
 	Cost   int64 // in use by started tasks, and by the results of streams; see [Of.Costing]
 	Budget int64 // the bound on that, or 0
@@ -47,7 +63,7 @@ func (p *Of[T]) Stats() Stats { return statsOf(p.pool.Snapshot(), p.stopwatch) }
 func statsOf(s observe.Snapshot, w *observe.Stopwatch) Stats {
 	return Stats{
 		Limit: s.Limit, Workers: s.Workers, Running: s.Running, Queued: s.Queued, Waiting: s.Waiting,
-		Cost: s.Cost.Int64(), Budget: s.Budget,
+		WaitReason: string(s.Reason), Pace: s.Pace, Cost: s.Cost.Int64(), Budget: s.Budget,
 		OldestRunning: s.Oldest, PeakRunning: s.PeakRunning, PeakQueued: s.PeakQueued,
 		Submitted: s.Submitted, Completed: s.Completed, Failed: s.Failed, Panicked: s.Panicked,
 		Rejected: s.Rejected, Dropped: s.Dropped, Retried: s.Retried, Throttled: s.Throttled,
@@ -71,6 +87,12 @@ func (s Stats) String() string {
 			fmt.Fprintf(&b, ", %s %v", a.Key, a.Value)
 		}
 	}
+	if s.WaitReason != "" {
+		fmt.Fprintf(&b, ", held back by %s", s.WaitReason)
+	}
+	if s.Pace > 0 {
+		fmt.Fprintf(&b, ", pace %s/s", words.Number(s.Pace))
+	}
 	if s.OldestRunning > 0 {
 		fmt.Fprintf(&b, ", oldest running %v", rounded(s.OldestRunning))
 	}
@@ -90,6 +112,12 @@ func (s Stats) LogValue() slog.Value {
 	}, s.trouble()...)
 	if s.Cost > 0 || s.Budget > 0 {
 		attrs = append(attrs, slog.Int64("cost", s.Cost), slog.Int64("budget", s.Budget))
+	}
+	if s.WaitReason != "" {
+		attrs = append(attrs, slog.String("wait_reason", s.WaitReason))
+	}
+	if s.Pace > 0 {
+		attrs = append(attrs, slog.Float64("pace", s.Pace))
 	}
 	if s.OldestRunning > 0 {
 		attrs = append(attrs, slog.Duration("oldest_running", s.OldestRunning))

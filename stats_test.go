@@ -267,6 +267,22 @@ func TestSlowTaskIsReportedOnceWithItsLabelsAndStack(t *testing.T) {
 	})
 }
 
+func TestSlowTaskSaysWhatItIsAndWaitsFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var slow journal[workpool.SlowTask]
+		p, db := newPool(t, 1, workpool.WithSlowTask(time.Minute, slow.add)), newPool(t, 1, workpool.WithName("db"))
+		g, key := block(t, db, 1), must(workpool.NewKeyed[string](p)).For("ann")
+		call := start(func() error {
+			return workpool.Do(bg, key.Costing(7), func(ctx context.Context) error { return workpool.Do(ctx, db, succeed) })
+		})
+		time.Sleep(time.Hour)
+		g.open()
+		call.returned(t, nil)
+		got := slow.only(t)
+		equal(t, "report", fmt.Sprintln(got.Key, got.Cost, got.Attempt, got.WaitingFor), "ann 7 1 a turn in pool \"db\"\n")
+	})
+}
+
 func TestSlowTaskIsFoundAmongQuickOnes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var slow journal[workpool.SlowTask]
@@ -285,6 +301,8 @@ func TestSlowPermitIsLoggedByDefault(t *testing.T) {
 		done := must(p.Acquire(pprof.WithLabels(bg, pprof.Labels("path", "/a"))))
 		time.Sleep(time.Minute)
 		done(nil)
-		equal(t, "log", log.only(t), `level=WARN msg="workpool: slow task" pool="" age=1s labels=map[path:/a] stack=""`)
+		line, stack, _ := strings.Cut(log.only(t), " stack=")
+		equal(t, "log", line, `level=WARN msg="workpool: slow task" pool="" age=1s labels=map[path:/a]`)
+		mentions(t, errors.New(stack), "TestSlowPermitIsLoggedByDefault")
 	})
 }

@@ -56,7 +56,7 @@ func (p *Of[T]) SubmitAll(ctx context.Context, tasks []T) (n int, err error) {
 // A task that passes its own context may share its places with one permit at a time. The holder of a
 // permit has no such context: if it waits for the same pool, it can deadlock it.
 func (p *Of[T]) Acquire(ctx context.Context) (done func(error), err error) {
-	return p.pool.Acquire(ctx)
+	return p.pool.Acquire(ctx, nil)
 }
 
 // TryAcquire is like [Of.Acquire], but never waits its turn. It returns [ErrFull] unless the

@@ -6,6 +6,7 @@ import (
 	"io"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"google.golang.org/grpc"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/workpool/workpool"
 	"github.com/workpool/workpool/internal/edge"
+	"github.com/workpool/workpool/internal/inside"
+	"github.com/workpool/workpool/internal/observe"
 )
 
 // UnaryClientInterceptor makes each unary call under a permit of pool. It panics if pool is nil.
@@ -22,12 +25,12 @@ import (
 //
 // One permit covers all the attempts that the connection's retry policy makes, and the pool is told of the last.
 func UnaryClientInterceptor[T any](pool *workpool.Of[T]) grpc.UnaryClientInterceptor {
-	open(pool)
+	engine := open(pool).Engine
 	return func(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
 		if exempt(method) {
 			return invoke(ctx, method, req, reply, conn, opts...)
 		}
-		done, err := pool.Acquire(ctx)
+		done, err := engine.Acquire(ctx, outgoing(engine, conn, method, observe.AwaitsResponse))
 		if err != nil {
 			return refusedError{err}
 		}
@@ -46,12 +49,14 @@ func UnaryClientInterceptor[T any](pool *workpool.Of[T]) grpc.UnaryClientInterce
 // A stream that is dropped before any of those frees its permit when it is collected, which may take
 // minutes, and the pool's error handler is told. The stream itself stays open.
 func StreamClientInterceptor[T any](pool *workpool.Of[T]) grpc.StreamClientInterceptor {
-	report := open(pool).Log.Report
+	opened := open(pool)
+	engine, report := opened.Engine, opened.Log.Report
 	return func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, start grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
 		if exempt(method) {
 			return start(ctx, desc, conn, method, opts...)
 		}
-		done, err := pool.Acquire(ctx)
+		request := outgoing(engine, conn, method, observe.AwaitsStream)
+		done, err := engine.Acquire(ctx, request)
 		if err != nil {
 			return nil, refusedError{err}
 		}
@@ -67,6 +72,7 @@ func StreamClientInterceptor[T any](pool *workpool.Of[T]) grpc.StreamClientInter
 		if outcome = Classify(err); err != nil {
 			return nil, err
 		}
+		request.Answered()
 		s := &clientStream{ClientStream: stream, permit: p, oneReply: !desc.ServerStreams}
 		s.cleanup = edge.WhenCollected(s, func() {
 			dropped := fmt.Errorf("workpool/poolgrpc: a stream of %s was neither read to its end nor cancelled, and held its place until it was collected", method)
@@ -76,6 +82,21 @@ func StreamClientInterceptor[T any](pool *workpool.Of[T]) grpc.StreamClientInter
 		})
 		return s, nil
 	}
+}
+
+// outgoing describes a call, if its pool is watched. Of the target it keeps only the endpoint.
+func outgoing(pool inside.Engine, conn *grpc.ClientConn, method string, stage observe.Stage) *observe.Request {
+	if !pool.Watched() {
+		return nil
+	}
+	var host string
+	if conn != nil {
+		host, _, _ = strings.Cut(conn.Target(), "?")
+		host = host[strings.LastIndexAny(host, "/@")+1:]
+	}
+	request := edge.NewRequest("gRPC", host, method)
+	request.Enter(stage)
+	return request
 }
 
 // A permit is that of a stream.

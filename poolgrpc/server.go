@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/workpool/workpool"
 	"github.com/workpool/workpool/internal/edge"
+	"github.com/workpool/workpool/internal/observe"
 )
 
 // UnaryServerInterceptor runs each unary handler as a task of pool. It panics if pool is nil.
@@ -33,7 +35,7 @@ func UnaryServerInterceptor[T any](pool *workpool.Of[T]) grpc.UnaryServerInterce
 		if exempt(info.FullMethod) {
 			return handler(ctx, req)
 		}
-		err = serve(ctx, gate, func(ctx context.Context) (err error) {
+		err = serve(ctx, gate, info.FullMethod, func(ctx context.Context) (err error) {
 			resp, err = handler(ctx, req)
 			return err
 		})
@@ -49,7 +51,7 @@ func StreamServerInterceptor[T any](pool *workpool.Of[T]) grpc.StreamServerInter
 		if exempt(info.FullMethod) {
 			return handler(server, stream)
 		}
-		return serve(stream.Context(), gate, func(ctx context.Context) error {
+		return serve(stream.Context(), gate, info.FullMethod, func(ctx context.Context) error {
 			return handler(server, &serverStream{stream, ctx})
 		})
 	}
@@ -63,8 +65,12 @@ type serverStream struct {
 func (s *serverStream) Context() context.Context { return s.ctx }
 
 // serve returns the error of handle, or the status of a call that did not start.
-func serve(ctx context.Context, gate edge.Gate, handle func(context.Context) error) (err error) {
-	refused := gate.Serve(ctx, nil, func(ctx context.Context) error {
+func serve(ctx context.Context, gate edge.Gate, method string, handle func(context.Context) error) (err error) {
+	var request *observe.Request
+	if gate.Watched() {
+		request = edge.NewRequest("gRPC", strings.Join(metadata.ValueFromIncomingContext(ctx, ":authority"), ""), method)
+	}
+	refused := gate.Serve(ctx, request, nil, func(ctx context.Context) error {
 		err = handle(ctx)
 		if edge.Stopped(ctx) && isCancellation(err) { // which the client would take for its own
 			err = refusal(workpool.ErrClosed).Err()

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/workpool/workpool/internal/edge"
+	"github.com/workpool/workpool/internal/observe"
 )
 
 // A body is that of a response as its caller has it. Nothing else may refer to it, so that it is collected when
@@ -26,6 +27,7 @@ type exchange struct {
 	resp    *http.Response
 	status  error // the outcome by the status alone
 	done    func(error)
+	request *observe.Request // or nil
 	unwatch func() bool
 	closed  atomic.Bool // so that a Read which Close interrupts is no failure
 
@@ -37,7 +39,7 @@ type exchange struct {
 // hold returns a copy of resp whose body ends the permit p.
 func hold(req *http.Request, resp *http.Response, status error, p permit) *http.Response {
 	ctx := req.Context()
-	x := &exchange{ctx: ctx, resp: resp, status: status, done: p.done}
+	x := &exchange{ctx: ctx, resp: resp, status: status, done: p.done, request: p.request}
 	// net/http lets go of the connection when the context ends, closed or not.
 	x.unwatch = context.AfterFunc(ctx, func() { x.release(ctx.Err()) })
 
@@ -47,7 +49,7 @@ func hold(req *http.Request, resp *http.Response, status error, p permit) *http.
 	b.cleanup = edge.WhenCollected(b, func() {
 		if x.unwatch() {
 			x.close()
-			p.report(fmt.Errorf("workpool/poolhttp: the response to %s was never closed, and held its place until it was collected", describe(req)))
+			p.log.Report(fmt.Errorf("workpool/poolhttp: the response to %s was never closed, and held its place until it was collected", describe(req)))
 		}
 	})
 	return &own
@@ -63,7 +65,9 @@ func describe(req *http.Request) string {
 
 func (b *body) Read(p []byte) (int, error) {
 	x := b.exchange
+	x.request.Enter(observe.AwaitsBody)
 	n, err := x.resp.Body.Read(p)
+	x.request.Enter(observe.AwaitsReader)
 	if err == io.EOF && b.resp.Trailer == nil && x.resp.Trailer != nil {
 		b.resp.Trailer = x.resp.Trailer // one that was not announced
 	}

@@ -76,12 +76,14 @@ func (b *byHost) permit(req *http.Request) (permit, error) {
 	if err != nil {
 		return permit{}, err
 	}
-	done, err := pool.Acquire(req.Context())
+	p, err := acquire(inside.Open(pool), req)
 	granted = err == nil
-	return permit{report: inside.Open(pool).Log.Report, done: func(outcome error) {
+	done := p.done
+	p.done = func(outcome error) {
 		done(outcome)
 		b.leave(h)
-	}}, err
+	}
+	return p, err
 }
 
 func hostOf(u *url.URL) string {
@@ -162,6 +164,7 @@ func (b *byHost) makePool(h *host) (pool *workpool.Pool, err error) {
 	case made.Closed():
 		err = fmt.Errorf("newPool must return a new pool each time: %w", workpool.ErrClosed)
 	default:
+		inside.Open(made).Engine.Alias(h.name)
 		return made, nil
 	}
 	return nil, fmt.Errorf("workpool/poolhttp: no pool for %q: %w", h.name, err)

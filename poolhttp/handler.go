@@ -9,6 +9,7 @@ import (
 	"github.com/workpool/workpool"
 	"github.com/workpool/workpool/internal/edge"
 	"github.com/workpool/workpool/internal/inside"
+	"github.com/workpool/workpool/internal/observe"
 )
 
 // Handler returns a handler that runs next as a task of pool, on the server's own goroutine. It panics
@@ -62,8 +63,12 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		waits = func() { ahead = startReadAhead(r, giveUp) }
 		defer func() { ahead.discard() }()
 	}
+	var request *observe.Request
+	if h.gate.Watched() {
+		request = newRequest(r, r.Host)
+	}
 	served := false
-	err := h.gate.Serve(ctx, waits, func(ctx context.Context) error {
+	err := h.gate.Serve(ctx, request, waits, func(ctx context.Context) error {
 		if ahead != nil {
 			ahead.stop(ctx)
 			inner.Body, inner.Trailer = ahead, ahead.trailer

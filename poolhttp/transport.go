@@ -1,6 +1,7 @@
 package poolhttp
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/workpool/workpool/internal/edge"
 	"github.com/workpool/workpool/internal/httpload"
 	"github.com/workpool/workpool/internal/inside"
+	"github.com/workpool/workpool/internal/observe"
 )
 
 // Transport returns a RoundTripper that sends each request through base, under a permit of pool. A
@@ -33,11 +35,8 @@ func Transport[T any](pool *workpool.Of[T], base http.RoundTripper) http.RoundTr
 	if pool == nil {
 		panic("workpool/poolhttp: pool is nil")
 	}
-	report := inside.Open(pool).Log.Report
-	return newTransport(base, func(req *http.Request) (permit, error) {
-		done, err := pool.Acquire(req.Context())
-		return permit{done, report}, err
-	})
+	p := inside.Open(pool)
+	return newTransport(base, func(req *http.Request) (permit, error) { return acquire(p, req) })
 }
 
 type transport struct {
@@ -46,8 +45,28 @@ type transport struct {
 }
 
 type permit struct {
-	done   func(outcome error)
-	report func(error) // to the error handler of its pool
+	done    func(outcome error)
+	log     *observe.Log     // of its pool
+	request *observe.Request // nil unless that is watched
+}
+
+func acquire(pool inside.Pool, req *http.Request) (p permit, err error) {
+	p.log = pool.Log
+	if pool.Engine.Watched() && req.URL != nil {
+		p.request = newRequest(req, req.URL.Host)
+		p.request.Enter(observe.AwaitsResponse)
+	}
+	p.done, err = pool.Engine.Acquire(req.Context(), p.request)
+	return p, err
+}
+
+// newRequest leaves out the parts of a URL that most often hold secrets.
+func newRequest(req *http.Request, host string) *observe.Request {
+	var path string
+	if req.URL != nil {
+		path = req.URL.EscapedPath()
+	}
+	return edge.NewRequest(cmp.Or(req.Method, http.MethodGet), host, path)
 }
 
 func newTransport(base http.RoundTripper, acquire func(*http.Request) (permit, error)) *transport {
@@ -84,6 +103,8 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		resp.Body = http.NoBody
 	}
 	if handedOn = hasBody(req, resp); handedOn {
+		p.request.Enter(observe.AwaitsReader)
+		p.request.Answered()
 		resp = hold(req, resp, outcome, p)
 	}
 	return resp, nil

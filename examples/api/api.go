@@ -11,6 +11,7 @@ import (
 	"runtime/pprof"
 
 	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/pooldebug"
 	"github.com/workpool/workpool/poolhttp"
 )
 
@@ -28,6 +29,9 @@ type api struct {
 func newAPI(backendURL string, c config, log *slog.Logger) (*api, error) {
 	if c.timeout <= 0 {
 		return nil, fmt.Errorf("-timeout must be positive, got %v", c.timeout)
+	}
+	if c.load < 0 {
+		return nil, fmt.Errorf("-load must be 0 or more, got %d", c.load)
 	}
 	requests, err := workpool.New(c.limit, workpool.WithName("requests"), workpool.WithLogger(log),
 		workpool.WithMaxWait(c.maxWait), workpool.WithSlowTask(c.slow, nil))
@@ -47,12 +51,14 @@ func newAPI(backendURL string, c config, log *slog.Logger) (*api, error) {
 	return &api{requests, tenants, calls, &http.Client{Transport: transport, Timeout: c.timeout}, backendURL, log}, nil
 }
 
-func (a *api) routes() http.Handler {
+func (a *api) routes() *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.Handle("GET /stock/{sku}", a.byTenant(http.HandlerFunc(a.stock)))
 	mux.HandleFunc("GET /stats", func(w http.ResponseWriter, _ *http.Request) { // under no limit, so it answers in an overload
 		reply(w, map[string]workpool.Stats{"requests": a.requests.Stats(), "calls": a.calls.Stats()})
 	})
+	// A real server would keep this from the public, as it does pprof.
+	mux.Handle("/debug/workpool/", pooldebug.Handler(a.requests, a.calls))
 	return mux
 }
 
@@ -65,8 +71,8 @@ func (a *api) byTenant(next http.Handler) http.Handler {
 			http.Error(w, "the X-Tenant header is missing", http.StatusBadRequest)
 			return
 		}
-		// The labels say which request it is, in profiles and in the log of slow tasks.
-		pprof.Do(r.Context(), pprof.Labels("tenant", tenant, "path", r.URL.Path), func(ctx context.Context) {
+		// The label goes with the request's calls, into profiles, the live page and the log of slow tasks.
+		pprof.Do(r.Context(), pprof.Labels("tenant", tenant), func(ctx context.Context) {
 			poolhttp.Handler(a.tenants.For(tenant), next).ServeHTTP(w, r.WithContext(ctx))
 		})
 	})
@@ -80,6 +86,9 @@ type stock struct {
 func (a *api) stock(w http.ResponseWriter, r *http.Request) {
 	sku := r.PathValue("sku")
 	units, err := a.lookUp(r.Context(), sku)
+	if r.Context().Err() != nil {
+		return // its client has left
+	}
 	if err != nil {
 		a.log.Warn("the stock service failed", "error", err)
 		http.Error(w, "the stock service failed", http.StatusBadGateway)

@@ -154,6 +154,30 @@ func TestStuckRequestIsLoggedWithItsTenant(t *testing.T) {
 	}
 }
 
+// awaitPage returns when the live page says want.
+func (s *testServer) awaitPage(want string) {
+	for !strings.Contains(<-s.get("", "/debug/workpool/?format=json"), want) {
+		continue
+	}
+}
+
+func TestPageShowsTheLoadAndTheTroubleThatIsAskedFor(t *testing.T) {
+	s := start(t, func(c *config) { c.load, c.limit = 1, 4 })
+	s.expect(s.get("", "/"), "200 [] <!DOCTYPE html>")
+	s.awaitPage(`"succeeded":`)
+	for _, trouble := range []struct{ path, shows string }{
+		{"/demo/pause", `key \"acme\" is paused`},
+		{"/demo/hang", `/stock/stuck"`},
+	} {
+		resp, err := http.Post(s.url+trouble.path, "", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		resp.Body.Close()
+		s.awaitPage(trouble.shows)
+	}
+}
+
 func TestSilentBackendIsABadGateway(t *testing.T) {
 	s := start(t, func(c *config) { c.timeout = time.Millisecond })
 	s.expect(s.get("acme", "/stock/stuck"), "502")
@@ -191,6 +215,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"limit":    func(c *config) { c.limit = 0 },
 		"wait":     func(c *config) { c.maxWait = -1 },
 		"slow":     func(c *config) { c.slow = -1 },
+		"-load":    func(c *config) { c.load = -1 },
 		"-timeout": func(c *config) { c.timeout = 0 },
 	} {
 		if err := start(t, adjust).wait(); err == nil || !strings.Contains(err.Error(), want) {

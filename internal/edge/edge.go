@@ -6,8 +6,10 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"strings"
 
 	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/internal/observe"
 	"github.com/workpool/workpool/internal/rate"
 	"github.com/workpool/workpool/internal/task"
 )
@@ -22,6 +24,18 @@ func Failure(ctx context.Context, err error) error {
 		return workpool.Permanent(err)
 	}
 	return err
+}
+
+// longestRequest bounds what a client can make a pool keep and log.
+const longestRequest = 300
+
+// NewRequest returns the description of one. Its parts must have no secrets.
+func NewRequest(method, host, path string) *observe.Request {
+	text := method + " " + host + path
+	if len(text) > longestRequest {
+		text = strings.ToValidUTF8(text[:longestRequest], "") + "…"
+	}
+	return &observe.Request{Text: text}
 }
 
 // TooCostly reports whether a pool refused a request with err because of its cost, so that to try again is futile.

@@ -49,13 +49,16 @@ func NewGate(p inside.Pool) Gate {
 	return Gate{p.Engine, p.Log, t.(*times)}
 }
 
+// Watched reports whether the pool shows what its tasks are for, so that Serve should be given a request.
+func (g Gate) Watched() bool { return g.pool.Watched() }
+
 // Serve calls run once on this goroutine, with a task's context, and tells the pool what it returns. If that has
 // to wait its turn, Serve first calls waits, which may be nil. The error says why run was not called. If that
 // is the request's cost, the pool's error handler is told too, since a client is not.
-func (g Gate) Serve(ctx context.Context, waits func(), run func(context.Context) (outcome error)) error {
+func (g Gate) Serve(ctx context.Context, request *observe.Request, waits func(), run func(context.Context) (outcome error)) error {
 	var queued, started time.Time
 	outcome, returned := ErrPanicked, false
-	err := g.pool.Serve(ctx, func() {
+	err := g.pool.Serve(ctx, request, func() {
 		queued = time.Now()
 		if waits != nil {
 			waits()

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/observe"
 	"github.com/workpool/workpool/internal/runner"
 	"github.com/workpool/workpool/internal/task"
 )
@@ -28,6 +29,9 @@ func (p *Pool[T]) Do(ctx context.Context, fn func(context.Context) error, server
 		if away := e.Away(via); away != nil {
 			defer away.End()
 		}
+		if r.caller != via && via.Watched() {
+			defer via.Note(task.Awaited{Need: task.NeedCall, Node: home.Node}).End()
+		}
 	}
 	if r.caller != nil {
 		r.where = r.caller.Where(via)
@@ -46,13 +50,13 @@ func (p *Pool[T]) Do(ctx context.Context, fn func(context.Context) error, server
 }
 
 // Serve is Do for a request of a server; see [runner.Server]. It returns an error if that did not run.
-func (p *Pool[T]) Serve(ctx context.Context, waits func(), run func(context.Context), outcome func() error) error {
+func (p *Pool[T]) Serve(ctx context.Context, request *observe.Request, waits func(), run func(context.Context), outcome func() error) error {
 	ran := false
 	err := p.Do(ctx, func(ctx context.Context) error {
 		ran = true
 		run(ctx)
 		return nil
-	}, &runner.Server{Waits: waits, Outcome: outcome})
+	}, &runner.Server{Waits: waits, Outcome: outcome, Request: request})
 	if ran {
 		return nil
 	}
@@ -91,7 +95,7 @@ func (r *request[T]) attempts() error {
 	var last error
 	for !scope.Over() {
 		f := r.attempt.Call(r.ctx, &p.Pool, r.Job, r.server, func(f task.Failure) { r.leave(f) })
-		unseen := f.Err == nil && r.waiter == nil && !r.attempt.Observed() && !scope.Home().Key
+		unseen := f.Err == nil && r.waiter == nil && !r.attempt.Sample.Taken() && !scope.Home().Key
 		ended := unseen && r.Job.TryEnd()
 		if ended && r.charged {
 			r.charged = !p.spareBudget.Return(r.cost.Amount)
@@ -129,8 +133,9 @@ func (r *request[T]) leave(f task.Failure) (again bool) {
 
 func (r *request[T]) leaveLocked(f task.Failure) (again bool) {
 	e := r.engine
-	e.endRunLocked(&r.attempt.Sample, r.attempt.Run, f.Outcome)
-	r.attempt.Run = nil
+	if r.attempt.Sample.Taken() {
+		e.sampling.Record(&r.attempt.Sample, f.Outcome)
+	}
 	f.Retry = f.Retry && r.node.mayRetry(r.Job)
 	if f.Retry {
 		if r.waiter == nil {

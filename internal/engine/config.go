@@ -64,7 +64,8 @@ func New[T any](c *Config, rc *RootConfig[T]) Pool[T] {
 		e.factory = new(factory)
 	}
 	e.crew.Keep, e.crew.Timeout = rc.MinWorkers, rc.IdleTimeout
-	e.sampling.Stopwatch, e.sampling.Epoch, e.slow.Epoch = rc.Stopwatch, e.epoch, e.epoch
+	e.sampling.Stopwatch, e.sampling.Epoch = rc.Stopwatch, e.epoch
+	e.watcher.Init(e.epoch)
 	e.sampling.Debug.Store(c.Log.WantsDebug())
 	e.lot.Init(e.signal)
 	e.needsWake.Store(true)

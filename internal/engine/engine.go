@@ -47,9 +47,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/bypass"
+	"github.com/workpool/workpool/internal/list"
 	"github.com/workpool/workpool/internal/observe"
 	"github.com/workpool/workpool/internal/park"
 	"github.com/workpool/workpool/internal/queue"
@@ -70,6 +72,7 @@ type engine[T any] struct {
 	epoch     time.Time
 	records   *sync.Pool  // apart, since the runtime lists them
 	needsWake atomic.Bool // a push must call for a worker
+	watched   atomic.Bool // all its pools are
 
 	queue bypass.Queue[T]
 
@@ -92,7 +95,14 @@ type engine[T any] struct {
 	// Each is idle unless a feature needs it.
 	tickers  observe.Tickers
 	sampling observe.Sampling
-	slow     observe.Watcher
+	watcher  observe.Watcher
+
+	// See look.go.
+	newlyWatched   bool                   // some workers may not know
+	watchedWorkers int                    // that have a watched task in hand
+	recorders      list.List[recorder[T]] // that have a timer
+	remembered     []weak.Pointer[node[T]]
+	children       int // that have been made
 }
 
 func (e *engine[T]) lock() {
@@ -172,7 +182,7 @@ func (e *engine[T]) dispatchLocked() {
 	}
 	e.calm = e.rings && e.queue.Still() && e.offered == nil && !e.timed && !e.costs && e.tree.OnlyPlain() && e.tree.Waits() == 0
 	if e.calm || r.Counts().Begun > 0 { // or else nobody pops
-		e.queue.Cells.SetGate(e.calm || e.tree.Contested() || !r.throttle.LetsPop())
+		e.queue.Cells.SetGate(e.calm || e.tree.Contested() || !r.throttle.LetsPop() || e.newlyWatched && e.hasUnwatchedWorkerLocked())
 	}
 }
 
@@ -222,7 +232,7 @@ func (e *engine[T]) nextLocked() (p admit.Pick, lent bool) {
 func (e *engine[T]) offerLocked() {
 	n := e.offering
 	e.offering = nil
-	if n.key == nil && e.queue.Still() && !e.sampling.On() && n.pool.Watched == nil && !n.closed() && n.pool.spares.Open(&n.Node) {
+	if n.key == nil && e.queue.Still() && !e.sampling.On() && !n.closed() && n.pool.spares.Open(&n.Node) {
 		e.offered = n
 		if e.costs {
 			n.pool.spareBudget.Open(&n.Node)
@@ -253,6 +263,9 @@ func (e *engine[T]) attendToLocked(n *node[T]) {
 		}
 		if r.observer != nil {
 			e.observeLocked(n)
+		}
+		if r.record != nil {
+			r.record()
 		}
 	}
 	if n.Counts().Waiting > 0 {

@@ -30,7 +30,10 @@ type keyNode[K comparable, T any] struct {
 }
 
 // A keyEntry is a keyNode of whichever type of key.
-type keyEntry interface{ forgetLocked() }
+type keyEntry interface {
+	forgetLocked()
+	value() any
+}
 
 // NewKeys returns keys on p, which is not a key itself.
 func NewKeys[K comparable, T any](p *Pool[T], c *Config) *Keys[K, T] {
@@ -99,6 +102,8 @@ func (k *Keys[K, T]) nodeLocked(key K, hash uint64) *node[T] {
 	}
 	return &kn.node
 }
+
+func (kn *keyNode[K, T]) value() any { return kn.inTable.Key() }
 
 func (kn *keyNode[K, T]) forgetLocked() {
 	k := kn.keys

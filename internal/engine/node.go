@@ -39,13 +39,15 @@ type cell[T any] struct {
 
 // nodeRare is what few nodes need, kept apart so that keys stay small.
 type nodeRare struct {
-	pauses   int
-	watchers [goals]list.List[park.Waiter]
-	watching int   // in all of those
-	refusal  error // if not ErrClosed
-	backlog  shed.Backlog
-	pace     *time.Timer
-	observer *observe.Observer // nil unless it is tuned or reports
+	pauses    int
+	lastPause *observe.Pause // nil unless that was watched
+	watchers  [goals]list.List[park.Waiter]
+	watching  int   // in all of those
+	refusal   error // if not ErrClosed
+	backlog   shed.Backlog
+	pace      *time.Timer
+	observer  *observe.Observer // nil unless it is tuned or reports
+	record    func()            // resumes its recorder, if it has one
 }
 
 type phase uint8
@@ -56,14 +58,15 @@ const (
 	stopped
 )
 
-// poolState is what a pool shares with its keys and its groups. It needs no lock.
+// poolState is what a pool shares with its keys and its groups. Only its history needs the lock.
 type poolState struct {
 	runner.Pool
 	fair    bool          // its children are tenants
-	simple  bool          // its plain tasks need no token, no watch and no Handler
+	simple  bool          // its plain tasks need no token, no Handler and no watch for slow ones
 	maxWait time.Duration // or 0
 	errLate error
-	tariff  *rate.Tariff // the nearest, or nil
+	tariff  *rate.Tariff     // the nearest, or nil
+	history *observe.History // or nil
 
 	_           linePad
 	spares      bypass.Spares
@@ -104,10 +107,8 @@ func (e *engine[T]) newPoolNode(parent *node[T], c *Config) *node[T] {
 	if p.maxWait > 0 {
 		p.errLate = fmt.Errorf("%w: it could not start this within %v", ErrFull, p.maxWait)
 	}
-	if slow := cmp.Or(c.Slow, above.Watched.Watch()); slow != nil {
-		p.Watched = &observe.Watched{SlowWatch: slow, Watcher: &e.slow, Name: c.Log.Name, Labeller: p.Labeller}
-	}
-	p.simple = (parent == nil || above.simple) && c.Limiter == nil && c.Tuner == nil && p.Watched == nil && e.factory == nil
+	e.initSubject(p, parent, c)
+	p.simple = (parent == nil || above.simple) && c.Limiter == nil && c.Tuner == nil && p.Subject.Slow == nil && e.factory == nil
 	n.Owner, n.pool, n.home = n, p, task.NewHome(p.Settings, &n.Node, aboveHome)
 	n.home.Direct = parent == nil && p.maxWait == 0
 	if c.Limiter != nil {

@@ -1,9 +1,6 @@
 package engine
 
-import (
-	"github.com/workpool/workpool/internal/observe"
-	"github.com/workpool/workpool/internal/task"
-)
+import "github.com/workpool/workpool/internal/observe"
 
 func (e *engine[T]) addObserver(n *node[T], c *Config) {
 	n.more().observer = observe.NewObserver(c.Tuner, c.Reporter, func(t *observe.Ticker) { e.tick(n, t) })
@@ -57,6 +54,9 @@ func (e *engine[T]) sampleLocked(n *node[T]) observe.Snapshot {
 	s.Now = e.now()
 	meter.Continue(s.Now)
 	s.Sums = meter.Sums
+	if n.pool.Subject.Slow != nil && n.rare.observer.Reports {
+		s.Oldest = e.watcher.Oldest(&n.Node)
+	}
 	return s
 }
 
@@ -65,6 +65,7 @@ func (e *engine[T]) tick(n *node[T], t *observe.Ticker) {
 	hook := t.Sample(e.sampleLocked(n))
 	if limit := n.Limit(); n.tuner() != nil {
 		n.applyTuning()
+		e.noteDecisionLocked(n)
 		if n.Limit() < limit || n.throttle != nil {
 			e.Changes.Add(1)
 		}
@@ -80,18 +81,4 @@ func (e *engine[T]) tick(n *node[T], t *observe.Ticker) {
 	defer e.unlock()
 	e.tickers.Ticked(t, e.sampleLocked(n))
 	e.root.Touch() // for Shutdown
-}
-
-// endRunLocked follows an attempt that may have been timed, and was watched unless run is nil.
-func (e *engine[T]) endRunLocked(sample *observe.Sample, run *observe.Run, o task.Outcome) {
-	if sample.Taken() {
-		e.sampling.Record(sample, o)
-	}
-	if run == nil {
-		return
-	}
-	e.slow.Remove(run)
-	if e.crew.Size() == 0 {
-		e.slow.Rest()
-	}
 }

@@ -6,17 +6,18 @@ import (
 	"sync/atomic"
 
 	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/observe"
 	"github.com/workpool/workpool/internal/runner"
 	"github.com/workpool/workpool/internal/task"
 )
 
-// Acquire waits for a permit, and returns the function that ends it.
-func (p *Pool[T]) Acquire(ctx context.Context) (done func(error), err error) {
+// Acquire waits for a permit, and returns the function that ends it. The purpose may be nil.
+func (p *Pool[T]) Acquire(ctx context.Context, purpose *observe.Request) (done func(error), err error) {
 	if err := task.ContextError(ctx); err != nil {
-		return p.permit(nil, err)
+		return refused(err)
 	}
 	via, caller := p.engine.callerOf(ctx)
-	if caller == nil && p.node != nil && p.cost == 0 && p.state.spares.Take() {
+	if caller == nil && p.hasPlainPermits() && p.state.spares.Take() {
 		return p.plainPermit(), nil
 	}
 	r := request[T]{engine: p.engine, target: p.target, kind: admit.Permit, call: true, ctx: ctx, via: via, caller: caller}
@@ -24,7 +25,7 @@ func (p *Pool[T]) Acquire(ctx context.Context) (done func(error), err error) {
 	if caller != nil {
 		r.where = caller.Where(via)
 	}
-	if p.state.Watched != nil {
+	if p.Watched() {
 		r.Labels = p.state.Labeller.For(ctx)
 	}
 	err = r.submit(p.state)
@@ -32,28 +33,31 @@ func (p *Pool[T]) Acquire(ctx context.Context) (done func(error), err error) {
 		err = task.ContextError(ctx)
 		r.leave(task.Failure{Outcome: task.Skipped(err)})
 	}
-	return p.permit(&r, err)
+	return p.permit(&r, purpose, err)
 }
+
+// hasPlainPermits reports whether a permit of p may be only counted.
+func (p *Pool[T]) hasPlainPermits() bool { return p.node != nil && p.cost == 0 && !p.Watched() }
 
 // TryAcquire is Acquire that never waits.
 func (p *Pool[T]) TryAcquire() (done func(error), err error) {
-	if p.node != nil && p.cost == 0 && p.state.spares.Take() {
+	if p.hasPlainPermits() && p.state.spares.Take() {
 		return p.plainPermit(), nil
 	}
 	e := p.engine
 	r := request[T]{engine: e, cost: admit.Cost{Amount: p.cost}}
 	if err := p.tryToll(); err != nil {
-		return p.permit(nil, err)
+		return refused(err)
 	}
 	for tokens := []*node[T](nil); ; {
 		var lacking *node[T]
 		p.with(func(n *node[T]) { lacking, err = r.tryAcquireLocked(n, tokens) })
 		if lacking == nil {
-			return p.permit(&r, err)
+			return p.permit(&r, nil, err)
 		}
 		if !lacking.throttle.Try(e.Catch, lacking.pool.Report) {
 			p.with(func(n *node[T]) { n.Reject() })
-			return p.permit(nil, ErrFull)
+			return refused(ErrFull)
 		}
 		tokens = append(tokens, lacking)
 	}
@@ -110,23 +114,40 @@ func (e *engine[T]) checkFreePlaceLocked(n *node[T], cost int64) error {
 	return nil
 }
 
-// permit returns the function that ends r, unless that has failed with err.
-func (p *Pool[T]) permit(r *request[T], err error) (func(error), error) {
+func refused(err error) (func(error), error) { return func(error) {}, err }
+
+// permit returns the function that ends r, unless that has failed with err. The purpose may be nil.
+func (p *Pool[T]) permit(r *request[T], purpose *observe.Request, err error) (func(error), error) {
 	if err != nil {
-		return func(error) {}, err
+		return refused(err)
 	}
-	if r.record == nil && p.node != nil && p.cost == 0 && p.state.Watched == nil && !r.attempt.Observed() {
+	if r.record == nil && p.hasPlainPermits() && !r.attempt.Sample.Taken() {
 		return p.plainPermit(), nil
 	}
 	n, rec, attempt := r.node, r.record, r.attempt
-	attempt.Begin(&n.pool.Pool, &n.Node, r.Labels, nil)
+	attempt.Begin(&n.pool.Pool, nil)
+	if p.Watched() {
+		r.watchPermit(&attempt, purpose)
+	}
 	var ended atomic.Bool
 	return func(err error) {
 		if !ended.Swap(true) {
+			purpose.Answered()
 			attempt.End(&n.pool.Pool, err, nil)
 			p.release(n, rec, attempt, err)
 		}
 	}, nil
+}
+
+// watchPermit notes the permit r, which has started.
+func (r *request[T]) watchPermit(attempt *runner.Attempt, purpose *observe.Request) {
+	n := r.node
+	if purpose != nil && r.via.Watched() {
+		purpose.Note = r.via.Note(task.Awaited{Need: task.NeedResponse, Node: &n.Node, Request: purpose.Text})
+	}
+	attempt.Watch(&n.pool.Pool, &observe.Work{
+		Node: &n.Node, Cost: r.cost.Amount, Attempt: 1, Labels: r.Labels, Request: purpose, Callers: observe.NewCallers(),
+	})
 }
 
 // plainPermit returns the function that ends a permit which is only counted.

@@ -84,6 +84,7 @@ func (p *Pool[T]) Child(c *Config) (Pool[T], error) {
 	}
 	n := e.newPoolNode(p.node, c)
 	e.timed = e.timed || c.Fair
+	e.rememberLocked(n)
 	return Pool[T]{engine: e, target: target[T]{node: n}, state: n.pool, cost: p.cost}, nil
 }
 
@@ -117,14 +118,19 @@ func (p *Pool[T]) reshape(change func(*node[T])) {
 
 // Snapshot returns the counts of p.
 func (p *Pool[T]) Snapshot() (s observe.Snapshot) {
-	p.with(func(n *node[T]) { s = p.engine.snapshotLocked(n) })
+	var at *node[T]
+	p.with(func(n *node[T]) { s, at = p.engine.snapshotLocked(n), n })
+	if p.state.Subject.Slow != nil && s.Begun > 0 {
+		s.Oldest = p.engine.watcher.Oldest(&at.Node)
+	}
 	return s
 }
 
 func (e *engine[T]) snapshotLocked(n *node[T]) observe.Snapshot {
 	s := observe.Snapshot{Counts: *n.Counts(), Running: n.Running(), Limit: n.Limit(), Budget: n.Budget(), Workers: e.crew.Size() - e.crew.In(runner.Opening)}
-	if n.pool.Watched != nil {
-		s.Oldest = e.slow.Oldest(&n.Node)
+	s.Reason = e.reasonLocked(n)
+	if tuner := n.tuner(); tuner != nil {
+		_, s.Pace = tuner.Setting()
 	}
 	return s
 }

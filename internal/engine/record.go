@@ -29,9 +29,9 @@ type recordState[T any] struct {
 
 	attempts int // that have failed
 	lastErr  error
-	ticket   shed.Ticket // if it has a deadline,
-	deadline time.Duration
-	timer    *time.Timer // of that, or of its retry
+	ticket   shed.Ticket   // if it may be shed
+	deadline time.Duration // for that, or of its retry
+	timer    *time.Timer   // likewise
 	sample   observe.Sample
 	bill     *rate.Bill // of its last toll, or nil
 
@@ -207,7 +207,8 @@ func (e *engine[T]) delayLocked(rec *record[T], f task.Failure) {
 		rec.Job.Retry()
 		rec.Job.Batch().WatchSoon()
 	}
-	e.callAtLocked(&rec.timer, e.in(f.Delay), func() {
+	rec.deadline = e.in(f.Delay)
+	e.callAtLocked(&rec.timer, rec.deadline, func() {
 		if e.sampling.On() {
 			rec.sample = e.sampling.Again(rec.sample)
 		}

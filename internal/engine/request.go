@@ -178,6 +178,9 @@ func (r *request[T]) enqueueLocked(parent *record[T], fits bool, until task.Base
 // first, it drops the record. A call of Do keeps its waiter.
 func (r *request[T]) await() error {
 	e, w := r.engine, r.waiter
+	if r.asleep && r.via.Watched() {
+		defer r.noteWait().End()
+	}
 	if r.asleep && !w.Sleep(r.done()) {
 		e.lock()
 		if !w.Signalled {
@@ -199,10 +202,27 @@ func (r *request[T]) await() error {
 	return nil
 }
 
+// noteWait notes what the task that r came through is about to wait for.
+func (r *request[T]) noteWait() *task.Note {
+	a := task.Awaited{Need: task.NeedPlace, Node: &r.node.Node}
+	r.engine.lock()
+	if r.node.InUse() { // or else a key may be gone
+		a.Key = r.node.KeyValue()
+	}
+	r.engine.unlock()
+	if r.Job != nil && r.Job.Attempt() > 1 {
+		a.Need = task.NeedRetry
+	}
+	return r.via.Note(a)
+}
+
 // awaitSubtask lends the places of r's caller to its subtasks until one has ended, and then tries r again.
 func (r *request[T]) awaitSubtask(until task.Base) error {
 	e, w, done := r.engine, r.waiter, r.ctx.Done()
 	r.waiter = nil
+	if r.via.Watched() {
+		defer r.noteWait().End()
+	}
 	w.Wait.Where = r.caller.Where(r.via)
 	e.lock()
 	if parent := e.begunLocked(r.caller); parent != nil && !parent.MaySubmit() {

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/observe"
 	"github.com/workpool/workpool/internal/park"
 	"github.com/workpool/workpool/internal/task"
 )
@@ -31,10 +32,15 @@ func (p *Pool[T]) Pause(ctx context.Context) (resume func(), err error) {
 	}
 	e := p.engine
 	var paused *node[T]
+	var pause *observe.Pause
+	if p.Watched() {
+		pause = &observe.Pause{At: e.now(), Callers: observe.NewCallers()}
+	}
 	err = p.watch(ctx, quiet, func(n *node[T]) {
 		paused = n
 		n.Pin()
 		n.addPauses(1)
+		n.rare.lastPause = pause
 		e.Changes.Add(1)
 	})
 	resume = sync.OnceFunc(func() {
@@ -68,6 +74,9 @@ func (p *Pool[T]) watch(ctx context.Context, g goal, begin func(*node[T])) error
 		begin(n)
 		e.beginWatchLocked(w, n, g, e.begunLocked(caller), task.IsClosed(done))
 	})
+	if via.Watched() {
+		defer via.Note(task.Awaited{Need: task.NeedPool, Node: &watched.Node}).End()
+	}
 	if woken := w.Sleep(done); !woken || caller != nil {
 		e.lock()
 		if w.InList.Linked() {

@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/bypass"
+	"github.com/workpool/workpool/internal/observe"
 	"github.com/workpool/workpool/internal/park"
 	"github.com/workpool/workpool/internal/runner"
 	"github.com/workpool/workpool/internal/tally"
@@ -97,7 +98,7 @@ func (w *worker[T]) followLocked() bool {
 		e.attendLocked()
 	}
 	if next := e.tree.NextPlain(); next != nil && next != &e.root.Node {
-		if n := nodeOf[T](next); n.pool.simple {
+		if n := nodeOf[T](next); n.pool.simple && !e.watched.Load() {
 			c := n.ring.Front()
 			w.Task, w.Labels, w.node, w.Pool = c.task, c.labels, n, &n.pool.Pool
 			n.ring.Pop(&e.buffers)
@@ -136,10 +137,19 @@ func (w *worker[T]) takeLocked() bool {
 	}
 	w.Simple = !w.Pops && w.record == nil && n.pool.simple
 	w.node, w.Pool, w.Home = n, &n.pool.Pool, n.home
-	if watched := n.pool.Watched; watched != nil {
-		e.slow.Add(&w.Run, &n.Node, watched)
+	if n.pool.Watched.Load() {
+		w.watchLocked()
 	}
 	return true
+}
+
+// watchLocked has w note the task in hand, and those that it pops after it.
+func (w *worker[T]) watchLocked() {
+	w.engine.watchedWorkers++
+	w.Simple, w.Watched = false, observe.Work{Subject: &w.Pool.Subject, Node: &w.node.Node, Attempt: w.Attempt}
+	if w.record != nil {
+		w.Watched.Cost = w.record.Cost.Amount
+	}
 }
 
 func (w *worker[T]) takeRecordLocked(rec *record[T]) {
@@ -171,10 +181,13 @@ func (w *worker[T]) finishLocked() {
 		w.Token = false
 		n.throttle.AddToken()
 	}
-	if n.pool.Watched != nil {
-		e.endRunLocked(&w.Sample, &w.Run, w.Failure.Outcome)
-	} else if w.Sample.Taken() {
-		e.endRunLocked(&w.Sample, nil, w.Failure.Outcome)
+	if w.Watched.Subject != nil {
+		w.Run.End()
+		w.Watched = observe.Work{}
+		e.watchedWorkers--
+	}
+	if w.Sample.Taken() {
+		e.sampling.Record(&w.Sample, w.Failure.Outcome)
 	}
 	if w.Job == nil && w.record == nil && w.Failure.Err == nil {
 		n.Finish(tally.Succeeded, 0)

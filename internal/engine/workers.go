@@ -103,6 +103,7 @@ func (e *engine[T]) retireSurplusLocked() {
 		e.wakeRestingLocked()
 	}
 	if over && r.Counts().Begun == 0 {
+		e.restLocked()
 		e.tickers.Hurry()
 	}
 }
@@ -141,10 +142,10 @@ func (e *engine[T]) dismissLocked(w *worker[T]) {
 	if e.crew.Size() > 0 {
 		return
 	}
-	e.slow.Rest()
 	e.after = append(e.after, e.root.home.Rest)
 	if idle {
 		stopTimer(&e.review)
+		e.restLocked()
 		e.tickers.Hurry()
 	}
 }

@@ -47,6 +47,9 @@ func (f *Future[R]) Run() (extra int, err error) {
 	return 0, err
 }
 
+// Func implements [task.Work].
+func (f *Future[R]) Func() any { return f.fn }
+
 // Failed implements [task.Work]. It reports a panic, unless someone is waiting.
 func (f *Future[R]) Failed(o task.Outcome) {
 	if !o.Panicked() {

@@ -60,6 +60,7 @@ type groupTask struct {
 func (t *groupTask) round() *round { return t.job.Host().(*round) }
 
 func (t *groupTask) Run() (int, error)     { return 0, t.fn(&t.job) }
+func (t *groupTask) Func() any             { return t.fn }
 func (t *groupTask) Failed(o task.Outcome) { t.round().failUnseen(o) }
 
 func (t *groupTask) Finish(o task.Outcome) bool {

@@ -52,6 +52,8 @@ func (it *item[T, R]) Run() (extra int, err error) {
 	return 0, err
 }
 
+func (it *item[T, R]) Func() any { return it.stream.named() }
+
 func (it *item[T, R]) Failed(o task.Outcome) {
 	if !it.stream.Delivery.yields() {
 		it.stream.fail(o)

@@ -53,7 +53,7 @@ func MapSlice[T, R any](ctx context.Context, p Pool, items []T, stage Stage[T, R
 // streamSlice is MapSlice with a job for each item.
 func streamSlice[T, R any](ctx context.Context, p Pool, items []T, stage Stage[T, R]) ([]R, error) {
 	out, done := make([]R, len(items)), make([]bool, len(items))
-	each := Stage[int, struct{}]{Delivery: InPlace, Window: stage.Window}
+	each := Stage[int, struct{}]{Delivery: InPlace, Window: stage.Window, Wraps: stage.Fn}
 	each.Fn = func(ctx context.Context, i int) (_ struct{}, err error) {
 		out[i], err = stage.Fn(ctx, items[i])
 		done[i] = err == nil
@@ -174,6 +174,8 @@ func (s *shift[T, R]) progress() {
 	}
 	m.progressed.Signal()
 }
+
+func (s *shift[T, R]) Func() any { return s.m.fn }
 
 func (s *shift[T, R]) Failed(o task.Outcome) { s.m.fail(o) }
 

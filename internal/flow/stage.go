@@ -30,6 +30,15 @@ type Stage[T, R any] struct {
 	Window   int           // or 0
 	Cost     func(T) int64 // or nil
 	Discard  func(R)       // or nil
+	Wraps    any           // the user's function, unless that is Fn
+}
+
+// named returns the function that the user knows s by.
+func (s *Stage[T, R]) named() any {
+	if s.Wraps != nil {
+		return s.Wraps
+	}
+	return s.Fn
 }
 
 // HasOptions reports whether s has anything but its function.
@@ -92,6 +101,11 @@ func Stream[T, R any](ctx context.Context, p Pool, in iter.Seq2[T, error], stage
 	if err := s.openAccount(later); err != nil {
 		return err
 	}
+	if home := s.batch.Home(); home.Watched.Load() {
+		entry := &task.Stream{Node: s.batch.Node, State: s.describe}
+		home.Streams.Add(entry)
+		defer home.Streams.Remove(entry)
+	}
 	go s.feedAll(in)
 	return s.loop(&taken, yield)
 }
@@ -138,7 +152,7 @@ func (s *stream[T, R]) end(rest []*item[T, R]) error {
 		rest = append(rest, it)
 	}
 	feedPanic := s.feedPanic
-	s.items, s.ended, s.Fn = itemQueue[T, R]{}, true, nil // the context of an item may keep s
+	s.items, s.ended, s.Fn, s.Wraps = itemQueue[T, R]{}, true, nil, nil // the context of an item may keep s
 	s.mu.Unlock()
 	if feedPanic != nil {
 		s.batch.Home().Report(feedPanic)
@@ -170,4 +184,27 @@ func (s *stream[T, R]) state() stageState {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return stageState{idle: s.looper.asleep, full: s.feeder.asleep, unfinished: s.unfinished, batch: &s.batch}
+}
+
+// describe says what s waits for, to those who watch its pool.
+func (s *stream[T, R]) describe() task.StreamState {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	state := task.StreamState{Func: s.named(), Window: s.window, InFlight: s.inFlight, Unfinished: s.unfinished}
+	yielding := s.Delivery.yields() && !s.looper.asleep
+	switch {
+	case !s.feeder.asleep && !s.fed && !yielding:
+		state.Stall = task.StallInput
+	case yielding && s.next != nil:
+		state.Stall = task.StallStage
+	case yielding:
+		state.Stall = task.StallLoop
+	case s.wanted > s.spare:
+		state.Stall = task.StallBudget
+	case s.Delivery == InputOrder && s.unfinished < s.inFlight-s.unfinished:
+		state.Stall = task.StallOrder
+	default:
+		state.Stall = task.StallTasks
+	}
+	return state
 }

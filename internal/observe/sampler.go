@@ -17,6 +17,8 @@ type Snapshot struct {
 	Budget  int64 // or 0
 	Workers int
 	Oldest  time.Duration // the age of the oldest task, if the pool watches for slow ones
+	Pace    float64       // the most starts in a second, or 0 for any number
+	Reason  Reason        // or empty
 
 	// Only a Sampler gets these.
 	Now time.Duration // since the root was made
@@ -82,6 +84,7 @@ func (ts *Tickers) Hurry() {
 // An Observer is the samplers of one pool, and the sums over time that they need.
 type Observer struct {
 	Tuner   *Tuning // or nil
+	Reports bool
 	Meter   Meter
 	Tickers []*Ticker
 }
@@ -89,7 +92,7 @@ type Observer struct {
 // NewObserver returns that of a pool with a tuner and a reporter, either of which may be nil. It calls tick for
 // each Ticker that is due.
 func NewObserver(tuner *Tuning, reporter *Progress, tick func(*Ticker)) *Observer {
-	o := &Observer{Tuner: tuner}
+	o := &Observer{Tuner: tuner, Reports: reporter != nil}
 	if tuner != nil {
 		o.Tickers = append(o.Tickers, &Ticker{Sampler: tuner})
 	}

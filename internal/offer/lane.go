@@ -36,14 +36,15 @@ func (l *Lane[V]) Best() *line.Entry[V] {
 
 // First is Best, were l not short.
 func (l *Lane[V]) First() *line.Entry[V] {
-	first := l.oldestUnranked()
+	first := l.Oldest()
 	if l.ranking != nil {
 		return l.ranking.choose(first)
 	}
 	return first
 }
 
-func (l *Lane[V]) oldestUnranked() *line.Entry[V] {
+// Oldest returns the oldest of the tasks of l, and of the offers of its children that have no rank, or nil.
+func (l *Lane[V]) Oldest() *line.Entry[V] {
 	first := l.Line.First()
 	if l.Plain > 0 && (first == nil || l.Front.Age.Before(first.Age)) {
 		return &l.Front

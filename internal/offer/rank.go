@@ -60,7 +60,7 @@ func (r *ranking[V]) choose(unranked *line.Entry[V]) *line.Entry[V] {
 // CountOvertake notes that p, which is still queued, takes a free place of l, which has ranks.
 func (l *Lane[V]) CountOvertake(p V) {
 	r := l.ranking
-	if oldest := line.Older(l.oldestUnranked(), r.byAge.First()); oldest == nil || oldest.Value == p {
+	if oldest := line.Older(l.Oldest(), r.byAge.First()); oldest == nil || oldest.Value == p {
 		r.overtakes = 0
 	} else {
 		r.overtakes = min(r.overtakes+1, Patience)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"runtime/pprof"
 
-	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/observe"
 	"github.com/workpool/workpool/internal/task"
 )
@@ -12,26 +11,28 @@ import (
 // An Attempt is the time for which a call or a permit has its places, on its caller's goroutine.
 type Attempt struct {
 	Sample observe.Sample
-	Run    *observe.Run // if it is watched
+	run    *observe.Run // if it is watched
 }
 
-// Observed reports whether a is timed or watched.
-func (a *Attempt) Observed() bool { return a.Run != nil || a.Sample.Taken() }
-
-// Begin notes the start of a, in node n of p. The labels may be nil, and so may the log.
-func (a *Attempt) Begin(p *Pool, n *admit.Node, labels *task.Labels, log *observe.Log) {
+// Begin notes the start of a in p. The log may be nil.
+func (a *Attempt) Begin(p *Pool, log *observe.Log) {
 	if a.Sample.Taken() {
 		p.Sampling.Start(&a.Sample, log)
 	}
-	if w := p.Watched; w != nil {
-		a.Run = new(observe.Run)
-		w.Watcher.Begin(a.Run, labels)
-		w.Watcher.Add(a.Run, n, w)
-	}
+}
+
+// Watch notes that a is for work.
+func (a *Attempt) Watch(p *Pool, work *observe.Work) {
+	work.Subject = &p.Subject
+	a.run = p.Subject.Watcher.Begin(work)
 }
 
 // End notes the end of a, with err.
 func (a *Attempt) End(p *Pool, err error, log *observe.Log) {
+	if a.run != nil {
+		p.Subject.Watcher.End(a.run)
+		a.run = nil
+	}
 	if a.Sample.Taken() {
 		p.Sampling.End(&a.Sample, err, log)
 	}
@@ -40,8 +41,9 @@ func (a *Attempt) End(p *Pool, err error, log *observe.Log) {
 // A Server makes a call one of its requests. Its client and the server itself each have a part that the pool would
 // take: such a call is never retried, it is refused when there is no room, and a panic goes on up the stack.
 type Server struct {
-	Waits   func()       // is called if the request cannot start at once
-	Outcome func() error // says how its function has ended, even by a panic
+	Waits   func()           // is called if the request cannot start at once
+	Outcome func() error     // says how its function has ended, even by a panic
+	Request *observe.Request // or nil
 }
 
 // Call runs the function of j once, and leaves the goroutine's labels as [pprof.Do] would for ctx. After a
@@ -69,13 +71,13 @@ func (a *Attempt) Call(ctx context.Context, p *Pool, j *task.Job, server *Server
 		}
 	}()
 	labels := j.Labels()
-	a.Begin(p, j.Scope().Home().Node, labels, p.Log)
+	a.Begin(p, p.Log)
 	pprof.SetGoroutineLabels(labels.Context)
 	var err error
-	if a.Run == nil {
-		_, err = j.Run()
+	if p.Watched.Load() {
+		err = a.runWatched(p, j, labels, server)
 	} else {
-		a.Run.Call(func() { _, err = j.Run() })
+		_, err = j.Run()
 	}
 	if server != nil {
 		f = task.Judge(j, server.Outcome(), nil, 1)
@@ -85,4 +87,18 @@ func (a *Attempt) Call(ctx context.Context, p *Pool, j *task.Job, server *Server
 	a.End(p, f.Err, p.Log)
 	returned = true
 	return f
+}
+
+func (a *Attempt) runWatched(p *Pool, j *task.Job, labels *task.Labels, server *Server) (err error) {
+	call := j.Work().(*task.Call)
+	var work observe.Work // a literal would be built apart, and copied
+	work.Node, work.Cost, work.Attempt, work.Job, work.Labels = j.Scope().Home().Node, call.Cost, j.Attempt(), j, labels
+	if server == nil {
+		work.Func = call.Func()
+	} else {
+		work.Request = server.Request
+	}
+	a.Watch(p, &work)
+	a.run.Call(func() { _, err = j.Run() })
+	return err
 }

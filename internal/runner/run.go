@@ -11,17 +11,16 @@ import (
 // runQueue is where a busy root spends its time. It stores few pointers in w, since each costs a write barrier
 // while the garbage collector runs.
 func (w *Worker[T]) runQueue() {
-	p := w.Pool
 	s := w.Slot
 	w.Slot = bypass.Slot[T]{}
 	for ok := true; ok; {
 		switch {
 		case s.Job != nil:
 			s, ok = w.runJobs(s.Job)
-		case s.Labels == nil && p.Watched == nil && w.Allow == nil:
+		case s.Labels == nil && w.Watched.Subject == nil && w.Allow == nil:
 			s, ok = w.runPlain(s.Task)
 		default:
-			w.begin(s.Labels)
+			w.beginPlain(s.Task, s.Labels)
 			w.handle(s.Task)
 			s, ok = w.pop()
 		}
@@ -81,13 +80,26 @@ func (w *Worker[T]) handle(t T) {
 	}
 }
 
-// begin notes the start of a task with those labels, which may be nil.
-func (w *Worker[T]) begin(labels *task.Labels) {
-	p := w.Pool
-	pprof.SetGoroutineLabels(p.Labeller.Or(labels))
-	if p.Watched != nil {
-		p.Watched.Watcher.Begin(&w.Run, labels)
+// beginPlain notes the start of t with those labels, which may be nil.
+func (w *Worker[T]) beginPlain(t T, labels *task.Labels) {
+	pprof.SetGoroutineLabels(w.Pool.Labeller.Or(labels))
+	switch {
+	case w.Watched.Subject == nil || w.Run.Repeat(labels):
+	case w.Run.Quick(): // so that the next can repeat it
+		w.watch(nil, labels, nil)
+	case w.handler != nil:
+		w.watch(nil, labels, w.handler)
+	case w.Handle != nil:
+		w.watch(nil, labels, w.Handle)
+	default:
+		w.watch(nil, labels, any(t).(func()))
 	}
+}
+
+func (w *Worker[T]) watch(j *task.Job, labels *task.Labels, fn any) {
+	work := w.Watched
+	work.Job, work.Labels, work.Func = j, labels, fn
+	w.Run.Begin(&work)
 }
 
 func (w *Worker[T]) pop() (s bypass.Slot[T], ok bool) {
@@ -104,7 +116,7 @@ func (w *Worker[T]) runOne() bool {
 	if w.Job != nil {
 		return w.runJob(w.Job.Labels())
 	}
-	w.begin(w.Labels)
+	w.beginPlain(w.Task, w.Labels)
 	if w.handler == nil {
 		w.handle(w.Task)
 		return true
@@ -125,7 +137,10 @@ func (w *Worker[T]) runJob(labels *task.Labels) bool {
 		w.Failure.Outcome = task.Skipped(j.Scope().Err())
 		return false
 	}
-	w.begin(labels)
+	pprof.SetGoroutineLabels(labels.Context)
+	if w.Watched.Subject != nil {
+		w.watch(j, labels, j.Work().Func())
+	}
 	extra, err := j.Run()
 	if err == nil && extra == 0 {
 		return true

@@ -15,7 +15,7 @@ type Pool struct {
 	task.Settings
 	Log      *observe.Log
 	Sampling *observe.Sampling
-	Watched  *observe.Watched // or nil
+	Subject  observe.Subject
 }
 
 // A Handler is a user's Worker. It is closed if it is an io.Closer.

@@ -44,6 +44,7 @@ type Worker[T any] struct {
 	Sample  observe.Sample
 	Simple  bool         // it is plain, came from a ring, and needs no token, watch or Handler
 	Pops    bool         // it came from the root's queue, and may be followed by the next there
+	Watched observe.Work // has a Subject if it is watched
 	Allow   rate.Allower // that a pop needs the leave of, or nil
 
 	// What became of it.

@@ -30,6 +30,9 @@ type Entry[K comparable, V any] struct {
 // Linked reports whether e is in a table.
 func (e *Entry[K, V]) Linked() bool { return e.value != nil }
 
+// Key returns the key of e, which is in a table.
+func (e *Entry[K, V]) Key() K { return e.key }
+
 // Hash returns the hash that e was last added with.
 func (e *Entry[K, V]) Hash() uint64 { return e.hash }
 

@@ -46,6 +46,9 @@ func (c *Call) Close() {
 // Run implements [Work].
 func (c *Call) Run() (extra int, err error) { return 0, c.fn(&c.Job) }
 
+// Func implements [Work].
+func (c *Call) Func() any { return c.fn }
+
 // Failed implements [Work]. The caller is there to see.
 func (*Call) Failed(Outcome) {}
 

@@ -61,9 +61,10 @@ type Submission struct {
 
 // Common is what the homes of one engine share.
 type Common struct {
-	Engine Engine
-	Catch  fault.Catcher
-	Links  *Links
+	Engine  Engine
+	Catch   fault.Catcher
+	Links   *Links
+	Streams Streams
 
 	// Changes counts the pauses, resizes and stops; see [Interrupt].
 	Changes atomic.Uint32
@@ -85,6 +86,7 @@ func (c *Common) Caller(j *Job) *Job {
 type Settings struct {
 	*Common
 	Labeller  *Labeller
+	Watched   *atomic.Bool      // it notes who holds its places, and what they wait for
 	Retry     *retry.Policy     // or nil
 	Report    func(error)       // takes an error that has no waiter
 	CheckCost func(int64) error // refuses one that could never be met

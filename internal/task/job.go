@@ -30,10 +30,11 @@ type Job struct {
 	Position uint64
 }
 
-// jobRare is what only subtasks and retried jobs need.
+// jobRare is what only subtasks, retried jobs and watched ones that wait need.
 type jobRare struct {
 	parent  atomic.Pointer[Job]    // the task whose context it came with, in whichever engine
 	labels  atomic.Pointer[Labels] // once they are known, so that a lookup ends here
+	notes   atomic.Pointer[notes]
 	retries atomic.Int32
 	derived uint32 // of its ancestors, how many came with a context derived from their parent's
 }
@@ -45,6 +46,9 @@ var ended = new(admit.Task)
 type Work interface {
 	// Run calls the user's function. Extra counts further tasks that it stood for.
 	Run() (extra int, err error)
+
+	// Func returns that function.
+	Func() any
 
 	// Failed follows the last Run on a worker, if that returned an error or panicked. It is called
 	// without the engine's lock, while the job still has its places.
@@ -82,7 +86,7 @@ func (j *Job) descendFrom(parent *Job) {
 
 func (j *Job) more() *jobRare {
 	if j.rare.Load() == nil {
-		j.rare.Store(new(jobRare))
+		j.rare.CompareAndSwap(nil, new(jobRare))
 	}
 	return j.rare.Load()
 }

@@ -25,12 +25,18 @@ type Loan interface {
 type Loans struct {
 	here Loan // by a task in the engine of the awaited work
 	away Loan // by a task in another
+	note *Note
 }
 
 // lend begins a wait for j, or else b, through the context of via. That may be nil.
 func (h *Home) lend(via, j *Job, b *Batch) (l Loans) {
 	if via == nil {
 		return l
+	}
+	if via.Watched() && j != nil {
+		l.note = via.Note(Awaited{Need: NeedFuture, Node: h.Node})
+	} else if via.Watched() {
+		l.note = via.Note(Awaited{Need: NeedBatch, Node: h.Node})
 	}
 	l.away = h.Away(via)
 	if caller := h.Caller(via); caller != nil {
@@ -47,6 +53,7 @@ func (l Loans) End() {
 	if l.away != nil {
 		l.away.End()
 	}
+	l.note.End()
 }
 
 // Await blocks until ready is closed or ctx ends, and lends the places of the task that ctx came through
@@ -62,7 +69,7 @@ func (j *Job) Await(ctx context.Context, ready <-chan struct{}) (err error) {
 		case <-cancelled:
 		}
 	}
-	Loans{away: l.away}.End()
+	Loans{away: l.away, note: l.note}.End()
 	return err
 }
 
@@ -95,6 +102,9 @@ func Yield(ctx context.Context, f func() error) error {
 	j := Of(ctx)
 	if j == nil {
 		return f()
+	}
+	if j.Watched() {
+		defer j.Note(Awaited{Need: NeedYield}).End()
 	}
 	return j.scope.home.Engine.Yield(j, f)
 }

@@ -1,4 +1,4 @@
-// Package words writes figures for people to read. Package sweep and the command share it.
+// Package words writes figures for people to read. Packages sweep and pooldebug and the command share it.
 package words
 
 import (
@@ -53,3 +53,6 @@ func Count(n int, noun string) string {
 	}
 	return grouped(strconv.Itoa(n)) + " " + noun
 }
+
+// Whole returns n with commas between its thousands.
+func Whole(n int64) string { return grouped(strconv.FormatInt(n, 10)) }

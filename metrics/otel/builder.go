@@ -42,7 +42,11 @@ func (b *builder) secondsCounter(name, description string) metric.Float64Observa
 }
 
 func (b *builder) secondsGauge(name, description string) metric.Float64Observable {
-	in, err := b.meter.Float64ObservableGauge(name, metric.WithUnit("s"), metric.WithDescription(description))
+	return b.floatGauge(name, "s", description)
+}
+
+func (b *builder) floatGauge(name, unit, description string) metric.Float64Observable {
+	in, err := b.meter.Float64ObservableGauge(name, metric.WithUnit(unit), metric.WithDescription(description))
 	b.keep(in, err)
 	return in
 }

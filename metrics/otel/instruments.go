@@ -18,7 +18,7 @@ type instruments struct {
 	submitted, completed, rejected, dropped metric.Int64Observable
 	waiting, retried, throttled             metric.Int64Observable
 	cost, budget                            metric.Int64Observable
-	firstDone, oldest                       metric.Float64Observable
+	firstDone, oldest, pace                 metric.Float64Observable
 	wait, run                               durations
 }
 
@@ -36,6 +36,7 @@ func newInstruments(b *builder) *instruments {
 		waiting:   b.upDownCounter("workpool.submitter.waiting", "{submitter}", "Submitters that wait for room."),
 		cost:      b.upDownCounter("workpool.cost.usage", "{cost}", "The costs of started tasks, and of the results that streams hold."),
 		budget:    b.upDownCounter("workpool.cost.limit", "{cost}", "The most cost that may be in use; absent without WithBudget."),
+		pace:      b.floatGauge("workpool.task.pace", "{task}/s", "The most tasks that the tuner lets start in a second; absent if it sets no pace."),
 		retried:   b.counter("workpool.attempt.retried", "{attempt}", "Attempts that failed and were not the last."),
 		throttled: b.counter("workpool.attempt.throttled", "{attempt}", "Attempts that a backend refused because it wants less load."),
 		firstDone: b.secondsGauge("workpool.task.first_done", "Time from the first task's acceptance until a task had ended."),
@@ -67,6 +68,9 @@ func (in *instruments) observe(o metric.Observer, name string, s workpool.Stats)
 	o.ObserveInt64(in.cost, s.Cost, pool)
 	if s.Budget > 0 {
 		o.ObserveInt64(in.budget, s.Budget, pool)
+	}
+	if s.Pace > 0 {
+		o.ObserveFloat64(in.pace, s.Pace, pool)
 	}
 	o.ObserveInt64(in.retried, int64(s.Retried), pool)
 	o.ObserveInt64(in.throttled, int64(s.Throttled), pool)

@@ -144,6 +144,15 @@ func TestSignsOfTroubleAreExported(t *testing.T) {
 	})
 }
 
+func TestPaceIsExported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		observer, reader := newObserver(t)
+		pool := pooltest.Paced(t)
+		register(t, observer, pool)
+		expect(t, collect(t, reader), series{"gauge workpool.task.pace {task}/s workpool.name=p": pool.Stats().Pace})
+	})
+}
+
 func TestCostsAreExported(t *testing.T) {
 	observer, reader := newObserver(t)
 	pool := pooltest.New(t, "p", 1, workpool.WithBudget(10))

@@ -16,7 +16,7 @@ type collector struct {
 	limit, workers, running, queued, peakRunning, peakQueued *prometheus.Desc
 	submitted, completed, rejected, dropped                  *prometheus.Desc
 	oldest, waiting, retried, throttled                      *prometheus.Desc
-	cost, budget                                             *prometheus.Desc
+	cost, budget, pace                                       *prometheus.Desc
 	waitBuckets, runBuckets                                  *prometheus.Desc
 	firstDone, wait, run                                     *prometheus.Desc
 }
@@ -36,6 +36,7 @@ func newCollector(pool string, stats func() workpool.Stats, histograms func() (w
 	c.waiting = desc("workpool_submitters_waiting", "Submitters that wait for room.")
 	c.cost = desc("workpool_cost_in_use", "The costs of started tasks, and of the results that streams hold.")
 	c.budget = desc("workpool_cost_budget", "The most cost that may be in use; absent without WithBudget.")
+	c.pace = desc("workpool_pace_tasks_per_second", "The most tasks that the tuner lets start in a second; absent if it sets no pace.")
 	c.peakRunning = desc("workpool_tasks_running_peak", "The most tasks that have run at a time.")
 	c.peakQueued = desc("workpool_tasks_queued_peak", "The most tasks that have been seen queued.")
 	c.submitted = desc("workpool_tasks_submitted_total", "Tasks accepted.")
@@ -80,6 +81,9 @@ func (c *collector) Collect(ch chan<- prometheus.Metric) {
 	gauge(c.cost, float64(s.Cost))
 	if s.Budget > 0 {
 		gauge(c.budget, float64(s.Budget))
+	}
+	if s.Pace > 0 {
+		gauge(c.pace, s.Pace)
 	}
 	gauge(c.peakRunning, float64(s.PeakRunning))
 	gauge(c.peakQueued, float64(s.PeakQueued))

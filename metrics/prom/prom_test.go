@@ -144,6 +144,14 @@ func TestSignsOfTroubleAreExported(t *testing.T) {
 	})
 }
 
+func TestPaceIsExported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		registry, pool := prometheus.NewPedanticRegistry(), pooltest.Paced(t)
+		register(t, registry, pool)
+		expect(t, scrape(t, registry), map[string]float64{`workpool_pace_tasks_per_second{pool="p"}`: pool.Stats().Pace})
+	})
+}
+
 func TestCostsAreExported(t *testing.T) {
 	registry, pool := prometheus.NewPedanticRegistry(), pooltest.New(t, "p", 1, workpool.WithBudget(10))
 	register(t, registry, pool)

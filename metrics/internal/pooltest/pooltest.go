@@ -104,3 +104,21 @@ func Troubled(t *testing.T) *workpool.Pool {
 	time.Sleep(90 * time.Second)
 	return pool
 }
+
+// Paced returns a tuned pool named "p", in a synctest bubble, whose backend has throttled it until it has set a pace.
+func Paced(t *testing.T) *workpool.Pool {
+	pool := New(t, "p", 8, workpool.WithAutoTune())
+	for i := 0; pool.Stats().Pace == 0; i++ {
+		if i == 10_000 {
+			t.Fatal("the tuner has set no pace")
+		}
+		_ = workpool.Do(t.Context(), pool, func(context.Context) error { // half of them fail
+			time.Sleep(10 * time.Millisecond)
+			if i%2 == 0 {
+				return nil
+			}
+			return workpool.Throttled(errors.New("slow down"), 0)
+		})
+	}
+	return pool
+}

@@ -1,0 +1,39 @@
+package engine
+
+import (
+	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/observe"
+	"github.com/workpool/workpool/internal/runner"
+)
+
+var reasons = [...]observe.Reason{
+	admit.ByPause: observe.ForPause, admit.ByLimit: observe.ForLimit, admit.ByBudget: observe.ForBudget,
+	admit.ByToll: observe.ForCostRate, admit.ByDelay: observe.ForRetry,
+	admit.ByAbove: observe.ForParent, admit.ByBelow: observe.ForChild,
+}
+
+// reasonLocked returns why the work that waits in n is not starting, if there is any and that is so.
+func (e *engine[T]) reasonLocked(n *node[T]) observe.Reason {
+	if c := n.Counts(); c.Queued+c.Waiting == 0 {
+		return ""
+	}
+	if h := n.Hindrance(); h != admit.Unhindered && h != admit.ByRate {
+		return reasons[h]
+	}
+	// A node is not held between a token and the start that uses it. Its rate is still why the rest wait.
+	if n.throttle != nil {
+		if _, paced := n.throttle.Paced(); paced && (e.isPacedLocked(n) || !n.throttle.LacksToken()) {
+			return observe.ForPace
+		}
+		return observe.ForRate
+	}
+	for at := n.parent; at != nil; at = at.parent {
+		if at.throttle != nil {
+			return observe.ForParent
+		}
+	}
+	if e.crew.In(runner.Opening) > 0 || e.failureLocked() != nil {
+		return observe.ForFactory
+	}
+	return ""
+}
