@@ -31,9 +31,9 @@
 // # Sizing and watching
 //
 // [WithAutoTune] finds the limit by itself. [Of.Stats], [WithTiming], [WithReport]
-// and [WithSlowTask] show what a pool is doing. Package poolhttp puts an HTTP
-// server or client under a pool, and package sweep measures how many workers a
-// function wants.
+// and [WithSlowTask] show what a pool is doing, and package pooldebug serves a live
+// page of it. Package poolhttp puts an HTTP server or client under a pool, and
+// package sweep measures how many workers a function wants.
 //
 // # The contract
 //

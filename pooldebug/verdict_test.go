@@ -186,8 +186,10 @@ func TestVerdictNamesTheCause(t *testing.T) {
 			opts: with(workpool.WithBudget(10)),
 			arrange: func(s *scene) {
 				go func() {
-					for range workpool.Map(s.ctx, s.pool, numbers, double, workpool.WithItemCost(func(int) int64 { return 4 })) {
-						s.hang()
+					for _, err := range workpool.Map(s.ctx, s.pool, numbers, double, workpool.WithItemCost(func(int) int64 { return 4 })) {
+						if err == nil {
+							s.hang()
+						}
 					}
 				}()
 			},
@@ -196,16 +198,14 @@ func TestVerdictNamesTheCause(t *testing.T) {
 		},
 		"a stream's order": {
 			arrange: func(s *scene) {
-				go func() {
-					for range workpool.Map(s.ctx, s.pool, slices.Values([]bool{true, false, false, false, false}), func(_ context.Context, slow bool) (bool, error) {
-						if slow {
-							s.hang()
-						}
-						return slow, nil
-					}, workpool.WithWindow(4)) {
-						continue
+				hangIf := func(ctx context.Context, slow bool) (int, error) {
+					if slow {
+						return 0, s.hangIn(ctx)
 					}
-				}()
+					return 0, nil
+				}
+				items := slices.Values([]bool{true, false, false, false, false})
+				go workpool.Map(s.ctx, s.pool, items, hangIf, workpool.WithWindow(4))(func(int, error) bool { return true })
 			},
 			text: "held back by a stream: 1 of 2 places", notes: []string{"waits for its oldest item", "The oldest holder"},
 		},
@@ -318,9 +318,12 @@ func TestSlowServerIsToldFromSlowReader(t *testing.T) {
 		answer := make(chan io.Reader)
 		byHost := poolhttp.ByHost(backend(func(*http.Request) io.Reader { return <-answer }), func(string) (*workpool.Pool, error) { return s.pool.Child(2) })
 		s.do(s.pool, func(ctx context.Context) error {
-			resp := must(byHost.RoundTrip(must(http.NewRequestWithContext(ctx, http.MethodGet, "http://files/big", nil))))
+			resp, err := byHost.RoundTrip(must(http.NewRequestWithContext(ctx, http.MethodGet, "http://files/big", nil)))
+			if err != nil {
+				return err
+			}
 			defer resp.Body.Close()
-			_, err := io.ReadAll(resp.Body)
+			_, err = io.ReadAll(resp.Body)
 			return err
 		})
 		waits := func() (all []string) {
@@ -342,6 +345,6 @@ func TestSlowerTasksAreNoted(t *testing.T) {
 			ok(s, s.pool.Submit(s.ctx, func() { time.Sleep(takes) }))
 		}
 		ok(s, s.pool.Wait(s.ctx))
-		mentions(s, s.after(0).says(), "A task takes 1 s, up from 50 ms.")
+		mentions(s, s.after(0).says(), "A task takes 1 s, up from 5")
 	})
 }

@@ -7,15 +7,19 @@ import (
 	"time"
 
 	"github.com/workpool/workpool"
+	"github.com/workpool/workpool/pooldebug"
 )
 
 var (
 	subjectWatched = contender{"workpool-slow-task", roleOther, boundsAll}
+	subjectOnPage  = contender{"workpool-page", roleOther, boundsAll}
 	subjectCrowded = contender{"workpool-100k", roleOther, boundsAll} // with manyTenants, not fewTenants
 )
 
-// featureRows price slow tasks, batches, a whole pipeline and fair shares.
-func featureRows() []row { return slices.Concat(slowTaskRows(), pipelineRows(), fairRows()) }
+// featureRows price slow tasks, the live page, batches, a whole pipeline and fair shares.
+func featureRows() []row {
+	return slices.Concat(slowTaskRows(), pageRows(), pipelineRows(), fairRows())
+}
 
 func slowTaskRows() []row {
 	drivers := []driver{
@@ -28,6 +32,20 @@ func slowTaskRows() []row {
 		emptyRow("slow-task", flood{empty, 1, 100, false}, drivers, costsAtMost(subjectWatched, 2)),
 		emptyRow("slow-task", flood{empty, 100, 1000, false}, drivers, costsAtMost(subjectWatched, 2)),
 	}
+}
+
+// pageRows price a pool that has a live page, at which nobody looks.
+func pageRows() []row {
+	servers := []server{{subject, serveWorkpoolDo}, {subjectOnPage, func(s serving) (handler, error) {
+		jobs := s.jobs()
+		p, err := workpool.New(s.limit, workpool.WithQueue(s.queue))
+		if err == nil {
+			pooldebug.Handler(p)
+		}
+		return handler{serve: func(ctx context.Context, id int) error { return workpool.Do(ctx, p, jobs[id]) }, close: p.Close}, err
+	}}}
+	entrants := func(callers int) []entrant { return onServers(servers, requests{tasks: 1, callers: callers}) }
+	return forCallers("do-page", entrants, costsAtMost(subjectOnPage, 2))
 }
 
 func pipelineRows() []row {

@@ -121,19 +121,24 @@ func (w window[T]) Look() *observe.Look {
 		return nil
 	}
 	e := top.pool.Engine.(*engine[T])
+	return e.look(top, func(f func()) {
+		e.lock()
+		defer e.unlock()
+		f()
+	})
+}
+
+// look has turn make each of its turns of the lock, so that a benchmark can time them.
+func (e *engine[T]) look(top *node[T], turn func(func())) *observe.Look {
 	look := &observe.Look{Epoch: e.epoch, History: observe.Blank()}
-	e.lock()
-	top.pool.history.Sample(&top.Node, e.tree.Turn(), e.now())
-	top.pool.history.CopyTo(look.History)
-	e.unlock()
-
+	turn(func() {
+		top.pool.history.Sample(&top.Node, e.tree.Turn(), e.now())
+		top.pool.history.CopyTo(look.History)
+	})
 	survey := observe.NewSurvey(&top.Node, &look.History.Timeline)
-	e.walk(top, survey.Add)
+	walk(top, turn, survey.Add)
 	chosen := survey.Busiest()
-
-	e.lock()
-	look.Now, look.Tree = e.now(), e.treeLocked(top, chosen, survey)
-	e.unlock()
+	turn(func() { look.Now, look.Tree = e.now(), e.treeLocked(top, chosen, survey) })
 
 	look.Holders = e.watcher.Holders(&top.Node)
 	for _, s := range e.Streams.Within(&top.Node, mostStreams) {
@@ -144,26 +149,25 @@ func (w window[T]) Look() *observe.Look {
 
 // walk passes to f, without the lock, a glimpse of top and of each node below it that is in use. Nodes that come
 // into use join the end, so it gives up once it has seen a few for each task that there was.
-func (e *engine[T]) walk(top *node[T], f func(observe.Glimpse)) {
-	e.lock()
-	top.Pin()
-	left := top.Below() + 4*(top.Counts().Unfinished()+top.Counts().Waiting) + nodesPerTurn
-	e.unlock()
-	glimpses := make([]observe.Glimpse, 0, nodesPerTurn)
-	for at := &top.Node; at != nil; glimpses = glimpses[:0] {
-		e.lock()
-		pinned := at
-		for ; at != nil && len(glimpses) < nodesPerTurn; at = at.Following(&top.Node) {
-			glimpses = append(glimpses, observe.GlimpseOf(at, nodeOf[T](at).kind()))
-		}
+func walk[T any](top *node[T], turn func(func()), f func(observe.Glimpse)) {
+	at, left := &top.Node, nodesPerTurn
+	turn(func() {
+		at.Pin()
+		left += top.Below() + 4*(top.Counts().Unfinished()+top.Counts().Waiting)
+	})
+	for glimpses := make([]observe.Glimpse, 0, nodesPerTurn); at != nil; glimpses = glimpses[:0] {
 		left -= nodesPerTurn
-		if left <= 0 {
-			at = nil
-		} else if at != nil {
-			at.Pin()
-		}
-		pinned.Unpin()
-		e.unlock()
+		turn(func() {
+			defer at.Unpin()
+			for ; at != nil && len(glimpses) < nodesPerTurn; at = at.Following(&top.Node) {
+				glimpses = append(glimpses, observe.GlimpseOf(at, nodeOf[T](at).kind()))
+			}
+			if left <= 0 {
+				at = nil
+			} else if at != nil {
+				at.Pin()
+			}
+		})
 		for _, g := range glimpses {
 			f(g)
 		}

@@ -28,6 +28,7 @@ var records = map[string]string{
 	root + "/metrics/otel":     "otel.txt",
 	root + "/metrics/prom":     "prom.txt",
 	root + "/poolgrpc":         "poolgrpc.txt",
+	root + "/pooldebug":        "pooldebug.txt",
 	root + "/poolhttp":         "poolhttp.txt",
 	root + "/sweep":            "sweep.txt",
 }
