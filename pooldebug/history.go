@@ -1,6 +1,7 @@
 package pooldebug
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/workpool/workpool/internal/observe"
@@ -52,6 +53,7 @@ func (p *pool) sum(from, to time.Duration) (sum observe.Point) {
 		sum.Wait.Count += at.Wait.Count
 		sum.Run.Sum += at.Run.Sum
 		sum.Run.Count += at.Run.Count
+		sum.Held, sum.Reason = sum.Held+at.Held, cmp.Or(at.Reason, sum.Reason)
 		sum.Longest = max(sum.Longest, at.Longest)
 	}
 	return sum

@@ -57,8 +57,8 @@ func (p *pool) fillHolders() {
 func (p *pool) holderOf(h *observe.Holder) *holder {
 	out := &holder{
 		ID: strconv.FormatUint(maphash.Comparable(idSeed(), h.Identity()), 36), Age: secondsOf(h.Age), Permit: h.Callers != nil,
-		Request: shown(h.RequestText()), Key: shown(observe.KeyText(h.Key)), Cost: count(h.Cost), Attempt: h.Attempt,
-		Labels: make(map[string]string), WaitingFor: shown(h.WaitingFor(p.report.phrase)), OtherWaits: count(max(h.Waits-1, 0)),
+		Request: shown(h.RequestText()), Key: shownKey(h.Key), Cost: count(h.Cost), Attempt: h.Attempt,
+		Labels: make(map[string]string), WaitingFor: p.waitOf(h), OtherWaits: count(max(h.Waits-1, 0)),
 	}
 	out.Func, out.At = shownSource(h.Source())
 	if h.Subject != p.look.Tree.Subject {
@@ -73,6 +73,15 @@ func (p *pool) holderOf(h *observe.Holder) *holder {
 		out.Stack = shownStack(h.Stack)
 	}
 	return out
+}
+
+// waitOf says what h waits for, if that is known.
+func (p *pool) waitOf(h *observe.Holder) string {
+	own := *h
+	if h.Awaited.Key != nil {
+		own.Awaited.Key = shownKey(h.Awaited.Key)
+	}
+	return own.WaitingFor(p.report.phrase)
 }
 
 // A namer says in a few words what holders are. It remembers where permits were taken, which is slow to work out.

@@ -73,9 +73,11 @@ function removeAndStep(node) {
   return next;
 }
 
-const isResting = () => frozen || document.hidden || !getSelection().isCollapsed;
+const isSelecting = () => !getSelection().isCollapsed;
+const isResting = () => frozen || document.hidden || isSelecting();
 
 async function update() {
+  if (!frozen && isSelecting()) notice.textContent = "frozen while text is selected";
   try {
     const html = isResting() ? "" : await (await get({})).text();
     if (html && !isResting()) {

@@ -209,7 +209,8 @@ func TestUsersTextStaysText(t *testing.T) {
 		keys := must(workpool.NewKeyed[any](child))
 		s.page = pooldebug.Handler(child)
 		ctx := pprof.WithLabels(s.ctx, pprof.Labels(markup, markup, "url", "https://ann:secret@host/path?q=secret", "path", "/a?q=secret"))
-		for _, key := range []any{markup, "\xff" + strings.Repeat("long", 1e5), must(url.Parse("https://host/?secret")), "postgres://ann:secret@db/", panicky{}, nil} {
+		link := must(url.Parse("https://ann:secret@host/?secret"))
+		for _, key := range []any{markup, "\xff" + strings.Repeat("long", 1e5), link, *link, "postgres://ann:secret@db/", panicky{}, nil} {
 			ok(s, keys.Submit(ctx, key, s.hang))
 			ok(s, keys.Submit(ctx, key, s.hang))
 		}
@@ -320,4 +321,19 @@ func TestLooksDoNotDisturbABusyPool(t *testing.T) {
 	got := read(t, page, "").Pools[0]
 	equal(t, "left", len(got.Tree.Below)+got.Tree.Others+len(got.Holders), 0)
 	equal(t, "completed", pool.Stats().Completed, pool.Stats().Submitted)
+}
+
+// BenchmarkPermit prices the noting of where a permit was taken.
+func BenchmarkPermit(b *testing.B) {
+	for _, watched := range []bool{false, true} {
+		b.Run(fmt.Sprint("watched=", watched), func(b *testing.B) {
+			pool := must(workpool.New(1))
+			if watched {
+				pooldebug.Handler(pool)
+			}
+			for b.Loop() {
+				must(pool.Acquire(context.Background()))(nil)
+			}
+		})
+	}
 }

@@ -2,6 +2,7 @@ package pooldebug
 
 import (
 	"fmt"
+	"net/url"
 	"path"
 	"regexp"
 	"strconv"
@@ -77,6 +78,14 @@ func shown(s string) string {
 		return strings.ToValidUTF8(s[:longestText], "") + "…"
 	}
 	return strings.ToValidUTF8(s, "\uFFFD")
+}
+
+// shownKey is shown for a key, which may be nil.
+func shownKey(key any) string {
+	if u, ok := key.(url.URL); ok { // whose fields would show
+		return shown(u.Scheme + "://" + u.Host + u.EscapedPath())
+	}
+	return shown(observe.KeyText(key))
 }
 
 // shownStack leaves out the pool's own frames, and the arguments of each call, among which is the value of a task.

@@ -66,7 +66,7 @@ func (p *pool) branchOf(b *observe.Branch, depth int) *branch {
 func (p *pool) nameOf(b *observe.Branch) string {
 	switch b.Kind {
 	case observe.KindKey:
-		return shown(observe.KeyText(b.Key))
+		return shownKey(b.Key)
 	case observe.KindGroup:
 		return "with a limit"
 	}

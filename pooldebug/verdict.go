@@ -16,7 +16,8 @@ const (
 	recently   = 10 * time.Second // over which failures and shed calls are told
 	stallAfter = 3 * time.Second  // with no task ending
 	longHold   = time.Second
-	mostNoted  = 2 // of other keys and pools, and of streams
+	often      = 0.2 // of the time
+	mostNoted  = 2   // of other keys and pools, and of streams
 )
 
 // A verdict says in a line how a pool is doing, and in a few sentences what else a reader should know.
@@ -109,41 +110,45 @@ func causeOf(b *observe.Branch) *observe.Branch {
 }
 
 func (p *pool) judge() verdict {
-	top := p.look.Tree
+	top, recent := p.look.Tree, p.sum(p.look.Now-recently, p.look.Now+time.Second)
 	cause, waiters := causeOf(top), top
 	if top.Reason == observe.ForChild {
 		waiters = cause
 	}
-	v := verdict{State: stateOf(cause), Lead: string(stateOf(cause)), Detail: p.detail(cause, waiters)}
-	switch {
-	case top.Reason == observe.ForParent && top.Queued == 0 && (v.State == heldByChild || v.State == backingOff):
-		v.State, v.Lead = full, p.mention(cause)+" has no room"
-		v.Detail = "other work fills its queue, " + waiting(top)
-	case cause != top:
-		v.Lead = p.mention(cause) + " is " + v.Lead
-	case backlog(top) == 0 && (v.State == idle || v.State == working) && slices.ContainsFunc(p.Streams, stream.holdsBack):
-		v.State, v.Lead, v.Detail = starved, string(starved), places(top)
-	}
-	v.Text, v.Tone = v.Lead+": "+v.Detail, v.State.Tone()
-
-	recent := p.sum(p.look.Now-recently, p.look.Now+time.Second)
-	if pause := cause.LastPause; pause != nil {
-		name, at := shownSource(pause.Callers.Site())
-		v.Notes = append(v.Notes, fmt.Sprintf("Pause was last called %v ago, by %s at %s.", secondsOf(p.look.Now-pause.At), name, at))
-	}
-	if top.Closed && backlog(top) > 0 {
-		v.Notes = append(v.Notes, "It is closing, and takes no new tasks.")
-	}
-	if quiet := p.look.Now - p.look.History.LastEnd; top.Begun > 0 && quiet >= stallAfter {
-		v.Notes = append(v.Notes, p.stallNotes(quiet)...)
-		if v.State != working {
-			v.Tone = "bad"
-		}
-	}
-	if recent.Shed > 0 && v.Tone != "bad" {
+	v := p.headline(cause, waiters)
+	if recent.Shed > 0 {
 		v.Tone = "held"
 	}
-	v.Notes = slices.Concat(v.Notes, p.holderNotes(waiters, &recent), p.streamNotes(), p.otherNotes(cause), p.trafficNotes(v.State, &recent), tunerNotes(cause))
+	// A look may well fall in the one moment when a busy pool has no backlog.
+	span := min(recently, p.look.Now-p.look.History.Since)
+	samples := max(recent.Wait.Count, int64(span/observe.HistorySpacing))
+	if share := float64(recent.Held) / float64(samples); (v.State == idle || v.State == working) && share >= often {
+		v.Lead, v.Tone = fmt.Sprintf("%s, but %s for %s of the last %v", v.Lead, states[recent.Reason], words.Percent(share), secondsOf(span)), "held"
+	}
+	v.Text = v.Lead + ": " + v.Detail
+
+	stall := p.stallNotes()
+	if len(stall) > 0 && v.State != working {
+		v.Tone = "bad"
+	}
+	v.Notes = slices.Concat(p.controlNotes(cause), stall, tunerNotes(cause), p.holderNotes(waiters, &recent),
+		p.streamNotes(), p.otherNotes(cause), p.trafficNotes(v.State, &recent))
+	return v
+}
+
+// headline says how cause holds back the work of waiters, if it does.
+func (p *pool) headline(cause, waiters *observe.Branch) verdict {
+	top, s := p.look.Tree, stateOf(cause)
+	v := verdict{State: s, Lead: string(s), Detail: p.detail(cause, waiters)}
+	switch {
+	case top.Reason == observe.ForParent && top.Queued == 0 && (s == heldByChild || s == backingOff):
+		v.State, v.Lead, v.Detail = full, p.mention(cause)+" has no room", "other work fills its queue, "+waiting(top)
+	case cause != top:
+		v.Lead = p.mention(cause) + " is " + v.Lead
+	case backlog(top) == 0 && (s == idle || s == working) && slices.ContainsFunc(p.Streams, stream.holdsBack):
+		v.State, v.Lead, v.Detail = starved, string(starved), places(top)
+	}
+	v.Tone = v.State.Tone()
 	return v
 }
 
@@ -213,7 +218,23 @@ func (p *pool) detail(cause, waiters *observe.Branch) string {
 	return figures + ", " + waiting(waiters)
 }
 
-func (p *pool) stallNotes(quiet time.Duration) []string {
+// controlNotes tell of what the program has done to the pool, or to cause.
+func (p *pool) controlNotes(cause *observe.Branch) (notes []string) {
+	if pause := cause.LastPause; pause != nil {
+		name, at := shownSource(pause.Callers.Site())
+		notes = append(notes, fmt.Sprintf("Pause was last called %v ago, by %s at %s.", secondsOf(p.look.Now-pause.At), name, at))
+	}
+	if top := p.look.Tree; top.Closed && backlog(top) > 0 {
+		notes = append(notes, "It is closing, and takes no new tasks.")
+	}
+	return notes
+}
+
+func (p *pool) stallNotes() []string {
+	quiet := p.look.Now - p.look.History.LastEnd
+	if p.look.Tree.Begun == 0 || quiet < stallAfter {
+		return nil
+	}
 	notes := []string{fmt.Sprintf("No task has ended for %v.", secondsOf(quiet))}
 	if unseen := p.look.Tree.Begun - len(p.look.Holders); unseen > 0 {
 		notes = append(notes, fmt.Sprintf("%s began before this page was mounted, so nothing more is known of them.", words.Count(unseen, "holder")))
@@ -239,7 +260,7 @@ func (p *pool) holderNotes(b *observe.Branch, recent *observe.Point) (notes []st
 	if name, at := shownSource(oldest.Source()); oldest.Request != nil && at != "" {
 		note += fmt.Sprintf(" in %s at %s", name, at)
 	}
-	if what := shown(oldest.WaitingFor(p.report.phrase)); what != "" && (len(notes) == 0 || what != p.sortOfWait(oldest)) {
+	if what := p.waitOf(oldest); what != "" && (len(notes) == 0 || what != p.sortOfWait(oldest)) {
 		note += ", and waits for " + what
 	}
 	return append(notes, note+".")

@@ -53,6 +53,14 @@ func TestVerdictNamesTheCause(t *testing.T) {
 			},
 			text: "closing: 1 of 2 places", notes: []string{"The oldest holder, pooldebug_test.(*scene).hang, began 5 s ago."},
 		},
+		"a backlog that has just cleared": {
+			arrange: func(s *scene) {
+				for range 4 {
+					ok(s, s.pool.Submit(s.ctx, func() { time.Sleep(2400 * time.Millisecond) }))
+				}
+			},
+			text: "idle, but full for 4",
+		},
 		"plain tasks": {
 			arrange: func(s *scene) { s.submit(s.pool, 5) },
 			reason:  "limit", text: "full: 2 of 2 places, 3 waiting, the oldest for 5 s",

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -23,6 +25,25 @@ func TestRefusedCallWrapsThePoolsError(t *testing.T) {
 		if err := call(t.Context(), dial(t, pool, listen(t, nil, succeed))); !errors.Is(err, workpool.ErrClosed) {
 			t.Error(err)
 		}
+	})
+}
+
+func TestSlowCallSaysWhatItIs(t *testing.T) {
+	forEachCall(t, func(t *testing.T, call call) {
+		slow := make(chan workpool.SlowTask, 2)
+		watch := workpool.WithSlowTask(time.Millisecond, func(task workpool.SlowTask) { slow <- task })
+		address := listen(t, newPool(t, 1, watch), untilCancelled)
+		conn := dial(t, newPool(t, 1, watch), address)
+		ctx, cancel := context.WithCancel(t.Context())
+		var calling sync.WaitGroup
+		calling.Go(func() { _ = call(ctx, conn) }) // it is cancelled
+		for range 2 {                              // the client's permit, and the server's task
+			if got := (<-slow).Request; !strings.HasPrefix(got, "gRPC "+address+"/grpc.testing.TestService/") {
+				t.Errorf("the request is %q", got)
+			}
+		}
+		cancel()
+		calling.Wait()
 	})
 }
 

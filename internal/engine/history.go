@@ -44,7 +44,7 @@ func (e *engine[T]) tickRecorderLocked(r *recorder[T]) {
 	if n.Counts().Unfinished() == 0 {
 		e.queue.Seal() // or a paused root would get tasks unseen
 	}
-	r.history.Sample(&n.Node, e.tree.Turn(), now)
+	r.history.Sample(&n.Node, e.tree.Turn(), e.reasonLocked(n), now)
 	if n.Counts().Unfinished() > 0 {
 		next := now.Truncate(observe.HistorySpacing) + observe.HistorySpacing
 		e.callAtLocked(&r.timer, next, func() { e.tickRecorderLocked(r) })

@@ -132,7 +132,7 @@ func (w window[T]) Look() *observe.Look {
 func (e *engine[T]) look(top *node[T], turn func(func())) *observe.Look {
 	look := &observe.Look{Epoch: e.epoch, History: observe.Blank()}
 	turn(func() {
-		top.pool.history.Sample(&top.Node, e.tree.Turn(), e.now())
+		top.pool.history.Sample(&top.Node, e.tree.Turn(), e.reasonLocked(top), e.now())
 		top.pool.history.CopyTo(look.History)
 	})
 	survey := observe.NewSurvey(&top.Node, &look.History.Timeline)

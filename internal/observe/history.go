@@ -42,6 +42,9 @@ type Point struct {
 
 	Wait, Run Mean
 	Longest   time.Duration // of the runs
+
+	Held   int64  // of the samples, which Wait counts, those in which work was held back
+	Reason Reason // of the last of those
 }
 
 // A Mean is that of some durations.
@@ -80,10 +83,13 @@ func (h *History) Resume(now time.Duration) {
 	h.LastEnd, h.Timeline.marks = now, h.Timeline.marks[:0]
 }
 
-// Sample notes the state of n, whose tree has come to that turn.
-func (h *History) Sample(n *admit.Node, turn admit.Turn, now time.Duration) {
+// Sample notes the state of n, whose tree has come to that turn. The reason may be empty.
+func (h *History) Sample(n *admit.Node, turn admit.Turn, reason Reason, now time.Duration) {
 	c, last, p := n.Counts(), &h.last, h.point(now)
 	p.Limit, p.Running, p.Queued = n.Limit(), max(p.Running, n.Running()), max(p.Queued, c.Queued+c.Waiting)
+	if reason != "" {
+		p.Held, p.Reason = p.Held+1, reason
+	}
 
 	failed := c.Failed + c.Panicked - last.Failed - last.Panicked
 	p.Succeeded += c.Completed - last.Completed - failed
