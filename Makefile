@@ -7,24 +7,26 @@ GORELEASER ?= $(TOOLS)/goreleaser/2.11.2/bin/goreleaser
 MODULES = $(shell go list -m -f '{{.Dir}}')
 ENGINE := . ./internal/admit ./internal/task ./internal/queue ./internal/table ./internal/list ./internal/histogram
 
-.PHONY: test test-386 flakes lint bench figures explore spin linear bugs soak api apidiff test-install cross archives
+.PHONY: test test-oldest flakes lint bench figures explore spin linear bugs soak api apidiff test-install cross archives conda-tools
 
 # Every module's tests. Those that need a database skip without scripts/with-databases.
 test:
 	scripts/test
 
-test-386:
-	GOARCH=386 go test -short ./...
+# The root module by itself, on the oldest Go that it supports. That version's first release can hang
+# under synctest (go.dev/issue/75134). For 32 bits: GOARCH=386 make test-oldest ARGS=-short
+test-oldest:
+	GOWORK=off GOTOOLCHAIN=go1.25.10 go test $(ARGS) ./...
 
 # The engine's tests, 50 times at each of three GOMAXPROCS. It takes about two hours on 2 cores.
 flakes:
 	go test -race -count 50 -cpu 1,2,16 -timeout 4h $(ENGINE)
 
+# golangci-lint has every check of go vet.
 lint: $(GOLANGCI_LINT) $(ACTIONLINT)
 	"$(ACTIONLINT)" .github/workflows/*.yml
 	go build work
-	go vet work
-	set -e; for module in $(MODULES); do echo "lint $$module"; (cd "$$module" && "$(GOLANGCI_LINT)" run --allow-parallel-runners); done
+	"$(GOLANGCI_LINT)" run --allow-parallel-runners $(MODULES:%=%/...)
 
 # For some rows only: make bench ARGS='-rows burst'
 bench:
@@ -64,13 +66,16 @@ test-install: $(GORELEASER)
 	GORELEASER="$(GORELEASER)" scripts/test-install
 
 # The library, for the other systems and the other processor that the command is released for.
+# It is only compiled, which is quicker without optimising.
 cross:
-	GOOS=darwin GOARCH=arm64 go build .
-	GOOS=windows GOARCH=amd64 go build .
+	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' .
+	GOOS=windows GOARCH=amd64 go build -gcflags='all=-N -l -dwarf=false' .
 
 # The command, for all of them: make archives VERSION=v0.1.0
 archives: $(GORELEASER)
 	VERSION="$(or $(VERSION),$(error set VERSION, as in VERSION=v0.1.0))" "$(GORELEASER)" release --snapshot --clean
+
+conda-tools: $(ACTIONLINT) $(GORELEASER)
 
 # From source: conda-forge's 2.12 takes some methods of generic types for unused.
 $(TOOLS)/golangci-lint-%/golangci-lint:

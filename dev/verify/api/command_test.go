@@ -39,7 +39,6 @@ func TestTheCommandMatchesItsRecord(t *testing.T) {
 func surface(t *testing.T) (lines []string) {
 	t.Helper()
 	test := exec.CommandContext(t.Context(), "go", "test", "-v", "-run=^TestSurface$", command)
-	test.Env = append(test.Environ(), "CGO_ENABLED=0") // as the command is released
 	out, err := test.CombinedOutput()
 	var rest strings.Builder
 	for line := range strings.Lines(string(out)) {
