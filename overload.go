@@ -48,7 +48,7 @@ func WithFairShare() Option {
 type SlowTask struct {
 	Pool    string            // its pool's name
 	Age     time.Duration     // since it started
-	Key     string            // as text, if it has one
+	Key     string            // as text, if it has one, without a URL's password or query
 	Cost    int64             // see [Of.Costing]
 	Attempt int               // from 1
 	Labels  map[string]string // the pprof labels of its submitter's context and its pool

@@ -29,7 +29,7 @@ type Stats struct {
 	//   - "rate", "cost rate", "budget": see [WithRateLimit], [WithCostRate] and [WithBudget].
 	//   - "pace": see Pace.
 	//   - "retry": it is backing off, or its key's task is.
-	//   - "factory": that of [NewWorkers] is slow or failing.
+	//   - "factory": that of [NewWorkers] is slow or failing, or a worker is slow to close.
 	//   - "parent": a pool above holds it back, for one of those reasons.
 	//   - "child": a child pool, a key or a group's limit does.
 	WaitReason string

@@ -9,9 +9,9 @@ import (
 
 // A point describes one second. The JSON has none for a second in which the pool was idle.
 type point struct {
-	Time    int64 `json:"time"` // in Unix seconds
-	Limit   int   `json:"limit"`
-	Running int   `json:"running,omitzero"` // the most that were seen
+	Time    int64 `json:"time"`             // in Unix seconds
+	Limit   int   `json:"limit"`            // the most that was seen
+	Running int   `json:"running,omitzero"` // likewise
 	Queued  int   `json:"queued,omitzero"`  // likewise, with those that wait for room
 
 	Succeeded uint64 `json:"succeeded,omitzero"`

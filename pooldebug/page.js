@@ -99,7 +99,7 @@ async function showStack(holder) {
   try {
     const { pools } = await (await get({ format: "json", stacks: 1 })).json();
     const found = pools.flatMap(pool => pool.holders).find(h => h.id === holder.dataset.holder);
-    pre.textContent = found?.stack ?? "It has ended.";
+    pre.textContent = found ? found.stack ?? "It has just ended, or its stack is too deep to be found." : "It has ended.";
   } catch (error) {
     pre.textContent = `The stack could not be read: ${error.message}`;
   }

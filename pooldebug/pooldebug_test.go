@@ -15,6 +15,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/workpool/workpool"
 	"github.com/workpool/workpool/pooldebug"
@@ -176,6 +177,35 @@ func TestHistoryCountsCallsBetweenIdleSpells(t *testing.T) {
 	})
 }
 
+func TestHistoryHasNoMoreRunningThanItsLimit(t *testing.T) {
+	play(t, 4, nil, func(s *scene) {
+		for range 4 {
+			ok(s, s.pool.Submit(s.ctx, func() { time.Sleep(250 * time.Millisecond) }))
+		}
+		time.Sleep(280 * time.Millisecond)
+		ok(s, s.pool.Resize(1))
+		p := s.after(time.Second).History[0]
+		equal(s, "running and limit", fmt.Sprint(p.Running, p.Limit), "4 4")
+	})
+}
+
+func TestDecisionsDoNotKeepAClosedChild(t *testing.T) {
+	play(t, 4, nil, func(s *scene) {
+		state := new([64]byte)
+		kept := weak.Make(state)
+		child := must(s.pool.Child(4, workpool.WithName("tuned"), workpool.WithAutoTune(), workpool.WithErrorHandler(func(error) { runtime.KeepAlive(state) })))
+		for range 100 {
+			ok(s, child.Submit(s.ctx, func() { time.Sleep(100 * time.Millisecond) }))
+		}
+		ok(s, child.Close())
+		equal(s, "pool", s.after(2 * time.Minute).Decisions[0].Pool, "tuned")
+		for range 3 {
+			runtime.GC()
+		}
+		equal(s, "kept", kept.Value() != nil, false)
+	})
+}
+
 // A pending timer keeps its pool alive, so this finds those too.
 func TestPoolsAreLetGo(t *testing.T) {
 	for name, end := range map[string]func(*workpool.Pool) error{"closed": (*workpool.Pool).Close, "idle": func(*workpool.Pool) error { return nil }} {
@@ -204,20 +234,20 @@ func (panicky) String() string { panic("no name") }
 
 func TestUsersTextStaysText(t *testing.T) {
 	const markup = `</script><img src=x onerror="alert(1)">`
-	play(t, 8, nil, func(s *scene) {
-		child := must(s.pool.Child(8, workpool.WithName(markup)))
+	play(t, 9, nil, func(s *scene) {
+		child := must(s.pool.Child(9, workpool.WithName(markup)))
 		keys := must(workpool.NewKeyed[any](child))
 		s.page = pooldebug.Handler(child)
 		ctx := pprof.WithLabels(s.ctx, pprof.Labels(markup, markup, "url", "https://ann:secret@host/path?q=secret", "path", "/a?q=secret"))
 		link := must(url.Parse("https://ann:secret@host/?secret"))
-		for _, key := range []any{markup, "\xff" + strings.Repeat("long", 1e5), link, *link, "postgres://ann:secret@db/", panicky{}, nil} {
+		for _, key := range []any{markup, "\xff" + strings.Repeat("long", 1e5), link, *link, "postgres://ann:secret@db/", "a\u202eb", panicky{}, nil} {
 			ok(s, keys.Submit(ctx, key, s.hang))
 			ok(s, keys.Submit(ctx, key, s.hang))
 		}
 		equal(s, "name", s.after(time.Minute).Name, markup)
 		page := get(s.page, "stacks=1").Body.String()
 		mentions(s, page, "&lt;/script&gt;&lt;img", "https://host/path", "postgres://db/", "*url.URL(0x")
-		omits(s, page, "<img", "secret", strings.Repeat("long", 100))
+		omits(s, page, "<img", "secret", "\u202e", strings.Repeat("long", 100))
 	})
 }
 

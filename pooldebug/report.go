@@ -109,6 +109,7 @@ type stream struct {
 var stalls = [...]string{
 	task.StallInput:  "its input",
 	task.StallTasks:  "its tasks",
+	task.StallWindow: "room in its window; see WithWindow",
 	task.StallOrder:  "its oldest item, since results keep their order",
 	task.StallLoop:   "the body of the loop over its results",
 	task.StallStage:  "the next stage to take its results",
@@ -116,7 +117,9 @@ var stalls = [...]string{
 }
 
 func (p *pool) streamOf(s task.StreamState) stream {
-	if s.Stall == task.StallInput && (p.look.Tree.Waiting > 0 || s.Unfinished >= p.look.Tree.Limit) {
+	top := p.look.Tree
+	if s.Stall == task.StallInput && (top.Waiting > 0 || s.Unfinished >= top.Limit) ||
+		s.Stall == task.StallWindow && (backlog(top) > 0 || top.Running >= top.Limit) {
 		s.Stall = task.StallTasks
 	}
 	name, at := shownSource(observe.SourceOf(s.Func))
@@ -142,8 +145,12 @@ func (p *pool) fillDecisions() {
 	spells := p.look.History.Spells
 	for i := len(spells) - 1; i >= 0; i-- {
 		if s := &spells[i]; p.look.Now-s.To <= observe.HistorySpan {
+			name := shown(s.Title)
+			if s.Serial == p.look.Tree.Subject.Serial {
+				name = p.Name
+			}
 			p.Decisions = append(p.Decisions, decision{
-				From: p.look.Epoch.Add(s.From), To: p.look.Epoch.Add(s.To), Pool: p.report.title(s.Subject),
+				From: p.look.Epoch.Add(s.From), To: p.look.Epoch.Add(s.To), Pool: name,
 				Reason: string(s.Reason), Meaning: meanings[string(s.Reason)],
 				Limit: count(s.Limit), Least: count(s.Least), Most: count(s.Most), Pace: rate(s.Pace), Throughput: rate(s.Throughput),
 			})

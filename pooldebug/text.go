@@ -2,13 +2,13 @@ package pooldebug
 
 import (
 	"fmt"
-	"net/url"
 	"path"
 	"regexp"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"github.com/workpool/workpool/internal/observe"
 	"github.com/workpool/workpool/internal/words"
@@ -51,48 +51,38 @@ func (r rate) String() string { return figure(float64(r)) + "/s" }
 
 const longestText = 200
 
-type patterns struct{ password, query, arguments, offset, internal *regexp.Regexp }
+type patterns struct{ arguments, offset, internal *regexp.Regexp }
 
 var thePatterns = sync.OnceValue(func() patterns {
 	return patterns{
-		password:  regexp.MustCompile(`://[^/\s]*@`),
-		query:     regexp.MustCompile(`((?:^/|"/|://)[^\s?#]*)[?#][^\s"]*`),
 		arguments: regexp.MustCompile(`(?m)\([^()\n]+\)$`),
 		offset:    regexp.MustCompile(`(?m) \+0x[0-9a-f]+$`),
 		internal:  regexp.MustCompile(`(?m)^(created by )?` + regexp.QuoteMeta(observe.Internal) + `.*\n\t.*\n?`),
 	}
 })
 
-// withoutSecrets takes the password and the query out of any URL in s, since a key or a label may be one.
-func withoutSecrets(s string) string {
-	if !strings.ContainsAny(s, "@?#") {
-		return s
-	}
-	return thePatterns().query.ReplaceAllString(thePatterns().password.ReplaceAllString(s, "://"), "$1")
-}
-
-// shown returns a user's text as the page has it.
+// shown returns a user's text as the page has it: short, and with nothing that would turn the text around it.
 func shown(s string) string {
-	s = withoutSecrets(s)
+	s = observe.WithoutSecrets(s)
 	if len(s) > longestText {
-		return strings.ToValidUTF8(s[:longestText], "") + "…"
+		s = strings.ToValidUTF8(s[:longestText], "") + "…"
 	}
-	return strings.ToValidUTF8(s, "\uFFFD")
+	return strings.Map(func(r rune) rune {
+		if unicode.Is(unicode.Bidi_Control, r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, s)
 }
 
 // shownKey is shown for a key, which may be nil.
-func shownKey(key any) string {
-	if u, ok := key.(url.URL); ok { // whose fields would show
-		return shown(u.Scheme + "://" + u.Host + u.EscapedPath())
-	}
-	return shown(observe.KeyText(key))
-}
+func shownKey(key any) string { return shown(observe.KeyText(key)) }
 
 // shownStack leaves out the pool's own frames, and the arguments of each call, among which is the value of a task.
 func shownStack(stack []byte) string {
 	stack = thePatterns().internal.ReplaceAll(stack, nil)
 	stack = thePatterns().arguments.ReplaceAll(stack, []byte("(...)"))
-	return withoutSecrets(strings.TrimSpace(string(thePatterns().offset.ReplaceAll(stack, nil))))
+	return observe.WithoutSecrets(strings.TrimSpace(string(thePatterns().offset.ReplaceAll(stack, nil))))
 }
 
 // shownSource returns the name of a function without its import path, and the base of its file with the line.

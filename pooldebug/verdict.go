@@ -63,7 +63,7 @@ func stateOf(b *observe.Branch) state {
 		return paused
 	case b.Reason != "":
 		return states[b.Reason]
-	case b.Closed && b.Unfinished() == 0:
+	case b.Closed && b.Unfinished() == 0 && (b.Above != nil || b.Workers == 0):
 		return closed
 	case b.Closed:
 		return closing
@@ -131,8 +131,15 @@ func (p *pool) judge() verdict {
 	if len(stall) > 0 && v.State != working {
 		v.Tone = "bad"
 	}
-	v.Notes = slices.Concat(p.controlNotes(cause), stall, tunerNotes(cause), p.holderNotes(waiters, &recent),
-		p.streamNotes(), p.otherNotes(cause), p.trafficNotes(v.State, &recent))
+	held := p.holderNotes(waiters, &recent)
+	if len(held) == 0 && waiters != top { // a task may hang in a key that is not the busiest
+		held = p.holderNotes(top, &recent)
+	}
+	v.Notes = slices.Concat(p.controlNotes(cause), stall, tunerNotes(cause), held, p.streamNotes(), p.otherNotes(cause, waiters),
+		p.failureNotes(v.State, &recent))
+	if len(stall) == 0 { // or else the tasks that have ended say nothing of those that hang
+		v.Notes = append(v.Notes, p.speedNotes(v.State, &recent)...)
+	}
 	return v
 }
 
@@ -202,7 +209,7 @@ func (p *pool) detail(cause, waiters *observe.Branch) string {
 	case paced:
 		figures = fmt.Sprintf("the tuner allows %v starts a second", figure(cause.Pace))
 	case noWorkers:
-		figures = "the factory is slow or failing"
+		figures = "the factory is slow or failing, or a worker is slow to close"
 	case backingOff:
 		figures = fmt.Sprintf("%s to retry", words.Count(cause.Delayed, "task"))
 		for _, b := range append([]*observe.Branch{cause}, descendants(cause)...) {
@@ -210,6 +217,9 @@ func (p *pool) detail(cause, waiters *observe.Branch) string {
 				figures += fmt.Sprintf(", one with attempt %d in %v", b.RetryAttempt, secondsOf(b.RetryIn))
 				break
 			}
+		}
+		if cause.Begun > 0 {
+			figures += ", " + places(cause)
 		}
 		if backlog(waiters) == cause.Delayed {
 			return figures
@@ -220,23 +230,31 @@ func (p *pool) detail(cause, waiters *observe.Branch) string {
 
 // controlNotes tell of what the program has done to the pool, or to cause.
 func (p *pool) controlNotes(cause *observe.Branch) (notes []string) {
-	if pause := cause.LastPause; pause != nil {
-		name, at := shownSource(pause.Callers.Site())
-		notes = append(notes, fmt.Sprintf("Pause was last called %v ago, by %s at %s.", secondsOf(p.look.Now-pause.At), name, at))
+	if pause := cause.Pause; pause != nil {
+		note := fmt.Sprintf("Pause was called %v ago", secondsOf(p.look.Now-pause.At))
+		if name, at := shownSource(pause.Callers.Site()); name != "" {
+			note += fmt.Sprintf(", by %s at %s", name, at)
+		}
+		notes = append(notes, note+".")
 	}
-	if top := p.look.Tree; top.Closed && backlog(top) > 0 {
+	switch top := p.look.Tree; {
+	case top.Closed && backlog(top) > 0:
 		notes = append(notes, "It is closing, and takes no new tasks.")
+	case stateOf(top) == closing && top.Unfinished() == 0:
+		notes = append(notes, fmt.Sprintf("It waits for %s to close.", words.Count(top.Workers, "worker")))
 	}
 	return notes
 }
 
 func (p *pool) stallNotes() []string {
 	quiet := p.look.Now - p.look.History.LastEnd
-	if p.look.Tree.Begun == 0 || quiet < stallAfter {
+	unseen := p.look.Tree.Begun - len(p.look.Holders)
+	old := unseen > 0 || len(p.look.Holders) > 0 && p.look.Holders[0].Age >= stallAfter
+	if quiet < stallAfter || !old { // after a pause, say, none has had the time
 		return nil
 	}
 	notes := []string{fmt.Sprintf("No task has ended for %v.", secondsOf(quiet))}
-	if unseen := p.look.Tree.Begun - len(p.look.Holders); unseen > 0 {
+	if unseen > 0 {
 		notes = append(notes, fmt.Sprintf("%s began before this page was mounted, so nothing more is known of them.", words.Count(unseen, "holder")))
 	}
 	return notes
@@ -292,24 +310,40 @@ func (p *pool) streamNotes() (notes []string) {
 }
 
 // otherNotes tell of what is held back in the pool, but not by cause.
-func (p *pool) otherNotes(cause *observe.Branch) (notes []string) {
-	for _, b := range descendants(p.look.Tree) {
-		own := b.Paused || b.Reason != "" && b.Reason != observe.ForParent && b.Reason != observe.ForChild
-		minor := stateOf(b) == full && 4*backlog(b) < backlog(p.look.Tree)
+func (p *pool) otherNotes(cause, waiters *observe.Branch) (notes []string) {
+	top := p.look.Tree
+	for _, b := range descendants(top) {
+		own := b.Paused || holdsItself(b) && b.Reason != observe.ForFactory // which all of them share
+		minor := stateOf(b) == full && 4*backlog(b) < backlog(top)
 		if own && !minor && b != cause && len(notes) < mostNoted {
 			notes = append(notes, fmt.Sprintf("Also, %s is %s: %s.", p.mention(b), stateOf(b), p.detail(b, b)))
 		}
 	}
+	if backlog(waiters) < backlog(top) {
+		notes = append(notes, fmt.Sprintf("In the whole pool: %s, %s.", places(top), waiting(top)))
+	}
 	return notes
 }
 
-func (p *pool) trafficNotes(s state, recent *observe.Point) (notes []string) {
+// holdsItself reports whether work waits in b because of b.
+func holdsItself(b *observe.Branch) bool {
+	return b.Reason != "" && b.Reason != observe.ForParent && b.Reason != observe.ForChild
+}
+
+func (p *pool) failureNotes(s state, recent *observe.Point) (notes []string) {
 	if recent.Shed > 0 {
 		notes = append(notes, fmt.Sprintf("It has shed %s in the last %v.", words.Count(int(recent.Shed), "call"), secondsOf(recently)))
+		if top := p.look.Tree; top.Rated && top.Pace == 0 && (s == idle || s == working) {
+			notes = append(notes, "It has free places, and a rate limit.")
+		}
 	}
 	if share := float64(recent.Failed) / float64(recent.Failed+recent.Succeeded); share >= 0.05 {
 		notes = append(notes, fmt.Sprintf("%s of attempts have failed in the last %v.", words.Percent(share), secondsOf(recently)))
 	}
+	return notes
+}
+
+func (p *pool) speedNotes(s state, recent *observe.Point) (notes []string) {
 	earlier := p.sum(p.look.Now-observe.HistorySpan, p.look.Now-recently)
 	switch now, before := mean(recent.Run), mean(earlier.Run); {
 	case now >= 2*before && before > 0 && now >= 1e-3:

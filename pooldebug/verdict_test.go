@@ -85,7 +85,48 @@ func TestVerdictNamesTheCause(t *testing.T) {
 				s.submit(s.pool, 1)
 			},
 			reason: "pause", text: "paused: 0 of 2 places, 1 waiting, the oldest for 5 s",
-			notes: []string{"Pause was last called 65 s ago, by pooldebug_test.TestVerdictNamesTheCause.func"},
+			notes: []string{"Pause was called 65 s ago, by pooldebug_test.TestVerdictNamesTheCause.func"},
+		},
+		"a pause that outlasts another": {
+			arrange: func(s *scene) {
+				resume := must(s.pool.Pause(s.ctx))
+				time.Sleep(time.Minute)
+				go s.pool.Pause(s.ctx) //nolint:errcheck // so that it has no caller
+				time.Sleep(time.Minute)
+				must(s.pool.Pause(s.ctx))()
+				resume()
+			},
+			text: "paused: ", notes: []string{"Pause was called 65 s ago.\n"},
+		},
+		"a rate that refuses permits": {
+			opts: with(workpool.WithRateLimit(shut{})), arrange: func(s *scene) { _, _ = s.pool.TryAcquire() },
+			text: "idle: ", notes: []string{"It has shed 1 call", "It has free places, and a rate limit."},
+		},
+		"a retry beside other work": {
+			opts: backOff,
+			arrange: func(s *scene) {
+				s.do(s.pool, fail)
+				s.submit(s.pool, 1)
+			},
+			reason: "retry", text: "backing off: 1 task to retry", notes: []string{", 1 of 2 places"},
+		},
+		"a task that hangs beside a busier key": {
+			arrange: func(s *scene) {
+				keys := must(workpool.NewKeyed[string](s.pool))
+				s.submit(keys.For("stuck"), 2)
+				for range 100 {
+					ok(s, keys.Submit(s.ctx, "busy", func() { time.Sleep(110 * time.Millisecond) }))
+				}
+			},
+			reason: "child", text: `key "busy" is full: 1 of 1 place, 54 waiting`,
+			notes: []string{"The oldest holder, pooldebug_test.(*scene).hang, began 5 s ago.", "In the whole pool: 2 of 2 places, 55 waiting"},
+		},
+		"a stream's window": {
+			arrange: func(s *scene) {
+				hang := func(ctx context.Context, _ int) error { return s.hangIn(ctx) }
+				go func() { _ = workpool.ForEach(s.ctx, s.pool, numbers, hang, workpool.WithWindow(1)) }()
+			},
+			text: "held back by a stream: 1 of 2 places", notes: []string{"waits for room in its window"},
 		},
 		"rate": {
 			opts: with(workpool.WithRateLimit(shut{})), arrange: func(s *scene) { s.submit(s.pool, 3) },
@@ -233,7 +274,7 @@ func TestVerdictNamesTheCause(t *testing.T) {
 				if !strings.HasPrefix(got.Verdict.Text, c.text) {
 					s.Errorf("the verdict is %q, want %q", got.Verdict.Text, c.text)
 				}
-				mentions(s, got.says(), c.notes...)
+				mentions(s, got.says()+"\n", c.notes...)
 				equal(s, "reason", s.pool.Stats().WaitReason, c.reason)
 			})
 		})
@@ -246,17 +287,90 @@ func (s *scene) descend() {
 	s.page = pooldebug.Handler(s.pool)
 }
 
+// An open limiter allows everything.
+type open struct{}
+
+func (open) Wait(context.Context) error { return nil }
+
 func TestVerdictNamesAFailingFactory(t *testing.T) {
+	for _, opts := range [][]workpool.Option{nil, with(workpool.WithRateLimit(open{}))} {
+		synctest.Test(t, func(t *testing.T) {
+			factory := func(int) (workpool.Worker[int], error) { return nil, errFailed }
+			pool := must(workpool.NewWorkers(1, factory, append(opts, workpool.WithErrorHandler(func(error) {}))...))
+			page := pooldebug.Handler(pool)
+			ok(t, must(workpool.NewKeyed[int](pool)).TrySubmit(1, 1))
+			time.Sleep(time.Minute)
+			synctest.Wait()
+			says := read(t, page, "").Pools[0].says()
+			mentions(t, says, "short of workers: the factory is slow or failing", "1 waiting")
+			omits(t, says, "Also")
+			equal(t, "reason", pool.Stats().WaitReason, "factory")
+			pool.Stop()
+			_ = pool.Close() // with the factory's error, or without
+		})
+	}
+}
+
+// A slowCloser is a worker whose Close waits for it to be closed as a channel.
+type slowCloser chan struct{}
+
+func (slowCloser) Do(context.Context, int) error { return nil }
+
+func (c slowCloser) Close() error {
+	<-c
+	return nil
+}
+
+func TestVerdictNamesAWorkerThatIsSlowToClose(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		pool := must(workpool.NewWorkers(1, func(int) (workpool.Worker[int], error) { return nil, errFailed }, workpool.WithErrorHandler(func(error) {})))
+		worker := make(slowCloser)
+		pool := must(workpool.NewWorkers(1, func(int) (workpool.Worker[int], error) { return worker, nil }, workpool.WithIdleTimeout(time.Second)))
 		page := pooldebug.Handler(pool)
-		ok(t, pool.TrySubmit(1))
-		time.Sleep(time.Minute)
-		synctest.Wait()
-		mentions(t, read(t, page, "").Pools[0].says(), "short of workers: the factory is slow or failing, 1 waiting")
-		equal(t, "reason", pool.Stats().WaitReason, "factory")
+		for range 2 {
+			ok(t, pool.TrySubmit(1))
+			time.Sleep(time.Minute)
+		}
+		mentions(t, read(t, page, "").Pools[0].says(), "short of workers: ", "slow to close, 1 waiting")
 		pool.Stop()
-		_ = pool.Close() // with the factory's error, or without
+		mentions(t, read(t, page, "").Pools[0].says(), "closing: ", "It waits for 1 worker to close.")
+		close(worker)
+		ok(t, pool.Close())
+		mentions(t, read(t, page, "").Pools[0].says(), "closed: ")
+	})
+}
+
+func TestLightLoadIsNotSaidToWait(t *testing.T) {
+	play(t, 2, with(workpool.WithRateLimit(open{})), func(s *scene) {
+		time.Sleep(time.Millisecond) // so that no task comes just as a sample is due
+		for range 100 {
+			ok(s, s.pool.Submit(s.ctx, func() {}))
+			time.Sleep(130 * time.Millisecond)
+		}
+		got := s.after(0)
+		equal(s, "verdict", got.says(), "idle: 100 tasks done")
+		for _, p := range got.History {
+			equal(s, "queued", p.Queued, 0)
+		}
+	})
+}
+
+func TestYoungTaskAfterAPauseIsNoStall(t *testing.T) {
+	play(t, 1, nil, func(s *scene) {
+		resume := must(s.pool.Pause(s.ctx))
+		s.submit(s.pool, 1)
+		time.Sleep(time.Minute)
+		resume()
+		omits(s, s.after(time.Second).says(), "No task has ended")
+		mentions(s, s.after(3*time.Second).says(), "No task has ended")
+	})
+}
+
+func TestStalledPoolIsNotSaidToBeQuick(t *testing.T) {
+	play(t, 1, nil, func(s *scene) {
+		ok(s, s.pool.Submit(s.ctx, func() { time.Sleep(time.Millisecond) }))
+		s.submit(s.pool, 1)
+		mentions(s, s.after(time.Second).says(), "A task takes 1 ms.")
+		omits(s, s.after(3*time.Second).says(), "A task takes")
 	})
 }
 

@@ -35,8 +35,14 @@ func (e *engine[T]) resumeRecorderLocked(r *recorder[T]) {
 	}
 	r.node.Observe(-1)
 	e.recorders.PushBack(&r.inTicking, r)
-	r.history.Resume(e.now())
-	e.tickRecorderLocked(r)
+	now := e.now()
+	r.history.Resume(&r.node.Node, e.tree.Turn(), now)
+	e.armRecorderLocked(r, now)
+}
+
+func (e *engine[T]) armRecorderLocked(r *recorder[T], now time.Duration) {
+	next := now.Truncate(observe.HistorySpacing) + observe.HistorySpacing
+	e.callAtLocked(&r.timer, next, func() { e.tickRecorderLocked(r) })
 }
 
 func (e *engine[T]) tickRecorderLocked(r *recorder[T]) {
@@ -46,8 +52,7 @@ func (e *engine[T]) tickRecorderLocked(r *recorder[T]) {
 	}
 	r.history.Sample(&n.Node, e.tree.Turn(), e.reasonLocked(n), now)
 	if n.Counts().Unfinished() > 0 {
-		next := now.Truncate(observe.HistorySpacing) + observe.HistorySpacing
-		e.callAtLocked(&r.timer, next, func() { e.tickRecorderLocked(r) })
+		e.armRecorderLocked(r, now)
 		return
 	}
 	e.recorders.Remove(&r.inTicking)

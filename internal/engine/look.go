@@ -213,13 +213,13 @@ func (e *engine[T]) branchLocked(n *node[T]) *observe.Branch {
 	b := &observe.Branch{
 		Snapshot: e.snapshotLocked(n), Node: &n.Node, Subject: &n.pool.Subject, Kind: n.kind(),
 		Ceiling: n.Ceiling(), QueueSize: n.QueueSize(), Paused: n.Paused(), Closed: n.closed(),
-		NextCost: n.NextCost(), Others: n.Below(),
+		Rated: n.throttle != nil, NextCost: n.NextCost(), Others: n.Below(),
 	}
 	if n.key != nil {
 		b.Key = n.key.value()
 	}
 	if b.Paused {
-		b.LastPause = n.rare.lastPause
+		b.Pause = n.rare.pauses[0]
 	}
 	if tuner := n.tuner(); tuner != nil {
 		b.Tuned = tuner.Decision().Reason

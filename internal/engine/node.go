@@ -39,15 +39,14 @@ type cell[T any] struct {
 
 // nodeRare is what few nodes need, kept apart so that keys stay small.
 type nodeRare struct {
-	pauses    int
-	lastPause *observe.Pause // nil unless that was watched
-	watchers  [goals]list.List[park.Waiter]
-	watching  int   // in all of those
-	refusal   error // if not ErrClosed
-	backlog   shed.Backlog
-	pace      *time.Timer
-	observer  *observe.Observer // nil unless it is tuned or reports
-	record    func()            // resumes its recorder, if it has one
+	pauses   []*observe.Pause // that are in force, the oldest first; nil for one that was not watched
+	watchers [goals]list.List[park.Waiter]
+	watching int   // in all of those
+	refusal  error // if not ErrClosed
+	backlog  shed.Backlog
+	pace     *time.Timer
+	observer *observe.Observer // nil unless it is tuned or reports
+	record   func()            // resumes its recorder, if it has one
 }
 
 type phase uint8

@@ -17,7 +17,10 @@ func (e *engine[T]) reasonLocked(n *node[T]) observe.Reason {
 	if c := n.Counts(); c.Queued+c.Waiting == 0 {
 		return ""
 	}
-	if h := n.Hindrance(); h != admit.Unhindered && h != admit.ByRate {
+	switch h := n.Hindrance(); {
+	case h == admit.Unhindered && e.lacksWorkersLocked():
+		return observe.ForFactory
+	case h != admit.Unhindered && h != admit.ByRate:
 		return reasons[h]
 	}
 	// A node is not held between a token and the start that uses it. Its rate is still why the rest wait.
@@ -32,8 +35,11 @@ func (e *engine[T]) reasonLocked(n *node[T]) observe.Reason {
 			return observe.ForParent
 		}
 	}
-	if e.crew.In(runner.Opening) > 0 || e.failureLocked() != nil {
-		return observe.ForFactory
-	}
 	return ""
+}
+
+// lacksWorkersLocked reports whether a task that may start would wait for a user's Worker to be made, or closed.
+func (e *engine[T]) lacksWorkersLocked() bool {
+	return e.factory != nil && e.crew.Idle() == 0 && e.crew.In(runner.Searching) == 0 &&
+		(e.crew.In(runner.Opening)+e.crew.In(runner.Retiring) > 0 || e.failureLocked() != nil)
 }

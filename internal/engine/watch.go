@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/workpool/workpool/internal/admit"
@@ -39,14 +40,14 @@ func (p *Pool[T]) Pause(ctx context.Context) (resume func(), err error) {
 	err = p.watch(ctx, quiet, func(n *node[T]) {
 		paused = n
 		n.Pin()
-		n.addPauses(1)
-		n.rare.lastPause = pause
+		n.setPauses(append(n.more().pauses, pause))
 		e.Changes.Add(1)
 	})
 	resume = sync.OnceFunc(func() {
 		e.lock()
 		defer e.unlock()
-		paused.addPauses(-1)
+		i := slices.Index(paused.rare.pauses, pause)
+		paused.setPauses(slices.Delete(paused.rare.pauses, i, i+1))
 		paused.Unpin()
 	})
 	if err != nil {
@@ -55,9 +56,9 @@ func (p *Pool[T]) Pause(ctx context.Context) (resume func(), err error) {
 	return resume, err
 }
 
-func (n *node[T]) addPauses(delta int) {
-	n.more().pauses += delta
-	n.SetPaused(n.rare.pauses > 0 && !n.closed())
+func (n *node[T]) setPauses(pauses []*observe.Pause) {
+	n.rare.pauses = pauses
+	n.SetPaused(len(pauses) > 0 && !n.closed())
 }
 
 // watch calls begin under the lock, and waits for the node of p to achieve g, if only for a moment.

@@ -203,6 +203,8 @@ func (s *stream[T, R]) describe() task.StreamState {
 		state.Stall = task.StallBudget
 	case s.Delivery == InputOrder && s.unfinished < s.inFlight-s.unfinished:
 		state.Stall = task.StallOrder
+	case !s.fed && s.inFlight >= s.window:
+		state.Stall = task.StallWindow
 	default:
 		state.Stall = task.StallTasks
 	}

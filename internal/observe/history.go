@@ -34,9 +34,8 @@ type History struct {
 
 // A Point describes one second.
 type Point struct {
-	Second          time.Duration // its start
-	Limit           int
-	Running, Queued int // the most that were seen; the second counts those that wait for room too
+	Second                 time.Duration // its start
+	Limit, Running, Queued int           // the most that were seen; the last counts those that wait for room too
 
 	Succeeded, Failed, Shed uint64 // attempts; and tasks
 
@@ -55,7 +54,8 @@ type Mean struct {
 
 // A Spell is a tuner's decisions for as long as they had one reason.
 type Spell struct {
-	Subject       *Subject
+	Serial        int    // of its pool, which it must not keep alive,
+	Title         string // and that pool's
 	From, To      time.Duration
 	Least, Most   int // of the limits
 	tune.Decision     // the last
@@ -78,18 +78,28 @@ func NewHistory(n *admit.Node, now time.Duration) *History {
 	return &History{Since: now, LastEnd: now, last: *n.Counts()}
 }
 
-// Resume precedes the first sample after idleness.
-func (h *History) Resume(now time.Duration) {
+// Resume is Sample for the moment when n leaves idleness. That is no fair sample of its backlog, since the task that
+// has just come has had no time to start.
+func (h *History) Resume(n *admit.Node, turn admit.Turn, now time.Duration) {
 	h.LastEnd, h.Timeline.marks = now, h.Timeline.marks[:0]
+	h.catchUp(n, turn, now)
 }
 
 // Sample notes the state of n, whose tree has come to that turn. The reason may be empty.
 func (h *History) Sample(n *admit.Node, turn admit.Turn, reason Reason, now time.Duration) {
-	c, last, p := n.Counts(), &h.last, h.point(now)
-	p.Limit, p.Running, p.Queued = n.Limit(), max(p.Running, n.Running()), max(p.Queued, c.Queued+c.Waiting)
+	c, p := n.Counts(), h.catchUp(n, turn, now)
+	p.Queued = max(p.Queued, c.Queued+c.Waiting)
 	if reason != "" {
 		p.Held, p.Reason = p.Held+1, reason
 	}
+	p.Wait.Sum += h.Timeline.wait(c.Queued - c.Delayed + c.Waiting)
+	p.Wait.Count++
+}
+
+// catchUp notes what has happened in n since the last sample, and returns where.
+func (h *History) catchUp(n *admit.Node, turn admit.Turn, now time.Duration) *Point {
+	c, last, p := n.Counts(), &h.last, h.point(now)
+	p.Limit, p.Running = max(p.Limit, n.Limit()), max(p.Running, n.Running())
 
 	failed := c.Failed + c.Panicked - last.Failed - last.Panicked
 	p.Succeeded += c.Completed - last.Completed - failed
@@ -105,13 +115,12 @@ func (h *History) Sample(n *admit.Node, turn admit.Turn, reason Reason, now time
 		arrivals = max(arrivals, marks[len(marks)-1].arrivals) // an applicant may give up
 	}
 	h.Timeline.add(mark{now, counters{turn, arrivals}})
-	p.Wait.Sum += h.Timeline.wait(c.Queued - c.Delayed + c.Waiting)
-	p.Wait.Count++
 
 	times := OwnerOf(n).Subject().Times.Load()
 	p.Run.Count += times.count.Swap(0)
 	p.Run.Sum += time.Duration(times.sum.Swap(0))
 	p.Longest = max(p.Longest, time.Duration(times.longest.Swap(0)))
+	return p
 }
 
 // point returns the one for a sample that is taken now. A sample on the second tells of the one before.
@@ -130,7 +139,7 @@ func (h *History) point(now time.Duration) *Point {
 func (h *History) Decide(s *Subject, d tune.Decision, now time.Duration) {
 	for i := len(h.Spells) - 1; i >= 0; i-- {
 		spell := &h.Spells[i]
-		if spell.Subject != s {
+		if spell.Serial != s.Serial {
 			continue
 		}
 		if spell.Reason != d.Reason {
@@ -142,7 +151,7 @@ func (h *History) Decide(s *Subject, d tune.Decision, now time.Duration) {
 	if len(h.Spells) == mostSpells {
 		h.Spells = slices.Delete(h.Spells, 0, 1)
 	}
-	h.Spells = append(h.Spells, Spell{Subject: s, From: now, To: now, Least: d.Limit, Most: d.Limit, Decision: d})
+	h.Spells = append(h.Spells, Spell{Serial: s.Serial, Title: s.Title(), From: now, To: now, Least: d.Limit, Most: d.Limit, Decision: d})
 }
 
 // Blank returns a History that any other can be copied to with no allocation.

@@ -126,13 +126,19 @@ func (s *Subject) Phrase() string {
 	return "pool " + strconv.Quote(s.Title())
 }
 
-// KeyText returns a key as text, or "" for nil. What a pointer leads to is not the key, and may be changing.
+// KeyText returns a key as text with no secrets, or "" for nil. What a pointer leads to is not the key, and may be
+// changing.
 func KeyText(key any) string {
-	switch reflect.ValueOf(key).Kind() {
+	v := reflect.ValueOf(key)
+	switch v.Kind() {
 	case reflect.Invalid:
 		return ""
 	case reflect.Pointer:
 		return fmt.Sprintf("%T(%p)", key, key)
 	}
-	return fmt.Sprint(key)
+	if copied := reflect.New(v.Type()); copied.Type().Implements(reflect.TypeFor[fmt.Stringer]()) { // as a url.URL's does
+		copied.Elem().Set(v)
+		key = copied.Interface()
+	}
+	return WithoutSecrets(fmt.Sprint(key))
 }

@@ -61,7 +61,8 @@ type Branch struct {
 
 	Ceiling, QueueSize int
 	Paused, Closed     bool
-	LastPause          *Pause      // if it is paused and that was seen, or nil
+	Rated              bool        // it has a rate limit or a pace
+	Pause              *Pause      // the oldest that is in force, if that was seen, or nil
 	Tuned              tune.Reason // or empty
 
 	NextCost      int64         // that its first queued task needs

@@ -96,7 +96,7 @@ const module = "github.com/workpool/workpool"
 // plumbing is what stands between a user's code and its permit.
 var plumbing = []string{
 	module + ".", Internal, module + "/poolhttp.", module + "/poolgrpc.",
-	"net/http.", "google.golang.org/grpc.",
+	"net/http.", "runtime.", "google.golang.org/grpc.",
 }
 
 // A Source is a function, and a line in it.

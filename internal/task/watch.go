@@ -98,7 +98,8 @@ type Stall uint8
 const (
 	StallInput Stall = iota // or room in its pool
 	StallTasks
-	StallOrder // its oldest item, behind which results fill the window
+	StallWindow // which its tasks fill
+	StallOrder  // its oldest item, behind which results fill the window
 	StallLoop
 	StallStage // the next
 	StallBudget
