@@ -274,7 +274,11 @@ func (p *pool) holderNotes(b *observe.Branch, recent *observe.Point) (notes []st
 	if !long {
 		return notes
 	}
-	note := fmt.Sprintf("The oldest holder, %s, began %v ago", namer{}.name(oldest), secondsOf(oldest.Age))
+	who := namer{}.name(oldest)
+	if oldest.Key != nil {
+		who += " under key " + strconv.Quote(shownKey(oldest.Key))
+	}
+	note := fmt.Sprintf("The oldest holder, %s, began %v ago", who, secondsOf(oldest.Age))
 	if name, at := shownSource(oldest.Source()); oldest.Request != nil && at != "" {
 		note += fmt.Sprintf(" in %s at %s", name, at)
 	}

@@ -119,7 +119,7 @@ func TestVerdictNamesTheCause(t *testing.T) {
 				}
 			},
 			reason: "child", text: `key "busy" is full: 1 of 1 place, 54 waiting`,
-			notes: []string{"The oldest holder, pooldebug_test.(*scene).hang, began 5 s ago.", "In the whole pool: 2 of 2 places, 55 waiting"},
+			notes: []string{`The oldest holder, pooldebug_test.(*scene).hang under key "stuck", began 5 s ago.`, "In the whole pool: 2 of 2 places, 55 waiting"},
 		},
 		"a stream's window": {
 			arrange: func(s *scene) {

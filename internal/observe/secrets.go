@@ -21,6 +21,9 @@ func WithoutSecrets(s string) string {
 }
 
 func withoutUser(word string) string {
+	if i := max(strings.LastIndex(word, "@tcp("), strings.LastIndex(word, "@unix(")); i >= 0 { // as MySQL's driver has it
+		word = word[i+1:]
+	}
 	parts := strings.Split(word, "//")
 	for i := 1; i < len(parts); i++ {
 		authority, _, _ := strings.Cut(parts[i], "/")

@@ -12,6 +12,7 @@ func TestKeyTextHasNoSecrets(t *testing.T) {
 		"//ann:secret@host/":                           "//host/",
 		"nats://ann:secret@a,nats://bob:secret@b":      "nats://a,nats://b",
 		"GET /a?secret HTTP/1.1\n/b#secret":            "GET /a HTTP/1.1\n/b",
+		"ann:secret@tcp(db:3306)/shop":                 "tcp(db:3306)/shop",
 		"host/a?secret":                                "host/a",
 		"orders?token=secret":                          "orders",
 		url.URL{Host: "host", RawQuery: "secret"}:      "//host",
