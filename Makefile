@@ -13,8 +13,7 @@ ENGINE := . ./internal/admit ./internal/task ./internal/queue ./internal/table .
 test:
 	scripts/test
 
-# The root module by itself, on the oldest Go that it supports. That version's first release can hang
-# under synctest (go.dev/issue/75134). For 32 bits: GOARCH=386 make test-oldest ARGS=-short
+# The root module by itself, on the oldest Go that it supports. For 32 bits: GOARCH=386 make test-oldest ARGS=-short
 test-oldest:
 	GOWORK=off GOTOOLCHAIN=go1.25.10 go test $(ARGS) ./...
 

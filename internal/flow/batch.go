@@ -223,7 +223,7 @@ func (b *batcher[T]) feed(v T, err error) bool {
 	} else {
 		if b.items == nil {
 			b.items = make([]T, 0, min(2*b.expected+8, b.Size))
-			b.timer.Reset(b.MaxWait)
+			b.startWaitLocked()
 		}
 		b.items, b.forItems = append(b.items, v), b.forItems.merge(r)
 	}
@@ -241,6 +241,16 @@ func (b *batcher[T]) tellLocked() {
 	select {
 	case b.due <- struct{}{}:
 	default:
+	}
+}
+
+// startWaitLocked has the loop take the batch after MaxWait. It sets no timer for 0, since under
+// testing/synctest that hangs the runtime of Go 1.25.
+func (b *batcher[T]) startWaitLocked() {
+	if b.MaxWait == 0 {
+		b.tellLocked()
+	} else {
+		b.timer.Reset(b.MaxWait)
 	}
 }
 
