@@ -14,13 +14,18 @@ import (
 //
 // Tuned pools that share a backend, in one process or many, together keep near what it can
 // serve. They need no settings and do not talk, but their wall clocks must agree to about
-// a tenth of a second. When the backend refuses calls, the pool also paces its starts: at once
-// for errors from [Throttled], and within a few seconds for plain ones that a pace makes rarer.
+// a tenth of a second.
 //
-// Work that is held back waits in the queue. If callers have deadlines, add [WithMaxWait].
+// The pool starts at its floor, and doubles its limit about once in each run time. It halves it while
+// attempts time out. When the backend refuses calls, it also paces its starts: at once for errors
+// from [Throttled], and within seconds when most attempts fail and a pace makes that rarer.
 //
-// Throughput counts the tasks that succeed, so let failures reach the pool: return
-// them from a [Worker], or from a function given to [Do] or the like.
+// Work that is held back waits in the queue. A call, a future or a task of a group whose turn comes too late
+// for its deadline gives that turn to one with more time. Its error wraps both [ErrFull] and
+// [context.DeadlineExceeded].
+//
+// Throughput counts the tasks that succeed, so let failures reach the pool: return them from a [Worker], or
+// from a function given to [Do] or the like. An error from [Permanent], or a cancellation, counts as served.
 func WithAutoTune() Option {
 	return Option{"WithAutoTune", forRoot | forChild, func(c *config) error {
 		c.autoTune = true

@@ -2,9 +2,12 @@ package workpool_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"log/slog"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -71,7 +74,129 @@ func TestTunedPoolHasRoomByItsCeiling(t *testing.T) {
 		if s := p.Stats(); s.Running != s.Limit || s.Limit >= 100 {
 			t.Errorf("a cold pool should start small: %v", s)
 		}
-		time.Sleep(time.Minute)
+		time.Sleep(7 * time.Minute)
 		equal(t, "running, with every task stuck", p.Stats().Running, 100)
 	})
+}
+
+func TestTunedPoolShedsACallThatWouldStartTooLate(t *testing.T) {
+	ran := func(context.Context) error { return nil }
+	for name, call := range map[string]func(context.Context, *workpool.Pool) error{
+		"Do": func(ctx context.Context, p *workpool.Pool) error { return workpool.Do(ctx, p, ran) },
+		"Acquire on a child": func(ctx context.Context, p *workpool.Pool) error {
+			done, err := must(p.Child(8)).Acquire(ctx)
+			done(nil)
+			return err
+		},
+		"future": func(ctx context.Context, p *workpool.Pool) error {
+			_, err := workpool.Go(ctx, p, func(context.Context) (int, error) { return 0, nil }).Wait(bg)
+			return err
+		},
+		"group": func(ctx context.Context, p *workpool.Pool) error {
+			g := workpool.NewGroup(ctx, p)
+			g.Go(ctx, ran)
+			return g.Wait()
+		},
+		"slice": func(ctx context.Context, p *workpool.Pool) error {
+			_, err := workpool.MapSlice(ctx, p, []int{1, 2}, func(context.Context, int) (int, error) { return 0, nil })
+			return err
+		},
+	} {
+		// Each call has a second, and the only place is taken for most of that.
+		play := func(t *testing.T, calls ...time.Duration) (errs []error, rejected uint64) {
+			t.Helper()
+			synctest.Test(t, func(t *testing.T) {
+				p := newPool(t, 1, workpool.WithAutoTune(), workpool.WithQueue(8))
+				done := must(p.Acquire(bg))
+				errs = make([]error, len(calls))
+				var wg sync.WaitGroup
+				for i, at := range calls {
+					wg.Go(func() {
+						time.Sleep(at)
+						ctx, cancel := context.WithTimeout(bg, time.Second)
+						defer cancel()
+						errs[i] = call(ctx, p)
+					})
+				}
+				time.Sleep(900 * time.Millisecond)
+				done(nil)
+				wg.Wait()
+				rejected = p.Stats().Rejected
+			})
+			return errs, rejected
+		}
+		t.Run(name, func(t *testing.T) {
+			errs, rejected := play(t, 0, 800*time.Millisecond)
+			is(t, errs[0], workpool.ErrFull)
+			is(t, errs[0], context.DeadlineExceeded)
+			ok(t, errs[1])
+			equal(t, "any counted as rejected", rejected > 0, true)
+
+			// Nobody with more time is waiting, so these may as well try.
+			errs, _ = play(t, 0, 0)
+			ok(t, errors.Join(errs...))
+		})
+	}
+}
+
+// A request is a task that carries its own deadline, which the pool cannot see.
+type request struct {
+	deadline time.Time
+	result   chan error
+}
+
+type requestWorker struct{}
+
+func (requestWorker) Do(_ context.Context, r request) (err error) {
+	left := time.Until(r.deadline)
+	time.Sleep(min(left, 500*time.Millisecond))
+	if left < 500*time.Millisecond {
+		err = context.DeadlineExceeded
+	}
+	r.result <- err
+	return err
+}
+
+func TestTunedPoolDoesNotBlameTheBackendForTimeSpentInItsQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := must(workpool.NewWorkers(256, func(int) (workpool.Worker[request], error) { return requestWorker{}, nil },
+			workpool.WithAutoTune(), workpool.WithErrorHandler(func(error) {})))
+		defer func() { ok(t, p.Close()) }()
+		share := arrive(40*time.Second, func(time.Duration) bool {
+			r := request{time.Now().Add(1500 * time.Millisecond), make(chan error, 1)}
+			return p.Submit(bg, r) == nil && <-r.result == nil
+		})
+		if share < 0.97 {
+			t.Errorf("%.0f%% of the calls to an idle backend succeed", 100*share)
+		}
+	})
+}
+
+func TestTunedPoolIsNotSlowedByErrorsThatSayNothingOfLoad(t *testing.T) {
+	notFound := errors.New("not found")
+	for name, outcome := range map[string]func(n int64) error{
+		"all permanent":        func(int64) error { return workpool.Permanent(notFound) },
+		"nine in ten plain":    func(n int64) error { return map[bool]error{true: notFound}[n%10 > 0] },
+		"most callers hang up": func(n int64) error { return map[bool]error{true: context.Canceled}[n%10 > 2] },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p := newPool(t, 256, workpool.WithAutoTune())
+				var calls atomic.Int64
+				share := arrive(40*time.Second, func(time.Duration) bool {
+					ctx, cancel := context.WithTimeout(bg, time.Second)
+					defer cancel()
+					done, err := p.Acquire(ctx)
+					if err == nil {
+						time.Sleep(100 * time.Millisecond)
+						done(outcome(calls.Add(1)))
+					}
+					return err == nil
+				})
+				if share < 0.99 {
+					t.Errorf("%.0f%% of the calls got a permit", 100*share)
+				}
+			})
+		})
+	}
 }

@@ -180,6 +180,6 @@ var meanings = map[string]string{
 	"slack":      "no work waits, so there is nothing to learn",
 	"demand":     "work waits at times",
 	"stalled":    "no task ends",
-	"failing":    "every task fails",
+	"failing":    "tasks time out, or all fail",
 	"throttled":  "the backend refuses calls",
 }

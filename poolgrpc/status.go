@@ -25,7 +25,8 @@ const pushbackKey = "grpc-retry-pushback-ms"
 //
 //   - ResourceExhausted is [workpool.Throttled], with the delay in its RetryInfo. So is Unavailable, if
 //     it names a delay. The client interceptors read the trailer grpc-retry-pushback-ms too.
-//   - Unavailable, DeadlineExceeded, Aborted, Internal and Unknown are plain failures, which load may cause.
+//   - DeadlineExceeded is a time-out, which lowers a tuned limit.
+//   - Unavailable, Aborted, Internal and Unknown are plain failures, which load may cause.
 //   - The other codes, such as NotFound and Canceled, say nothing of load, and are [workpool.Permanent].
 //     So is the ResourceExhausted that gRPC gives a message that is too large.
 //
@@ -48,11 +49,19 @@ func classify(err error, trailer metadata.MD) error {
 			return workpool.Throttled(err, delay)
 		}
 		return err
-	case codes.DeadlineExceeded, codes.Aborted, codes.Internal, codes.Unknown:
+	case codes.DeadlineExceeded:
+		return timeOut{err}
+	case codes.Aborted, codes.Internal, codes.Unknown:
 		return err
 	}
 	return workpool.Permanent(err)
 }
+
+// A timeOut is an error that a pool takes for one, as it does those of package net.
+type timeOut struct{ error }
+
+func (timeOut) Timeout() bool   { return true }
+func (t timeOut) Unwrap() error { return t.error }
 
 // tooLarge goes by the words of grpc-go and of gRPC's C core, since they give no other sign.
 func tooLarge(s *status.Status) bool {

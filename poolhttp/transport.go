@@ -2,6 +2,7 @@ package poolhttp
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net/http"
 
@@ -28,7 +29,8 @@ import (
 //
 //   - 429, 503 and 529 are [workpool.Throttled], with the delay from [RetryAfter]. So is a 403 or
 //     any other 5xx that names a delay.
-//   - The other 5xx are failures, as is an error in sending the request or reading the body.
+//   - The other 5xx are failures, as is an error in sending the request or reading the body. A 504 is
+//     a time-out, as a deadline that passes is.
 //   - A request that its caller cancels is [workpool.Permanent]: it says nothing of the server.
 //   - The rest are successes.
 func Transport[T any](pool *workpool.Of[T], base http.RoundTripper) http.RoundTripper {
@@ -135,6 +137,9 @@ var errServer = errors.New("workpool/poolhttp: the server refused or failed the 
 func statusOutcome(resp *http.Response) error {
 	if delay, ok := httpload.Throttled(resp); ok {
 		return workpool.Throttled(errServer, delay)
+	}
+	if resp.StatusCode == http.StatusGatewayTimeout {
+		return context.DeadlineExceeded
 	}
 	if resp.StatusCode >= http.StatusInternalServerError {
 		return errServer

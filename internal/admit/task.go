@@ -281,10 +281,7 @@ func (t *Task) Delay(r tally.Result) {
 		c.Queued++
 		c.PeakQueued = max(c.PeakQueued, c.Queued)
 		c.Delayed++
-		c.Retried++
-		if r == tally.Throttled {
-			c.Throttled++
-		}
+		c.Retry(r)
 	}
 	t.node.more().delayed.PushBack(&t.inNode, t)
 	t.become(Delayed)

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -23,6 +25,7 @@ var (
 var (
 	errNilTask  = errors.New("workpool: task is nil")
 	errSelfWait = errors.New("workpool: a task cannot wait for its own pool, which waits for the task")
+	errNoTime   = fmt.Errorf("%w: it could not start this in time (%w)", ErrFull, context.DeadlineExceeded)
 
 	// errGaveUp stands, under the lock, for the error of a context that has ended.
 	errGaveUp = errors.New("workpool: context has ended")

@@ -29,9 +29,10 @@ type recordState[T any] struct {
 
 	attempts int // that have failed
 	lastErr  error
-	ticket   shed.Ticket   // if it may be shed
-	deadline time.Duration // for that, or of its retry
-	timer    *time.Timer   // likewise
+	ticket   shed.Ticket     // if it may be shed
+	deadline time.Duration   // for that, or of its retry
+	timer    *time.Timer     // likewise
+	urgency  observe.Urgency // until it first starts
 	sample   observe.Sample
 	bill     *rate.Bill // of its last toll, or nil
 
@@ -106,6 +107,9 @@ func (e *engine[T]) serveLocked(rec *record[T]) bool {
 		e.endYieldLocked(rec, nil)
 	case rec.ticket.Valid() && e.now() > rec.deadline: // its timer is late
 		e.expireLocked(rec)
+	case rec.urgency.Valid() && rec.node.pool.tuning.TooLate(rec.urgency, e.now()):
+		rec.node.Reject()
+		e.dropLocked(rec, task.Refused(errNoTime))
 	case state == admit.Applying && rec.call:
 		e.letInLocked(rec)
 	case state == admit.Applying:
@@ -128,6 +132,7 @@ func (e *engine[T]) startLocked(rec *record[T]) {
 		rec.clearDeadline()
 		rec.Batch().NoteStart()
 	}
+	rec.urgency = observe.Urgency{}
 	rec.Start()
 	e.useTokensLocked(rec.node)
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/bypass"
@@ -28,6 +29,7 @@ type request[T any] struct {
 	// What bounds its wait. With no ctx there is none.
 	ctx   context.Context
 	until <-chan struct{} // if set, in place of ctx
+	left  time.Duration   // until the deadline of ctx, if a tuner may shed it; otherwise 0
 
 	// Set by tryLocked. With a waiter and no record, it is to wait for the other subtasks of its caller.
 	waiter  *park.Waiter
@@ -41,6 +43,11 @@ func (r *request[T]) submit(p *poolState) error {
 	if r.cost.Amount != 0 && !r.charged {
 		if err := p.tariff.Check(r.cost.Amount); err != nil {
 			return err
+		}
+	}
+	if p.tuning != nil && r.ctx != nil && r.caller == nil && r.kind != admit.Plain {
+		if deadline, ok := r.ctx.Deadline(); ok {
+			r.left = time.Until(deadline)
 		}
 	}
 	e, until := r.engine, r.base()
@@ -110,7 +117,7 @@ func (r *request[T]) tryLocked(until task.Base) error {
 		r.enqueueLocked(parent, fits, until)
 	case r.call && n.StartsAtOnce() && n.Affords(r.cost.Amount) && r.unthrottledLocked(n):
 		r.beginLocked()
-	case r.call || r.cost != admit.Cost{} || !e.pushLocked(n, &r.Slot):
+	case r.call || r.left > 0 || r.cost != admit.Cost{} || !e.pushLocked(n, &r.Slot):
 		r.enqueueLocked(nil, true, until)
 	}
 	return nil
@@ -153,6 +160,9 @@ func (r *request[T]) enqueueLocked(parent *record[T], fits bool, until task.Base
 	}
 	if parent == nil && r.node.pool.maxWait > 0 && (r.kind != admit.Plain || !fits) {
 		e.setDeadlineLocked(rec)
+	}
+	if r.left > 0 {
+		rec.urgency = r.node.pool.tuning.Queue(e.now(), r.left)
 	}
 	if fits {
 		e.acceptLocked(rec, parent)

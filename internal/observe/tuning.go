@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"math"
 	"time"
 
 	"github.com/workpool/workpool/internal/tune"
@@ -13,11 +14,13 @@ type Tuning struct {
 	log        *Log
 	onDecision func(d tune.Decision, previous int) // or nil
 	told       tune.Decision
+	latest     time.Duration // the deadline of the last call that queued with one
 
 	// The sample under way.
 	began   Snapshot
 	due     time.Duration
 	resumed bool
+	urgent  bool
 }
 
 // clockLag keeps samples off the whole second, for which much else is scheduled.
@@ -37,6 +40,23 @@ func (t *Tuning) Setting() (limit int, pace float64) {
 // Decision returns the one in force.
 func (t *Tuning) Decision() tune.Decision { return t.tuner.Decision() }
 
+// An Urgency is when a call with a deadline queued, and that deadline. The zero Urgency is of any other task.
+type Urgency struct{ since, deadline time.Duration }
+
+// Valid reports whether u is of such a call.
+func (u Urgency) Valid() bool { return u.deadline > 0 }
+
+// Queue notes that a call queues now, with so much time left.
+func (t *Tuning) Queue(now, left time.Duration) Urgency {
+	t.latest, t.urgent = now+min(left, math.MaxInt64-now), true
+	return Urgency{now, t.latest}
+}
+
+// TooLate reports whether the call of u, whose turn has come, should give it to a later one.
+func (t *Tuning) TooLate(u Urgency, now time.Duration) bool {
+	return t.Decision().TooLate(now-u.since, u.deadline-now, t.latest-now)
+}
+
 // SetCeiling follows a Resize.
 func (t *Tuning) SetCeiling(ceiling int) { t.tuner.SetBounds(t.floor, ceiling) }
 
@@ -55,9 +75,10 @@ func (t *Tuning) Next(s Snapshot) (time.Duration, bool) {
 	return t.due - s.Now, s.Unfinished() > 0
 }
 
-// attempts returns how many have ended well, and how many in a plain error or a panic.
-func attempts(s Snapshot) (succeeded, failed uint64) {
-	return s.Completed - s.Failed - s.Panicked, s.Failed + s.Panicked + s.Retried - s.Throttled - s.Permanent
+// attempts returns how many the backend has served, and how many have ended in a plain error or a panic.
+// An answer such as "not found" is served like any other.
+func attempts(s Snapshot) (served, failed uint64) {
+	return s.Completed - s.Failed - s.Panicked + s.Permanent, s.Failed + s.Panicked + s.Retried - s.Throttled - s.TimedOut - s.Permanent
 }
 
 // Sample implements [Sampler].
@@ -71,12 +92,13 @@ func (t *Tuning) Sample(s Snapshot) func() {
 	d := t.tuner.Step(tune.Sample{
 		Clock: time.Duration(time.Now().UnixNano()) - clockLag, Elapsed: elapsed, Resumed: t.resumed,
 		Succeeded: succeeded - succeededBefore, Failed: failed - failedBefore,
-		Throttled: s.Throttled - t.began.Throttled, Permanent: s.Permanent - t.began.Permanent,
-		Rejected:    s.Rejected - t.began.Rejected,
+		Throttled: s.Throttled - t.began.Throttled, TimedOut: s.TimedOut - t.began.TimedOut,
+		Rejected: s.Rejected - t.began.Rejected, Urgent: t.urgent,
 		MeanRunning: (s.RunningTime - t.began.RunningTime) / float64(elapsed),
 		Bound:       s.BoundTime - t.began.BoundTime, Paced: s.PacedTime - t.began.PacedTime,
 		Running: s.Running, Queued: s.Queued - s.Delayed + s.Waiting,
 	})
+	t.urgent = false
 	t.begin(s, false)
 	return t.tell(d)
 }

@@ -15,6 +15,7 @@ type Counts struct {
 	Retried   uint64 // failed attempts that were not the task's last
 	Throttled uint64 // attempts that a backend refused, last or not
 	Permanent uint64 // of the failed, those that say nothing of the backend's load
+	TimedOut  uint64 // attempts that ran out of time, last or not
 
 	Delayed int // of the queued, those that wait for a retry
 	Calls   int // of the queued and the applicants, those that are not plain
@@ -33,7 +34,9 @@ const (
 	Succeeded Result = iota
 	Failed
 	Throttled
+	TimedOut
 	Permanent
+	Cancelled // it counts as Permanent, but may be tried again
 	Panicked
 	Skipped // it never ran
 )
@@ -55,6 +58,17 @@ func (c *Counts) End(r Result, extra int) {
 	}
 }
 
+// Retry counts a failed attempt that is not its task's last.
+func (c *Counts) Retry(r Result) {
+	c.Retried++
+	switch r { //nolint:exhaustive // the rest are plain failures
+	case Throttled:
+		c.Throttled++
+	case TimedOut:
+		c.TimedOut++
+	}
+}
+
 func (c *Counts) fail(r Result) {
 	switch r {
 	case Skipped:
@@ -65,7 +79,10 @@ func (c *Counts) fail(r Result) {
 	case Throttled:
 		c.Throttled++
 		c.Failed++
-	case Permanent:
+	case TimedOut:
+		c.TimedOut++
+		c.Failed++
+	case Permanent, Cancelled:
 		c.Permanent++
 		c.Failed++
 	default:

@@ -92,7 +92,7 @@ var ErrBatchClosed = errors.New("workpool: batch is closed")
 
 // Begin readies b for jobs of h, which end when ctx does. The caller must Wait for it, which releases h.
 func (b *Batch) Begin(ctx context.Context, h *Home, opts Options) {
-	b.home, b.Node, b.direct = h, h.Node, h.Direct
+	b.home, b.Node, b.direct = h, h.Node, h.direct(ctx)
 	if opts.Limit > 0 {
 		b.Node, b.direct = h.Engine.Limited(h, opts.Limit), false
 	}

@@ -99,6 +99,7 @@ type Home struct {
 	Key       bool // its node is pinned for whoever has been given it
 	Exclusive bool // its node is a key with one place
 	Direct    bool // its jobs may go through the root's queue
+	Tuned     bool // then those with a deadline may not, since the engine may shed them
 
 	Stop, Closing *Signal
 
@@ -119,6 +120,15 @@ func NewHome(s Settings, node *admit.Node, parent *Home) *Home {
 	h.background.source.Init(Base{Context: background}, h.Stop, h.Links)
 	h.forWorkers = workerContext{&h.background.source, h.Labeller.Or(nil), 1, h.Retry != nil}
 	return h
+}
+
+// direct reports whether the jobs that come with ctx may go through the root's queue.
+func (h *Home) direct(ctx context.Context) bool {
+	if h.Direct && h.Tuned {
+		_, urgent := ctx.Deadline()
+		return !urgent
+	}
+	return h.Direct
 }
 
 // Release follows the last use of a home that a pool has handed out.

@@ -56,6 +56,13 @@ func Classify(err error) (result tally.Result, after time.Duration) {
 	if after, ok := retry.IsThrottled(err); ok {
 		return tally.Throttled, after
 	}
+	var timeout interface{ Timeout() bool } // as those of contexts, files and networks have
+	switch {
+	case errors.Is(err, context.DeadlineExceeded), errors.As(err, &timeout) && timeout.Timeout():
+		return tally.TimedOut, 0
+	case errors.Is(err, context.Canceled):
+		return tally.Cancelled, 0
+	}
 	return result, 0
 }
 

@@ -36,9 +36,10 @@ func (h *Home) Go(ctx context.Context, j *Job, work Work, cost admit.Cost, wait 
 		return h.Engine.Submit(Submission{Job: j, Cost: cost, Node: h.Node, Caller: caller, Via: parent, Wait: wait, Ctx: ctx})
 	}
 
+	direct := caller == nil && cost.Amount == 0 && h.direct(ctx)
 	b := h.lockSharedBatch(o)
 	j.init(ctx, parent, &b.Scope, work)
-	pushed := caller == nil && cost.Amount == 0 && b.pushLocked(j)
+	pushed := direct && b.pushLocked(j)
 	b.mu.Unlock()
 	if pushed {
 		b.pushed()

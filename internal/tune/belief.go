@@ -51,14 +51,20 @@ type belief struct {
 	weighed float64 // how many readings it rests on
 }
 
-// reset forgets everything. A search starts low, so higher levels are likelier.
-func (b *belief) reset(level float64) {
+// reset forgets everything. If near is set, the places near level are the likeliest. Otherwise the search
+// starts low, so the higher ones are.
+func (b *belief) reset(level float64, near bool) {
 	*b = belief{origin: originFor(level), scatter: 1, weighed: 5}
-	for s := range b.p {
-		for i := range cells {
-			if b.p[s][i] = shapes[s].prior; i >= reach {
-				b.p[s][i] *= 3
-			}
+	for i := range cells {
+		weight := 1.0
+		switch x := 2 * float64(i-reach) * cellWidth; {
+		case near:
+			weight /= 1 + x*x
+		case x >= 0:
+			weight = 3
+		}
+		for s := range b.p {
+			b.p[s][i] = weight * shapes[s].prior
 		}
 	}
 	b.normalise()

@@ -6,118 +6,111 @@ import (
 )
 
 const (
-	// A try needs a window of capAttempts, or it would take too long to tell.
-	capAttempts = 200
+	// After a refusal the cap waits for capHold, and for a number of accepted calls that doubles up
+	// to capCalls while it is refused again and again.
+	capHold  = 250 * time.Millisecond
+	capCalls = 200
 
-	// Each refusal is paid for with capDebt accepted calls before the limit rises again.
-	// It also waits for a time, which doubles up to longestCapHold while the limit is refused at one place.
-	capDebt        = 300
-	firstCapHold   = 250 * time.Millisecond
-	longestCapHold = 16 * time.Second
+	// A full backend never admits another client. So each refusal also gives up capLeak of the cap, which
+	// any client may take. That costs large ones most, and evens out a fleet.
+	capLeak = 0.02
 
-	// A full backend never admits another client, who would then go unnoticed. So one place is left
-	// free for a round, at most once a second, and after no fewer than gapCalls accepted calls.
-	gapCalls = 400
-
-	// After a try that fails, the next waits for firstCapRest, and then four times as long each time.
-	firstCapRest = 2 * time.Second
+	// The try ends at capStrikes, which fade over capCalls, or at capFall of the number lately accepted at once.
+	capStrikes = 1.7
+	capFall    = 0.65
 )
 
-// A capping tries a limit in place of the pace.
+// A capping keeps to a backend that refuses calls past a number in flight.
 //
-// Some backends refuse by the number of calls in flight, and not by their rate. A pace loses a
-// tenth of their throughput, as calls end unevenly, where the right limit loses nothing. So the
-// brake tries a limit of as many as ran under the pace, and raises it while nothing is refused.
-// Such a backend is content again at the last limit that it accepted. If it refuses calls there, or
-// the limit gets less done than the pace did, the try ends. Either the backend has a quota after
-// all, or it has other clients, and a limit would starve them: it refills each place at once.
+// A pace would lose a tenth of its throughput or more, as calls end unevenly, where the right limit loses
+// nothing. So the cap falls while calls are refused, and rises while none is. Such a backend never refuses
+// the place that a call has just left. Each time that happens is a strike, and a few show a quota.
 type capping struct {
-	limit int // or 0 while the pace is in use
-	step  int // the last change of limit
-	safe  int // the highest limit that has been accepted
+	limit   int // or 0 while the pace is in use
+	step    int // the last change of limit
+	refused int // the limit at which the last run of refusals began
 
-	base  traffic // the last window under the pace
-	total traffic // of this try
-	round traffic // since the last change
-	full  traffic // since a place was last left free
-	owed  float64 // calls to be accepted before the limit may rise
+	since   traffic // the last change of limit, or refusal
+	cutting bool    // whether that run may be going on
+	stale   float64 // refusals that may yet come from before the last cut
+	calls   float64 // to be accepted before the next rise
+	leak    float64
+	strikes float64
 
-	held, hold time.Duration // likewise a time: what is left, and what it was at first
-	calm       time.Duration // since the last refusal
-
-	wait, rest time.Duration // until the next try: what is left, and what it was at first
+	wait, rest float64 // calls until the next try: what is left, and what it was at first
 }
 
-// consider starts a try after a window with a few refusals, unless the last try is too recent.
+// try starts at limit.
+func (c *capping) try(limit int) {
+	limit = max(limit, 1)
+	*c = capping{limit: limit, step: -1, refused: limit + 1, cutting: true, stale: 1, rest: c.rest}
+}
+
+// consider takes a window under the pace, and starts a try after one with a few refusals. Under a
+// quota a try costs some more, so each waits four times as long as the last.
 func (c *capping) consider(seen traffic) {
-	if c.wait == 0 && seen.attempts() >= capAttempts && seen.share() <= 0.2 {
-		limit := int(min(math.Ceil(seen.running()), maxLimit))
-		*c = capping{limit: limit, safe: limit, step: -1, base: seen, rest: c.rest}
+	c.wait -= seen.attempts()
+	if c.wait < 0 && seen.refused > 0 {
+		c.try(int(min(math.Ceil(seen.running()), maxLimit)))
 	}
 }
 
 // pace returns the pace that goes with the limit, which only keeps refused workers from spinning.
-func (c *capping) pace() float64 { return 1.2 * c.base.rate() * float64(c.limit) / c.base.running() }
-
-// steer takes the traffic of a Sample, and reports whether the limit was in use during it.
-func (c *capping) steer(t traffic, runTime time.Duration) bool {
-	if c.limit == 0 {
-		c.wait = max(c.wait-t.elapsed, 0)
-		return false
+func (c *capping) pace(runTime time.Duration) float64 {
+	if !c.cutting || runTime == 0 {
+		return 0
 	}
-	if c.step < 0 && c.round.elapsed == 0 {
-		t.refused = 0 // these were from before the cut
-	}
-	c.owed -= t.accepted
-	c.held -= t.elapsed
-	c.round.add(t)
-	if c.calm += t.elapsed; t.refused > 0 {
-		c.calm = 0
-	}
-	c.full.add(t)
-	c.total.add(t)
-	r := c.round
-	refused := r.refused > 0.002*max(r.attempts(), 2*float64(c.limit))
-	switch {
-	case refused && c.limit <= c.safe, c.total.elapsed > 2*time.Second && c.total.rate() < 0.98*c.base.rate():
-		if c.total.elapsed > time.Minute {
-			c.rest = 0 // it did well for a time, and the backend has changed
-		}
-		c.rest = min(max(4*c.rest, firstCapRest), backgroundLife)
-		c.limit, c.wait = 0, c.rest
-		return true
-	case refused:
-		c.owed, c.step = capDebt*r.refused, c.safe-c.limit
-		c.hold = min(max(2*c.hold, firstCapHold), longestCapHold)
-		c.held = c.hold
-	case r.elapsed < 2*runTime || r.accepted < 2*float64(c.limit):
-		return true
-	case c.outdated():
-		c.limit = 0
-		return true
-	case c.limit < c.safe:
-		c.step = 1
-	case r.bound < r.elapsed/2:
-		c.step = 0
-	case c.owed > 0 || c.held > 0:
-		c.safe, c.step = c.limit, 0
-		if c.full.elapsed > time.Second && c.full.accepted > gapCalls {
-			c.step, c.full = -1, traffic{}
-		}
-	default:
-		if c.limit > c.safe {
-			c.hold = 0
-		}
-		c.safe, c.step = c.limit, min(max(c.step+1, 1), 1+c.limit/16)
-	}
-	c.limit, c.round = max(c.limit+c.step, 1), traffic{}
-	return true
+	return (1.3*float64(c.limit) + 2*math.Sqrt(float64(c.limit))) / runTime.Seconds()
 }
 
-// outdated reports whether the backend has changed. Tasks may have become so quick that only the
-// pace holds them back. Or calls may no longer be refused.
-func (c *capping) outdated() bool {
-	r := c.round
-	quicker := r.paced > r.elapsed/2 && r.running() < 0.7*float64(c.limit)
-	return quicker || c.calm > 2*longestCapHold
+// steer takes the traffic of a Sample and the number lately accepted at once, and reports whether the cap stays in use.
+func (c *capping) steer(t traffic, running int, lately float64) bool {
+	t.bound += t.paced
+	c.since.add(t)
+	c.strikes *= math.Exp(-max(t.accepted, 0) / capCalls)
+	refused := t.refused - c.stale
+	c.stale = max(-refused, 0)
+	switch {
+	case refused > 0:
+		if c.step <= 0 && c.calls > 0 && c.since.bound > c.since.elapsed-c.since.elapsed/10 {
+			c.strikes++
+		}
+		c.cut(int(min(refused, maxLimit)), running)
+		if c.strikes > capStrikes || float64(c.limit+1) < capFall*lately {
+			c.rest = min(4*max(c.rest, 5*capCalls), capCalls*capCalls)
+			c.limit, c.wait = 0, c.rest
+		}
+	case c.since.accepted > float64(c.limit/2+max(c.step, 1)):
+		c.cutting, c.stale = false, 0
+		c.rise()
+	}
+	return c.limit > 0
+}
+
+// rise follows a round without a refusal. Rises grow while they go on.
+func (c *capping) rise() {
+	if c.step > 0 && c.limit >= c.refused {
+		c.calls = 1 // the backend has more room than it had
+	}
+	if c.step <= 0 && (c.since.accepted < c.calls || c.since.elapsed < capHold) {
+		return
+	}
+	c.step = 0
+	if c.since.bound > c.since.elapsed/10 {
+		c.step = 1 + max(c.limit-c.refused, c.refused-c.limit-2)/2
+	}
+	c.limit, c.since = min(c.limit+c.step, maxLimit), traffic{}
+}
+
+// cut takes back the last rise, or cuts twice as deep as the last time if refusals go on.
+func (c *capping) cut(refused, running int) {
+	by := min(max(-2*c.step, 1), refused)
+	if !c.cutting {
+		c.refused, c.calls = c.limit, min(2*max(c.calls, float64(c.limit)), capCalls)
+		c.leak += capLeak * float64(c.limit)
+		by = min(max(c.step, 1), refused) + int(c.leak)
+		c.leak -= math.Floor(c.leak)
+	}
+	limit := max(min(c.limit-by, running), 1)
+	c.limit, c.step, c.stale, c.cutting, c.since = limit, -by, float64(by), true, traffic{}
 }

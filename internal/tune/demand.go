@@ -23,7 +23,7 @@ func countRejected(s Sample, d Decision) Sample {
 	if s.Rejected == 0 {
 		return s
 	}
-	share := float64(s.Rejected) / float64(s.Rejected+s.Succeeded+s.Throttled+s.Permanent+s.Failed)
+	share := float64(s.Rejected) / float64(s.Rejected+s.Succeeded+s.Throttled+s.TimedOut+s.Failed)
 	switch {
 	case s.MeanRunning >= 0.85*float64(d.Limit):
 		s.Bound = s.Elapsed
@@ -42,7 +42,7 @@ func (d *demand) observe(s Sample, limit int, b *brake, runTime time.Duration) {
 	// one if the limit was always reached, as with a producer that keeps one task ahead.
 	// And so does a closed loop, whose backlog is in the backend.
 	full := s.Queued > 0 && s.MeanRunning >= 0.97*float64(limit)
-	queued := (s.Queued >= s.Running || full) && s.Running > 0 && b.pace() == 0
+	queued := (s.Queued >= s.Running || full) && s.Running > 0 && b.pace(runTime) == 0
 	backlog := s.Bound >= s.Elapsed-s.Elapsed/10 || queued && d.queued && !s.Resumed || d.loop.within(limit)
 	// Under a pace, tasks reach the limit as they would under a light load.
 	backlog = backlog && !b.holding(runTime)
@@ -68,8 +68,6 @@ func (d *demand) review(s Sample, in Decision, runTime time.Duration) (waits, du
 		return false, false
 	}
 	waits = d.slackBound.Seconds() > tolerableWait*d.slack.Seconds()
-	d.forgetSlack()
+	d.slack, d.slackBound = 0, 0
 	return waits, true
 }
-
-func (d *demand) forgetSlack() { d.slack, d.slackBound = 0, 0 }

@@ -4,7 +4,7 @@
 // A [Tuner] turns a sequence of [Sample] values into a sequence of [Decision]
 // values. It has no goroutine, lock or random source, and is told the time, so the
 // same samples always give the same decisions. It reads only counters that a pool
-// keeps anyway, so it costs a task nothing.
+// keeps anyway, and takes times from them by Little's law, so it costs a task nothing.
 //
 // # The method
 //
@@ -33,21 +33,28 @@
 // answers the wave, and hardly notices the pool's other moves. That is how a pool that
 // joins a busy backend knows to stop growing, though each doubling still pays.
 //
-// The search (search.go) holds the level at the belief's median. It doubles at the start,
-// probes a gentle curve for the first seconds, and makes a trough deeper when the level
-// may be far too high. It grows slowly while tasks take much longer than they
-// once did (inflation.go).
+// The search (search.go) holds the level at the belief's median. It probes a gentle curve for the
+// first seconds, and makes a trough deeper when the level may be far too high. It grows slowly
+// while tasks take much longer than they once did (inflation.go).
 //
-// Three conditions leave no curve to measure, and have rules of their own. Without
-// a backlog (demand.go), throughput is the arrival rate whatever the limit, so the
-// limit stays, unless work waits on it and the belief has no objection to more. A fixed
-// number of callers (loop.go) counts as a backlog. When nothing succeeds (stall.go), the
-// limit rises slowly if tasks are stuck, and falls if they fail. And when the backend
-// refuses calls, a brake (brake.go) paces their starts.
+// Without a backlog (demand.go), throughput is the arrival rate whatever the limit, so the limit
+// stays, unless work waits on it and the belief has no objection to more. A fixed number of
+// callers (loop.go) counts as a backlog.
+//
+// # Around the wave
+//
+// The wave takes dozens of run times, and needs successes. Four rules cover the rest:
+//
+//   - The ramp (ramp.go) starts a pool. It doubles the limit in each lap (lap.go), which is one
+//     turnover of the places, until tasks take longer.
+//   - The guard (guard.go) halves the limit while attempts time out in the backend, and doubles it if
+//     their time was spent in the queue. [Decision.TooLate] sheds the calls for which that can be foreseen.
+//   - The stall (stall.go) raises the limit slowly while no task ends, and lowers it while all fail.
+//   - The brake (brake.go) holds starts back while the backend refuses calls.
 //
 // # Designs rejected
 //
-// Comparing latency with a baseline, as TCP Vegas and the gradient limiters do.
+// Comparing latency with a baseline for good, as TCP Vegas and the gradient limiters do.
 // It is quick, but needs the latency of an unloaded backend, which a pool that joins
 // a busy one never sees. A baseline that is kept mistakes a backend that has slowed
 // for one that is overloaded; one that is refreshed creeps up with the queue that it
@@ -70,6 +77,6 @@
 // Pools whose clocks differ by much more than a tenth of a second keep different waves, and
 // overload their backend. A neighbour of fixed size does not keep the wave either. To a tuner it is
 // a curve that goes on rising gently, so the total comes to about five times the neighbour's size
-// if that is more than the knee. A task that is slow looks like one that is stuck until it ends,
-// so a new pool of very long tasks overshoots once.
+// if that is more than the knee. Replicas that outnumber the knee see few tasks end, each of them
+// slowed by the others. If those are slow, they run three or four each where one would be best.
 package tune

@@ -29,16 +29,17 @@ type inflation struct {
 	least       float64 // the lowest since crowding was last reported
 }
 
+// newInflation returns one whose baseline is no more than base.
+func newInflation(base float64) inflation { return inflation{base: base, least: math.Inf(1)} }
+
 // observe takes a reading, and reports crowding.
 func (f *inflation) observe(r reading, scatter float64) (crowding bool) {
-	if f.weight == 0 {
-		f.base, f.least = math.Inf(1), math.Inf(1)
-	}
 	w := 1 / (r.variance * max(scatter, 1))
 	f.weight = min(f.weight, inflationWeight) + w
 	f.now += (math.Log(r.runTime()) - f.now) * w / f.weight
 	most := f.now + 2/math.Sqrt(f.weight)
-	f.base, f.least = min(f.base+baseCreep, most), min(f.least, most)
+	// A baseline far below the run time now is of other work.
+	f.base, f.least = max(min(f.base+baseCreep, most), f.now-1), min(f.least, most)
 	if crowding = f.now > f.least+math.Log(crowdingRise); crowding {
 		f.least = f.now
 	}

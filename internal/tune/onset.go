@@ -1,69 +1,66 @@
 package tune
 
-import "time"
-
 const (
-	// These shares of attempts bring the brake on. Plain errors have many causes, so it takes more
-	// of them. If more than overwhelming of all calls fail and some succeed, load is the cause.
+	// So many more errors than usual bring the brake on. Plain errors have many causes, so it takes
+	// most of the attempts: a worker that is refused at once takes the next task, and is refused again.
 	throttledOnset = 0.025
-	plainOnset     = 0.15
-	overwhelming   = 0.6
+	plainOnset     = 0.6
+
+	// floodShare of throttled attempts does not wait for the end of its window.
+	floodShare = 0.25
 
 	// A share says little without fewAttempts, or fewRefusals.
 	fewAttempts = 20
 	fewRefusals = 6
-
-	// backgroundLife is for how long errors that a pace did not cure are left alone.
-	backgroundLife = 5 * time.Minute
 )
 
-// An onset watches for enough errors of one kind to bring the brake on.
+// An onset watches for more errors of one kind than usual.
 type onset struct {
-	plain bool // whether they are plain errors, or throttled ones
+	margin float64 // throttledOnset or plainOnset
+	usual  float64 // the share that is not the pool's doing
+	first  bool    // whether that is yet to be taken from the pool's first attempts
 
 	window traffic // from the first error on
-	again  bool    // whether the window before had enough errors, and successes too
-
-	background float64       // the share of these errors that is not the pool's doing
-	expires    time.Duration // how much longer that is believed
+	again  bool    // whether the window before had too many errors, and successes too
 }
 
-func (o *onset) share() float64 {
-	if o.plain {
-		return plainOnset
-	}
-	return throttledOnset
-}
-
-// observe takes the traffic of a Sample, and returns a window if that calls for the brake.
-// A flood of throttled errors does so before its window is whole.
-func (o *onset) observe(t traffic, tick bool) (seen traffic, flood, ok bool) {
-	if o.expires -= t.elapsed; o.expires <= 0 {
-		o.background, o.expires = 0, 0
-	}
-	if o.window.refused+t.refused == 0 && !o.again {
-		return traffic{}, false, false
+// observe takes the traffic of a Sample, and returns a window if that calls for the brake. A flood does so
+// before its window is whole. One of plain errors must be expected, or come steadily among successes.
+func (o *onset) observe(t traffic, tick, expected bool) (seen traffic, ok bool) {
+	if o.window.refused+t.refused+o.usual == 0 && !o.again && !o.first {
+		return seen, false
 	}
 	o.window.add(t)
 	seen = o.window
-	enough := min(o.share()+1.3*o.background, 0.9)
-	flood = !o.plain && seen.refused >= fewRefusals && seen.share() > max(enough, 0.25)
-	if !flood && (!seen.whole(tick) || seen.attempts() < fewAttempts && seen.refused < fewRefusals) {
-		return traffic{}, false, false
+	plain, many := o.margin == plainOnset, seen.exceeds(o.usual, o.margin)
+	switch {
+	case o.first:
+		o.begin(seen)
+		return seen, false
+	case many && (!plain || expected || seen.mixed >= max(seen.elapsed, 3*calmInterval)) && seen.refused >= fewRefusals && seen.share() > min(floodShare+max(o.usual, o.margin), mostUsual):
+		return seen, true
+	case !seen.whole(tick) || seen.attempts() < fewAttempts && seen.refused < fewRefusals:
+		return seen, false
+	case !many && o.usual > 0:
+		// It rises far more slowly than it falls, or a flood that grew by degrees would pass for usual.
+		change := (min(seen.share(), mostUsual) - o.usual) / 8
+		o.usual += min(change, change/8)
 	}
-	o.window = traffic{}
-	ok = seen.refused >= 2 && seen.share() >= enough
-	if o.plain {
-		// Errors that do not come among successes are an outage, or a run of bad input.
-		among := ok && seen.accepted >= 2
-		ok = among && (o.again || seen.mixed > seen.elapsed/2)
-		o.again = among && !ok
-	}
-	return seen, flood, ok
+	// Plain errors that do not come among successes are an outage, or a run of bad input.
+	among := many && seen.served > 0
+	ok = many && !plain || among && (o.again || seen.mixed > seen.elapsed/2)
+	o.window, o.again = traffic{}, among
+	return seen, ok
 }
 
-// restart forgets the errors so far.
-func (o *onset) restart() { o.window, o.again = traffic{}, false }
-
-// dismiss leaves the given share of errors alone for a while.
-func (o *onset) dismiss(share float64) { o.background, o.expires = share, backgroundLife }
+// begin takes the errors of a pool that has hardly started for usual. If they are refusals after all, their
+// share rises with the limit.
+func (o *onset) begin(seen traffic) {
+	if seen.served < fewRefusals && (seen.served == 0 || seen.refused < 2*fewRefusals) {
+		return
+	}
+	if share := seen.share(); share > o.margin && share < mostUsual {
+		o.usual = share
+	}
+	o.first, o.window = false, traffic{}
+}

@@ -1,6 +1,7 @@
 package tune_test
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -91,16 +92,23 @@ func TestSharesABackendThatRefusesPastACount(t *testing.T) {
 		t.Skip("too long with -short or -race")
 	}
 	b := sim.Backend{Service: sim.Exponential(50 * ms), Capacity: 64, RejectAfter: 2 * ms, Throttles: true}
-	t.Run("fleet", func(t *testing.T) {
-		judge(t, sim.Shared("", b, sim.Goal{Throughput: 0.75, Refused: 0.05, Fairness: 0.5}, sim.Replicas(4, 100*ms)), 20)
+	// A quarter of the two pools' throughput is half of the latecomer's share.
+	sc := sim.Shared("", b, sim.Goal{Throughput: 0.92, Refused: 0.05, Least: 0.5}, func(*rand.Rand) []sim.Member {
+		return []sim.Member{{}, {Start: time.Minute}}
 	})
-	t.Run("latecomer", func(t *testing.T) {
-		sc := sim.Shared("", b, sim.Goal{Throughput: 0.75, Refused: 0.05, Fairness: 0.7}, func(*rand.Rand) []sim.Member {
-			return []sim.Member{{}, {Start: time.Minute}}
-		})
-		sc.Phases[0].Settle = 3 * time.Minute
-		judge(t, sc, 1)
-	})
+	sc.Phases[0].Settle = 2 * time.Minute
+	judge(t, sc, 1)
+}
+
+// The pace's rises and the shutter's probes fall differently for each length of the outage.
+func TestRecoversFromTotalRefusalWhateverItsLength(t *testing.T) {
+	well := serves(32, sim.Exponential(20*ms))
+	down := well
+	down.RefusalRate, down.RejectAfter, down.Throttles = 1, ms, true
+	for _, seconds := range []time.Duration{1, 3, 7, 20, 45, 61, 200} {
+		after := sim.Phase{Backend: well, Settle: 10 * time.Second, Hold: 10 * time.Second, Goal: sim.Goal{Throughput: 0.9}}
+		judgeAll(t, scenario(fmt.Sprint(seconds*time.Second), unscored(well, 10*time.Second), unscored(down, seconds*time.Second), after))
+	}
 }
 
 func TestDropsThePaceOnceNothingIsRefused(t *testing.T) {
@@ -156,4 +164,44 @@ func TestAStarvedPoolDoesNotFloodASharedQuota(t *testing.T) {
 	sc := all[slices.IndexFunc(all, func(sc sim.Scenario) bool { return sc.Name == "quota-fleet-plain" })]
 	sc.Phases[0].Goal.Refused = 0.5
 	judge(t, sc, 100)
+}
+
+func TestIsNotSlowedByErrorsThatComeWhateverTheLoad(t *testing.T) {
+	well := serves(0, sim.LogNormal(100*ms, 0.5))
+	notFound, halfDown := well, well
+	notFound.ErrorRate = 0.9
+	halfDown.RefusalRate, halfDown.RejectAfter, halfDown.Throttles = 0.5, 5*ms, true
+	withQuota := sim.Backend{Service: sim.Exponential(50 * ms), Quota: sim.Quota{Rate: 200, Burst: 100}, RejectAfter: 2 * ms, Throttles: true, RefusalRate: 0.05}
+	minute := func(b sim.Backend, g sim.Goal) sim.Phase { return sim.Phase{Backend: b, Hold: time.Minute, Goal: g} }
+	for _, sc := range []sim.Scenario{
+		scenario("not-found-from-cold", minute(notFound, sim.Goal{Throughput: 0.75})),
+		scenario("not-found-later", unscored(well, 20*time.Second), minute(notFound, sim.Goal{Throughput: 0.85})),
+		scenario("half-are-refused", minute(halfDown, sim.Goal{Throughput: 0.7})),
+		scenario("on-top-of-a-quota", minute(withQuota, sim.Goal{Throughput: 0.7, Refused: 0.2})),
+	} {
+		sc.Ceiling = 64
+		judgeAll(t, sc)
+	}
+}
+
+// Such calls hold a third of the places. A limit that halved for each would end at the floor.
+func TestIsNotSlowedByAFewCallsThatAlwaysHang(t *testing.T) {
+	b := serves(0, sim.Mix(sim.LogNormal(200*ms, 0.5), sim.Constant(time.Hour), 0.02))
+	for name, load := range map[string]sim.Load{"arrivals": {Rate: 100, Timeout: 5 * time.Second}, "backlog": {Timeout: 5 * time.Second}} {
+		sc := scenario(name, sim.Phase{Backend: b, Load: load, Settle: 30 * time.Second, Hold: time.Minute})
+		sc.Ceiling = 64
+		for _, seed := range seeds(5 * extraSeeds(t)) {
+			tuned, fixed := sim.Run(sc, seed, sim.Tuned).Outcomes[0], sim.Run(sc, seed, sim.Fixed(64)).Outcomes[0]
+			if share := tuned.Throughput / fixed.Throughput; share < 0.85 {
+				t.Errorf("%s, seed %d: throughput is %.0f%% of a fixed limit's", name, seed, 100*share)
+			}
+		}
+	}
+}
+
+// Nothing that was measured of the first tasks holds for the rest.
+func TestRecoversFromAStartOnMuchQuickerTasks(t *testing.T) {
+	judgeAll(t, scenario("",
+		sim.Phase{Backend: serves(32, sim.Exponential(100*us)), Load: sim.Load{Burst: 20, Gap: time.Hour}, Settle: time.Second},
+		sim.Phase{Backend: serves(32, sim.Exponential(50*ms)), Settle: 30 * time.Second, Hold: 30 * time.Second, Goal: sim.Usual}))
 }

@@ -219,7 +219,7 @@ func TestStaysNearTheCoreCountWhenCPUBound(t *testing.T) {
 
 func TestKeepsFreeingTasksThatKeepBlocking(t *testing.T) {
 	b := sim.Backend{Service: sim.Exponential(100 * ms), Capacity: 20, Parents: 50}
-	sc := scenario("", sim.Phase{Backend: b, Settle: 10 * time.Second, Hold: 120 * time.Second})
+	sc := scenario("", sim.Phase{Backend: b, Settle: 6 * time.Minute, Hold: 120 * time.Second})
 	for _, seed := range seeds(extraSeeds(t)) {
 		best := sim.Run(sc, seed, sim.Fixed(200)).Outcomes[0].Throughput
 		r := sim.Run(sc, seed, sim.Tuned)

@@ -138,7 +138,7 @@ func summary(g sim.Goal, scores []sim.Score) string {
 		return "p99 wait in ms " + spread(func(s sim.Score) float64 { return 1000 * s.WaitP99.Seconds() }) + limit
 	case g.Finish:
 		return "seconds to finish " + spread(func(s sim.Score) float64 { return append(s.Bursts, 0)[0].Seconds() }) + limit
-	case g.Peak > 0:
+	case g.Peak > 0 && g.Throughput == 0:
 		return "most running " + spread(func(s sim.Score) float64 { return float64(s.Peak) })
 	}
 	text := fmt.Sprintf("throughput/best %s, running/%d %s",

@@ -1,15 +1,12 @@
 package tune
 
-import "math"
+import (
+	"math"
+	"time"
+)
 
 const (
-	// A young search doubles after each turnover of its tasks or so, unless that reading all but
-	// rules it out, until it has passed youngLevel. So few tasks harm no backend, and measure none.
-	youngLevel     = 12
-	youngTurnovers = 0.75
-	youngSeconds   = 0.06
-
-	// After that a level lasts for a step, so as to see how the backend answers an edge of the
+	// A level lasts for a step, so as to see how the backend answers an edge of the
 	// wave. A reading of decisiveCount successes need not wait, while the knee is in doubt.
 	decisiveCount   = 800
 	decisiveSeconds = 0.1
@@ -30,10 +27,12 @@ const (
 	crowded = 0.3
 
 	// A steady fleet looks much like one pool alone, and a pool that forgets it may double its way to
-	// most of the backend. So for companySteps after it was sure of a fleet, it grows slowly.
-	sureOfFleet   = 0.85
+	// most of the backend. So for companySteps after it was sure of a fleet, it grows slowly. With slow tasks it
+	// seldom is sure, so a suspicion holds it to waryGrowth.
+	sureOfFleet   = 0.9
 	companySteps  = 120
 	companyGrowth = 1.12
+	waryGrowth    = 1.35
 
 	// A pool dips at each trough while there is a chance of dipAlways that its level is
 	// a fifth too high, and at the scheduled ones for a chance of dipScheduled.
@@ -43,30 +42,20 @@ const (
 	// Readings of more than wildVariance leave a belief surer than it should be.
 	wildVariance = 0.15 * 0.15
 
-	// latelyFade is how much of a level that was held is remembered after each step.
-	latelyFade = 0.93
-
-	// Up to fewTasks, one more is harmless however slow they have become.
+	// Up to fewTasks quick ones, one more is harmless however slow they have become.
 	fewTasks = 8
 
 	// topShare is how near to its upper bound the trough comes. What is left of the wave shows
-	// when that bound has become too much. Where the backend itself sets the bound, dips are enough.
+	// when that bound has become too much.
 	topShare = 0.94
 )
 
 // bounds are the least and the most that may run.
-type bounds struct {
-	floor, top int
-	refused    bool // whether the backend refuses more than top
-}
+type bounds struct{ floor, top int }
 
 // within returns the nearest level that b allows.
 func (b bounds) within(level float64) float64 {
-	top := float64(b.top)
-	if !b.refused {
-		top *= topShare
-	}
-	return max(min(level, top), float64(b.floor))
+	return max(min(level, topShare*float64(b.top)), float64(b.floor))
 }
 
 // A search picks the level of the wave, which is the limit in its troughs.
@@ -74,23 +63,22 @@ type search struct {
 	belief    belief
 	inflation inflation
 
-	held   float64 // the best guess
-	lately float64 // the highest of the last few, to which it may always return
-	level  float64 // held, or a probe
-	why    Reason  // for level
-	part   float64 // of the usual swing, that the wave has
+	held  float64 // the best guess
+	level float64 // held, or a probe
+	why   Reason  // for level
+	part  float64 // of the usual swing, that the wave has
 
-	young    bool
 	survey   float64 // how many seconds of it are left
 	doubt    float64
 	company  int  // how many more steps it remembers a fleet
 	lastDown bool // whether the last probe went down
 }
 
-func (s *search) start(level float64, b bounds) {
-	s.belief.reset(level)
-	s.young, s.survey, s.doubt, s.part = true, surveySeconds, 1, 1
-	s.hold(level, Start, b)
+// start forgets all that the search has believed. If near is set, the knee is most likely near level.
+func (s *search) start(level float64, near bool, why Reason, b bounds) {
+	s.belief.reset(b.within(level), near)
+	s.doubt, s.part = 1, 1
+	s.hold(level, why, b)
 }
 
 func (s *search) hold(level float64, why Reason, b bounds) {
@@ -106,6 +94,13 @@ func (s *search) holding() Reason {
 	return Hold
 }
 
+// suspend follows a Sample in which a pace held the pool back, which leaves no readings. If the quota is lifted,
+// the run time under it is all that can check the limit's rise.
+func (s *search) suspend(runTime time.Duration) {
+	s.survey, s.belief.recent, s.belief.shaken = 0, nil, false
+	s.inflation.base = min(s.inflation.base, math.Log(harmlessRise*runTime.Seconds()))
+}
+
 // spend takes a Sample with a backlog from the survey. Uneven tasks get a longer one.
 func (s *search) spend(sample Sample, dispersion float64) {
 	s.survey -= max(sample.Elapsed.Seconds(), float64(sample.Succeeded)/surveyRate) / min(max(dispersion/2, 1), 1.6)
@@ -116,9 +111,6 @@ func (s *search) spend(sample Sample, dispersion float64) {
 
 // decisive reports whether the reading under way is enough to pick the next level by.
 func (s *search) decisive(m *meter) bool {
-	if s.young {
-		return m.sum.successes >= s.level*youngTurnovers && m.sum.seconds >= youngSeconds
-	}
 	return s.why != Hold && m.sum.samples > 1 &&
 		m.sum.successes >= decisiveCount*min(max(m.dispersion, 1), 4) && m.sum.seconds >= decisiveSeconds
 }
@@ -128,24 +120,25 @@ func (s *search) advance(r reading, dispersion float64, b bounds) {
 	s.followInflation(r)
 	s.doubt = s.belief.doubt(b)
 	growth := s.inflation.growth()
-	if s.company = max(s.company-1, 0); s.belief.chance(shared) > sureOfFleet {
+	if s.company = max(s.company-1, 0); s.belief.chance(shared) > sureOfFleet && s.belief.below(1.3*s.held) > crowded {
 		s.company = companySteps
 	}
 	if s.company > 0 {
 		growth = min(growth, companyGrowth)
+	} else if !quick(duration(r.runTime())) && s.belief.chance(shared) > crowded*2/3 {
+		growth = min(growth, waryGrowth)
 	}
-	aim := min(s.toward(s.guess(r, dispersion), b), max(s.held*growth, s.lately, min(s.held+1, fewTasks)))
-	if s.young = s.young && s.belief.quantile(0.95) > 2*s.held; s.young {
-		aim = s.toward(2*s.held, b)
-		s.young = s.held < aim && aim < youngLevel
+	few := 2.0
+	if quick(duration(r.runTime())) {
+		few = fewTasks
 	}
+	aim := min(s.toward(s.guess(r, dispersion), b), max(s.held*growth, min(s.held+1, few)))
 	if !r.bound {
 		aim = min(aim, max(s.held, 1.05*r.running))
 	}
 	// A long move is as good as a probe.
 	moved := distance(aim, s.held) > 0.4
 	s.hold(aim, s.holding(), b)
-	s.lately = max(s.held, latelyFade*s.lately)
 
 	// Only a pool that is sure of a steep decline, and of being alone, may narrow the wave.
 	if s.part = 1; s.belief.chance(narrow) > 0.9 {
@@ -154,7 +147,7 @@ func (s *search) advance(r reading, dispersion float64, b bounds) {
 	if s.doubt < surveyDoubt && s.belief.chance(gentle) < 0.05 {
 		s.survey = 0
 	}
-	if s.survey <= 0 || moved || r.rate() < probeRate || b.refused || s.company > 0 || s.belief.chance(shared) > crowded {
+	if s.survey <= 0 || moved || r.rate() < probeRate || s.company > 0 || s.belief.chance(shared) > crowded {
 		return
 	}
 	if s.lastDown = !s.lastDown; s.lastDown {
@@ -166,8 +159,8 @@ func (s *search) advance(r reading, dispersion float64, b bounds) {
 
 func (s *search) followInflation(r reading) {
 	switch {
-	case s.young:
-		s.inflation = inflation{} // the first tasks to end are the quick ones
+	case s.survey > 0 && s.held < fewTasks && quick(duration(r.runTime())):
+		s.inflation = newInflation(math.Inf(1)) // so few tasks are often all quick ones
 	case s.belief.shaken && s.survey <= 0:
 		s.inflation.rebase(r)
 	}
@@ -183,7 +176,7 @@ func (s *search) followInflation(r reading) {
 func (s *search) guess(r reading, dispersion float64) float64 {
 	median := s.belief.quantile(0.5)
 	wander := min(max(dispersion*s.belief.scatter-2, 0)/3, 1)
-	guess := median + wander*max(0, 4.5-0.45*median)
+	guess := median + wander*max(0, 4.8-0.4*median)
 	if r.variance*s.belief.scatter > wildVariance {
 		return guess
 	}
@@ -197,7 +190,7 @@ func (s *search) toward(level float64, b bounds) float64 {
 
 // serve picks the level of a pool without a backlog. Work that waits gets the benefit of the doubt.
 func (s *search) serve(waits bool, b bounds) {
-	if aim := s.toward(s.belief.quantile(0.9), b); waits && aim > s.held {
+	if aim := s.toward(min(s.belief.quantile(0.9), s.held*s.inflation.growth()), b); waits && aim > s.held {
 		s.hold(aim, Demand, b)
 	} else {
 		s.hold(s.held, Slack, b)
@@ -213,8 +206,6 @@ func (s *search) serve(waits bool, b bounds) {
 // they all have cause to dip again.
 func (s *search) phaseFor(p phase, halves float64) phase {
 	switch {
-	case s.young:
-		return trough
 	case p == crest:
 		return crest
 	case halves < 1:

@@ -3,20 +3,11 @@ package tune
 import "time"
 
 const (
-	// A pool that has not had warmSuccesses knows little of its backend, and doubles its
-	// limit each coldPatience that its tasks are stuck: that frees a thousand in ten seconds.
-	coldPatience  = time.Second
-	warmSuccesses = 40
-
-	// Once it knows, stuck tasks more likely mean an outage, which more of them would only
-	// prolong. It doubles once after warmPatience, which outlasts a pause for a collection
-	// or an election, and then once in each outagePatience, which outlasts most time-outs.
-	warmPatience   = 2 * time.Second
-	outagePatience = 45 * time.Second
-
-	// relapseHold is for how many times its patience the tuner keeps an override that has
-	// proved necessary. Finding out that it still is costs one patience.
-	relapseHold = 30
+	// Stuck tasks most likely mean slow ones or an outage, which more of them would only prolong. So the limit
+	// doubles once after firstPatience, which outlasts a pause for a collection or an election, and then once in
+	// each outagePatience, which outlasts most time-outs.
+	firstPatience  = 2 * time.Second
+	outagePatience = time.Minute
 )
 
 // A stall overrides the limit while nothing succeeds, which leaves nothing to measure.
@@ -27,53 +18,46 @@ const (
 type stall struct {
 	limit  int // the override, or 0
 	reason Reason
-	warm   bool // whether the pool had had warmSuccesses when it began
 
-	quiet  time.Duration // bound time since the last success or change of limit
-	failed bool          // whether a task has failed in that time
-	keep   time.Duration // how much longer limit outlives the stall
-	watch  time.Duration // how much longer a new stall counts as a relapse
-	was    int           // the limit that ended the last stall
+	silent  time.Duration // since the last end
+	timeOut time.Duration // the longest silence that a time-out has ended
+	quiet   time.Duration // bound time since the last end or change of limit
+	failed  bool          // whether a task has failed in that time
+	keep    time.Duration // how much longer limit outlives the stall
+	watch   time.Duration // how much longer a new stall counts as a relapse
+	was     int           // the limit that ended the last stall
 }
 
-// patience returns how long a pool may go without a success before the tuner acts.
-func patience(m *meter) time.Duration {
-	if m.timed < warmSuccesses {
-		return max(coldPatience, 10*m.runTime)
-	}
-	return max(warmPatience, 10*m.runTime)
-}
-
-// outage reports whether a stall of a warm pool is under way, or has just ended.
-func (st *stall) outage() bool { return st.warm && (st.limit > 0 || st.watch > 0) }
+// outage reports whether a stall is under way, or has just ended.
+func (st *stall) outage() bool { return st.limit > 0 || st.watch > 0 }
 
 // observe takes a Sample, and the limit under which it was taken.
-func (st *stall) observe(s Sample, limit int, m *meter) {
-	wait := patience(m)
+func (st *stall) observe(s Sample, limit int, runTime time.Duration) {
+	st.silent += s.Elapsed
+	if s.TimedOut > 0 {
+		*st = stall{timeOut: max(st.timeOut, st.silent)}
+		return
+	}
+	patience := max(firstPatience, 10*runTime, 2*st.timeOut)
 	st.watch = max(st.watch-s.Elapsed, 0)
-	if s.Succeeded > 0 || s.Permanent > 0 || s.Throttled > 0 {
-		st.quiet, st.failed = 0, false
-		st.keep = max(st.keep-s.Elapsed, 0)
+	if s.Succeeded+s.Throttled > 0 {
+		st.silent, st.quiet, st.failed, st.keep = 0, 0, false, max(st.keep-s.Elapsed, 0)
 		if st.limit > 0 && st.keep == 0 {
-			st.was, st.limit, st.watch = st.limit, 0, 3*wait
+			st.was, st.limit, st.watch = st.limit, 0, 3*patience
 		}
 		return
 	}
 	st.quiet += s.Bound
 	st.failed = st.failed || s.Failed > 0
-	if st.limit == 0 && st.watch == 0 {
-		st.warm = m.timed >= warmSuccesses
-	}
-	raised := st.limit > 0 && st.reason == Stalled
 	switch {
-	case st.quiet < wait:
+	case st.quiet < patience:
 		return
 	case st.failed:
 		st.limit, st.reason, st.keep = max(limit/2, 1), Failing, 0
-	case raised && st.warm && st.quiet < outagePatience:
+	case st.reason == Stalled && st.limit > 0 && st.quiet < outagePatience:
 		return
-	case st.watch > 0 && st.reason == Stalled:
-		st.limit, st.keep = max(2*limit, st.was), relapseHold*wait
+	case st.reason == Stalled && st.watch > 0:
+		st.limit, st.keep = max(2*limit, st.was), outagePatience
 	default:
 		st.limit, st.reason = 2*limit, Stalled
 	}

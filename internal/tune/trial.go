@@ -1,44 +1,41 @@
 package tune
 
-import "math"
+import "time"
 
-// A trial tells whether a pace does any good. Errors need not be the pool's doing: the input may
-// be bad, or one host of many may refuse all calls. Then a slower pace loses successes, and leaves
-// the share of errors as it was. This is all that tells a refusal that comes as a plain error from
-// any other.
+const (
+	// A pace fails its trial once it has fallen to mildFall of where it was, or to floodFall if it began with a flood.
+	mildFall  = 0.8
+	floodFall = 0.3
+
+	// No more than mostUsual of the attempts are taken to fail whatever the load, or no flood could show.
+	mostUsual = 0.95
+)
+
+// A trial tells whether a pace does any good. Errors need not be the pool's doing: the input may be bad, or one
+// host of many may refuse all calls. Then they go on however far the pace falls, and the brake should let go.
+//
+// They also go on while other pools take over a quota. Letting go tells the two apart: only a quota answers
+// it with a flood. So a wrong verdict costs a few refusals, and a trial need not be sure.
 type trial struct {
-	// doubt is the share of plain errors that brought the brake on, unless it was overwhelming.
-	doubt  float64
-	recent traffic // under such a doubt; each window counts for less than the next
-
-	window traffic // windows are joined until they have enough to judge by
-	best   traffic // the one with the most successes, of those in a row with much the same share of errors
-	count  int     // of those
+	fall  float64
+	from  float64 // the highest pace since errors were last few
+	since traffic // lately
+	cured bool    // whether the pace has ever all but ended plain errors, which shows them to be refusals
 }
 
-// judge takes a window, and reports whether the errors go on whatever the pace, and at what share.
-func (t *trial) judge(seen traffic) (background float64, futile bool) {
-	if t.window.add(seen); t.window.attempts() < fewAttempts || t.doubt == 0 && t.window.refused < 2*fewRefusals {
-		return 0, false
+// futile takes a window and the pace that follows it, and reports whether the pace has failed. A low pace falls
+// slowly, so it also fails after some seconds of many errors.
+func (t *trial) futile(seen traffic, pace, margin float64) bool {
+	t.since.fade(0.9)
+	t.since.add(seen)
+	if t.since.refused < max(margin*(t.since.attempts()-2*fewAttempts), 1) {
+		t.from, t.since = 0, traffic{}
 	}
-	seen, t.window = t.window, traffic{}
-	if t.doubt > 0 {
-		// The pace has the burden of proof. The background never hides an overwhelming share.
-		t.count++
-		t.recent = traffic{accepted: 0.4*t.recent.accepted + seen.accepted, refused: 0.4*t.recent.refused + seen.refused}
-		background = min(max(t.doubt, t.recent.share()), (overwhelming-plainOnset)/1.3)
-		return background, t.count > 1 && t.recent.share() > max(plainOnset, 0.6*t.doubt)
+	t.cured = t.cured || margin == plainOnset && seen.accepted >= fewRefusals && seen.share() < floodShare/2
+	if seen.refused == 0 || t.cured {
+		return false
 	}
-
-	switch share := seen.share(); {
-	case share > 0.8:
-		t.best = traffic{}
-		return 0, false
-	case t.best.refused == 0 || distance(share, t.best.share()) > 0.15+2/math.Sqrt(seen.refused) || seen.rate() > t.best.rate():
-		t.best, t.count = seen, 1
-		return 0, false
-	default:
-		t.count++
-		return max(share, t.best.share()), t.count > 3 && seen.rate() < 0.6*t.best.rate()
-	}
+	t.from = max(t.from, pace)
+	lasting := t.since.elapsed > 4*time.Second && t.since.share() > margin+floodShare
+	return t.since.refused >= fewRefusals && (pace < t.fall*t.from || lasting)
 }

@@ -1,11 +1,12 @@
 package tune
 
-import "time"
+import (
+	"cmp"
+	"math"
+	"time"
+)
 
 const (
-	// firstLimit is few enough to harm no backend, and saves two doublings.
-	firstLimit = 4
-
 	// A reading from the start of a burst can be compared only with earlier bursts, and
 	// the backend's speed may have changed by about burstDrift since.
 	burstDrift = 0.1
@@ -26,28 +27,39 @@ type Tuner struct {
 
 	demand demand
 	meter  meter
+	lap    lap
+	ramp   ramp
 	search search
+	guard  guard
 	brake  brake
 	stall  stall
 
-	clock time.Duration // at the previous Sample
-	wave  wave
-	phase phase           // that the pool is in
-	limit int             // the wave's height there, rounded
-	owed  [phases]float64 // what rounding has taken from each phase
-	last  reading         // of this step, if it has successes
+	clock   time.Duration // at the previous Sample
+	running int           // likewise
+	wave    wave
+	phase   phase           // that the pool is in
+	limit   int             // the wave's height there, rounded
+	owed    [phases]float64 // what rounding has taken from each phase
+	last    reading         // of this step, if it has successes
 
 	decision Decision
 }
 
 // New returns a Tuner with the bounds that [Tuner.SetBounds] describes.
 func New(floor, ceiling int) *Tuner {
-	t := &Tuner{meter: newMeter(), brake: newBrake(), wave: wave{half: minHalf}, decision: Decision{Next: minInterval}}
+	t := &Tuner{brake: newBrake(), decision: Decision{Next: minInterval}}
 	t.floor, t.ceiling = validBounds(floor, ceiling)
-	t.limit = t.clamp(firstLimit)
-	t.search.start(float64(t.limit), t.bounds())
+	t.begin(t.floor)
 	t.publish()
 	return t
+}
+
+// begin starts the ramp from limit, with nothing measured.
+func (t *Tuner) begin(limit int) {
+	t.limit = limit
+	t.meter, t.lap, t.ramp, t.guard = newMeter(), lap{}, ramp{}, guard{}
+	t.search.survey, t.search.inflation = surveySeconds, newInflation(math.Inf(1))
+	t.search.start(float64(t.limit), false, Start, t.bounds())
 }
 
 // Decision returns the decision in force.
@@ -78,61 +90,117 @@ func (t *Tuner) Step(s Sample) Decision {
 		return t.decision
 	}
 	s = countRejected(s, t.decision)
-	if s.Clock = max(s.Clock, 0); s.Resumed && s.Clock-s.Elapsed-t.clock > staleBrake {
-		t.brake.release()
-	}
+	s.Clock = max(s.Clock, 0)
+	t.decision.Throughput = float64(s.Succeeded) / s.Elapsed.Seconds()
+	s = t.steerBrake(s)
 	t.meter.time(s)
-	t.stall.observe(s, t.decision.Limit, &t.meter)
-	if t.stall.outage() {
-		t.brake.plain.restart() // these errors end an outage
-	}
-	if t.brake.observe(s, t.decision.Limit, t.meter.runTime) {
-		// Refused workers looked like a knee, and may have been a quota.
-		t.search.belief.shake()
-		t.demand.forgetSlack()
-	}
+	t.stall.observe(s, t.decision.Limit, t.meter.runTime)
 	if t.demand.loop.observe(s, t.limit, t.crest()) {
 		t.limit = t.crest()
 	}
+	t.demand.observe(s, t.limit, &t.brake, t.meter.runTime)
+	t.followLap(s)
 
-	if t.demand.observe(s, t.limit, &t.brake, t.meter.runTime); t.demand.backlog {
+	if t.ramp.over && t.demand.backlog {
 		t.measure(s)
-	} else if waits, due := t.demand.review(s, t.decision, t.meter.runTime); due {
+	} else if waits, due := t.demand.review(s, t.decision, t.meter.runTime); due && t.ramp.over {
 		t.search.serve(waits, t.bounds())
 		t.meter.sum, t.limit = tally{}, t.crest()
 	}
 
-	t.clock = s.Clock
+	t.clock, t.running = s.Clock, s.Running
 	t.publish()
 	t.decision.Next = max(t.interval(), minInterval)
-	t.decision.Throughput = float64(s.Succeeded) / s.Elapsed.Seconds()
+	t.decision.Reserve = reserveRuns * t.meter.runTime
 	return t.decision
+}
+
+// steerBrake returns s as the rest of the tuner should see it.
+func (t *Tuner) steerBrake(s Sample) Sample {
+	b, answers := &t.brake, t.brake.answers()
+	if s.Resumed && s.Clock-s.Elapsed-t.clock > staleBrake {
+		b.release(0)
+	}
+	capped := 0 < b.capping.limit && b.capping.limit < t.limit
+	b.observe(s, s.Running-t.running, t.decision.Limit, t.meter.runTime)
+	if capped || s.Throttled > s.Succeeded {
+		s.Bound, s.Queued = 0, 0 // the wait was for the cap or for refused workers, and says nothing of the level
+	}
+	switch {
+	case b.answers() && !answers:
+		t.begin(t.limit) // its times were for each success
+	case answers && !b.answers() && b.on:
+		t.begin(t.floor) // it has taken refusals for throughput
+	}
+	if b.holding(t.meter.runTime) && t.meter.timed >= fewAttempts {
+		t.search.suspend(t.meter.runTime)
+	}
+	if b.answers() {
+		s.Succeeded, s.Failed = s.Succeeded+s.Failed, 0
+	}
+	return s
+}
+
+// followLap adds s to the lap. A whole one goes to the guard, and then to the ramp.
+func (t *Tuner) followLap(s Sample) {
+	t.ramp.urgent = t.ramp.urgent || s.Urgent || s.Rejected > 0
+	t.lap.add(s, s.Running-t.running)
+	l, limit, level := t.lap, t.decision.Limit, t.search.held
+	t.guard.time(s, &t.meter)
+	if !l.whole(limit) || t.ramp.holds(l, s, t.limit, t.meter.runTime) {
+		return
+	}
+	t.lap = lap{}
+	switch late := t.guard.observe(l, limit, t.crest()); {
+	case late == lateInQueue:
+		t.ramp.urgent = true
+		t.search.start(2*max(level, float64(limit)), false, Demand, t.bounds())
+	case late == lateInBackend && (t.ramp.over || t.ramp.base.ends == 0):
+		t.search.start(min(level, t.guard.cap), true, Failing, t.bounds())
+	case late == lateInBackend:
+		t.endRamp(min(level, t.guard.cap), true, Failing)
+	case t.ramp.over || l.served == 0:
+		return
+	default:
+		next, knee := t.ramp.next(l, level, t.demand.backlog, t.meter.runTime)
+		t.search.hold(next, Search, t.bounds())
+		if atTop := next > level && t.search.held == level; t.ramp.over || atTop && t.demand.backlog {
+			t.endRamp(next, knee, Search)
+		}
+	}
+	t.limit = t.clamp(int(t.search.held + 0.5))
+}
+
+// endRamp gives the pool to the search, with what the ramp has seen of a knee.
+func (t *Tuner) endRamp(level float64, knee bool, why Reason) {
+	t.ramp.over, t.stall.watch, t.wave = true, 0, wave{half: halfFor(t.meter.runTime)}
+	t.search.start(level, knee, why, t.bounds())
+	if knee {
+		t.search.inflation = newInflation(t.ramp.most + allowedRise)
+	}
 }
 
 // measure handles a Sample with a backlog. It ends a reading with each quarter of the wave, and
 // picks a new level with each step.
 func (t *Tuner) measure(s Sample) {
 	t.wave.shorten(t.meter.runTime)
-	w, young := t.wave, t.search.young
+	w := t.wave
 	switch {
 	case s.Resumed:
 		t.meter.changed = 0 // the first tasks are still on their way through the backend
 	case t.stall.outage():
 		// Calls that hung take places under the limit, and would pass for a backend with more to give.
-	case s.Throttled == 0 && (young || !w.blurred(s.Clock-s.Elapsed/2)):
+	case !w.blurred(s.Clock - s.Elapsed/2):
 		t.meter.add(s, w)
 	}
 	t.search.spend(s, t.meter.dispersion)
 
 	early := t.search.decisive(&t.meter)
-	if !early && (young || w.quarter(s.Clock) == w.quarter(t.clock)) {
+	if !early && w.quarter(s.Clock) == w.quarter(t.clock) {
 		return
 	}
 	if r, ok := t.meter.read(); ok {
 		r.level, r.phase = t.search.level, t.phase
-		if young {
-			r.variance *= 3 // it ended on a count of a few, so its error has long tails
-		}
 		if t.search.survey <= 0 && (s.Resumed || t.demand.spell < w.half/2) {
 			r.variance += burstDrift * burstDrift
 		}
@@ -142,7 +210,7 @@ func (t *Tuner) measure(s Sample) {
 	if (early || w.step(s.Clock) != w.step(t.clock)) && t.last.successes > 0 {
 		t.search.advance(t.last, t.meter.dispersion, t.bounds())
 		t.last = reading{}
-		t.wave.fit(t.meter.runTime, young)
+		t.wave.fit(t.meter.runTime)
 	}
 
 	// A fraction is carried to the next quarter in the same phase, so that a fleet of small
@@ -153,16 +221,16 @@ func (t *Tuner) measure(s Sample) {
 	t.limit, t.owed[t.phase] = t.clamp(whole), height-float64(whole)
 }
 
-// publish puts the wave's limit in force, unless the brake or a stall overrides it.
+// publish puts the wave's limit in force, unless the guard, the brake or a stall overrides it.
 func (t *Tuner) publish() {
 	d := &t.decision
 	before := d.Limit
-	d.Limit, d.Pace, d.Reason = t.limit, t.brake.pace(), t.search.why
-	if d.Pace > 0 {
-		d.Reason = Throttled
+	d.Limit, d.Pace, d.Reason = t.limit, t.brake.pace(t.meter.runTime), t.search.why
+	if most := t.clamp(int(t.guard.cap + 0.5)); t.guard.cap > 0 && most < d.Limit {
+		d.Limit, d.Reason = most, Failing
 	}
-	if most := t.brake.capping.limit; most > 0 {
-		d.Limit = t.clamp(min(d.Limit, most))
+	if t.brake.on {
+		d.Limit, d.Reason = t.clamp(min(d.Limit, cmp.Or(t.brake.capping.limit, maxLimit))), Throttled
 	}
 	if st := &t.stall; st.limit > 0 && (st.limit >= d.Limit || st.reason == Failing) {
 		d.Limit, d.Reason = t.clamp(st.limit), st.reason
@@ -173,8 +241,11 @@ func (t *Tuner) publish() {
 // interval returns when to take the next Sample.
 func (t *Tuner) interval() time.Duration {
 	next := calmInterval
-	if t.demand.backlog {
-		next = min(t.wave.half/10, patience(&t.meter)/2)
+	switch {
+	case !t.ramp.over && (t.demand.backlog || t.lap.bound > 0):
+		next = min(max(t.meter.runTime, t.lap.elapsed/2)/6, time.Second)
+	case t.demand.backlog:
+		next = min(t.wave.half/10, max(time.Second, 5*t.meter.runTime))
 		if t.search.why != Hold && t.meter.runTime > 0 {
 			next = min(next, max(t.meter.runTime/2, 25*time.Millisecond), time.Second/2)
 		}
@@ -191,20 +262,20 @@ func (t *Tuner) interval() time.Duration {
 	return min(t.brake.interval(next, t.clock, t.meter.runTime), t.demand.spell/2)
 }
 
-// bounds returns those of the search. The number that a backend admits is a ceiling of its
-// own, and so is that of the callers in a closed loop.
+// bounds returns those of the search. The number of callers in a closed loop is a ceiling of its own.
 func (t *Tuner) bounds() bounds {
-	b := bounds{floor: t.floor, top: t.ceiling}
-	switch {
-	case t.brake.capping.limit > 0:
-		b.top, b.refused = t.clamp(t.brake.capping.limit), true
-	case t.demand.loop.within(t.crest()):
-		b.top = t.clamp(t.demand.loop.callers)
+	if t.demand.loop.within(t.crest()) {
+		return bounds{t.floor, t.clamp(t.demand.loop.callers)}
 	}
-	return b
+	return bounds{t.floor, t.ceiling}
 }
 
 // crest returns the highest limit of the wave.
-func (t *Tuner) crest() int { return t.clamp(int(t.search.height(crest) + 0.99)) }
+func (t *Tuner) crest() int {
+	if !t.ramp.over {
+		return t.limit
+	}
+	return t.clamp(int(t.search.height(crest) + 0.99))
+}
 
 func (t *Tuner) clamp(n int) int { return min(max(n, t.floor), t.ceiling) }

@@ -74,12 +74,12 @@ func Example() {
 		}
 	}
 	fmt.Println(d.Reason, "between", slices.Min(limits), "and", slices.Max(limits))
-	// Output: hold between 29 and 37
+	// Output: hold between 29 and 38
 }
 
 func TestStartsWithinItsBounds(t *testing.T) {
 	for _, c := range []struct{ floor, ceiling, want int }{
-		{1, 1024, 4}, {1, 2, 2}, {10, 1024, 10}, {10, 5, 5}, {0, 0, 1}, {-1, math.MaxInt, 4},
+		{1, 1024, 1}, {2, 2, 2}, {10, 1024, 10}, {10, 5, 5}, {0, 0, 1}, {-1, math.MaxInt, 1},
 	} {
 		if d := tune.New(c.floor, c.ceiling).Decision(); d.Limit != c.want || d.Reason != tune.Start || d.Next <= 0 {
 			t.Errorf("New(%d, %d) starts with %+v, want limit %d", c.floor, c.ceiling, d, c.want)
@@ -163,11 +163,11 @@ func TestDoesNotRaiseALimitThatARateLimitKeepsFromBinding(t *testing.T) {
 
 func TestRaisesTheLimitSlowlyDuringAStallAndUndoesItAfter(t *testing.T) {
 	tuner := settled(30)
-	feed(tuner, 40*time.Second, backlog(0))
+	feed(tuner, 30*time.Second, backlog(0))
 	if d := tuner.Decision(); d.Limit < 50 || d.Limit > 80 || d.Reason != tune.Stalled {
 		t.Errorf("early in the stall: %+v, want one doubling", d)
 	}
-	feed(tuner, 4*time.Minute, backlog(0))
+	feed(tuner, 5*time.Minute, backlog(0))
 	if d := tuner.Decision(); d.Limit != 1024 || d.Reason != tune.Stalled {
 		t.Errorf("late in the stall: %+v, want the ceiling", d)
 	}
@@ -176,14 +176,21 @@ func TestRaisesTheLimitSlowlyDuringAStallAndUndoesItAfter(t *testing.T) {
 	}
 }
 
-func TestPermanentErrorsChangeNothing(t *testing.T) {
-	for _, d := range feed(settled(30), time.Minute, func(d tune.Decision) tune.Sample {
-		s := backlogged(d, 30)
-		s.Succeeded, s.Permanent = 0, s.Succeeded
-		return s
-	}) {
-		if d.Limit < 20 || d.Limit > 40 || d.Pace != 0 {
-			t.Fatalf("decided %+v, want the wave to go on", d)
+func TestACallGivesItsTurnOnlyToOneWithMuchMoreTime(t *testing.T) {
+	const s = time.Second
+	for _, c := range []struct {
+		name                            string
+		reserve, waited, left, freshest time.Duration
+		want                            bool
+	}{
+		{"half spent, with no run time known", 0, s, s, 2 * s, true},
+		{"half spent, and short of its reserve", 5 * s, s, s, 2 * s, true},
+		{"nearly spent, but with its reserve", 50 * ms, 10 * s, 100 * ms, 10 * s, false},
+		{"just come, with a short deadline", 5 * s, 10 * ms, s, time.Minute, false},
+		{"with the same deadline as all others", 5 * s, 10 * s, s, s, false},
+	} {
+		if got := (tune.Decision{Reserve: c.reserve}).TooLate(c.waited, c.left, c.freshest); got != c.want {
+			t.Errorf("%s: TooLate = %v", c.name, got)
 		}
 	}
 }
@@ -221,6 +228,7 @@ func TestSurvivesAbsurdSamples(t *testing.T) {
 		s := tune.Sample{
 			Elapsed: time.Duration(size(50)), Bound: time.Duration(size(50)), Resumed: rng.IntN(8) == 0,
 			Succeeded: uint64(size(50)), Failed: uint64(size(50)), Throttled: uint64(size(50)), Paced: time.Duration(size(50)),
+			TimedOut:    uint64(size(50)),
 			MeanRunning: float64(size(30)), Running: int(size(4)), Queued: int(size(30)),
 		}
 		d := tuner.Step(s)

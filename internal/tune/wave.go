@@ -46,11 +46,14 @@ func halfFor(runTime time.Duration) time.Duration {
 	return half
 }
 
+// quick reports whether such tasks get the shortest wave.
+func quick(runTime time.Duration) bool { return halfFor(runTime) == minHalf }
+
 // fit picks the half-period between two steps. It is slow to lengthen it, as a search that
 // overshoots makes tasks slow for a moment.
-func (w *wave) fit(runTime time.Duration, young bool) {
+func (w *wave) fit(runTime time.Duration) {
 	half := halfFor(runTime)
-	if w.slow++; half <= w.half || w.slow > 3 || young || runTime > w.half {
+	if w.slow++; half <= w.half || w.slow > 3 || runTime > w.half {
 		*w = wave{half: half}
 	}
 }

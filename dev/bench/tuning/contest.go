@@ -63,7 +63,7 @@ func playVirtual(t *testing.T, sc sim.Scenario, seed uint64, setups []setup) (ro
 	// A fixed size has no past, and only the backend's queue needs to settle.
 	last := sc.Phases[len(sc.Phases)-1]
 	steady := sc
-	if sc.Fleet == nil && last.Backend.Quota.Rate == 0 && len(sc.Phases) < 3 {
+	if sc.Fleet == nil && last.Backend.Quota.Rate == 0 && last.Load.Timeout == 0 && len(sc.Phases) < 3 {
 		last.Settle = min(last.Settle, time.Second)
 		steady.Phases = []sim.Phase{last}
 	}
@@ -71,11 +71,13 @@ func playVirtual(t *testing.T, sc sim.Scenario, seed uint64, setups []setup) (ro
 	// Each pool of a fleet gets an equal part of the best size.
 	pools := 0
 	for _, m := range sc.Members(seed) {
-		if m.Start < sc.Phases[0].Settle || m.Start == 0 {
+		if m.Start < time.Minute { // the others replace these
 			pools++
 		}
 	}
-	r := row{scenario: sc, bestSize: (bestSize(last.Backend, sc.Reach()) + pools - 1) / pools}
+	healthy := last.Backend
+	healthy.Stalled = false
+	r := row{scenario: sc, bestSize: (bestSize(healthy, sc.Reach()) + pools - 1) / pools}
 	r.tuned = play(sc, livetest.Tuned)
 	r.best = play(steady, livetest.Fixed(r.bestSize))
 	r.perCore = play(steady, livetest.Fixed(perCore()))

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"runtime"
@@ -79,7 +80,7 @@ func newHasher(p pace) *hasher {
 	return &hasher{from: from, to: from.Add(p.hold), data: make([]byte, 256<<10)}
 }
 
-func (h *hasher) Serve(int) error {
+func (h *hasher) Serve(context.Context, int) error {
 	if h.closed.Load() {
 		return sim.ErrFailed
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -73,15 +74,33 @@ type limited struct {
 
 func (l limited) Submit(ctx context.Context, task func() error) error {
 	return l.Pool.Submit(ctx, func() error {
-		permit, err := l.limiter.AcquirePermit(context.Background())
-		if err != nil {
-			return err
+		done, err := l.permit(context.Background())
+		if err == nil {
+			err = task()
+			done(err)
 		}
-		if err := task(); err != nil {
-			permit.Drop() // or a quick failure would pass for a quick backend
-			return err
-		}
-		permit.Record()
-		return nil
+		return err
 	})
+}
+
+// Acquire sheds a caller that has waited for half of its time, as the fixed limits do.
+func (l limited) Acquire(ctx context.Context) (func(error), error) {
+	ctx, cancel := livetest.HalfOf(ctx)
+	defer cancel()
+	return l.permit(ctx)
+}
+
+func (l limited) permit(ctx context.Context) (done func(error), err error) {
+	permit, err := l.limiter.AcquirePermit(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return func(err error) {
+		// A time-out is the slowest of run times. Any other failure may be quick, and would pass for a quick backend.
+		if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+			permit.Drop()
+		} else {
+			permit.Record()
+		}
+	}, nil
 }

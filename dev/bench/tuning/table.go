@@ -54,6 +54,8 @@ func badness(g sim.Goal, s sim.Score) float64 {
 		return s.WaitP99.Seconds()
 	case s.Share < g.Throughput:
 		return 1e6 * (2 - s.Share) // worse than any number running
+	case g.Peak > 0:
+		return float64(s.Peak)
 	case g.Refused > 0:
 		return s.Refused
 	case g.Throughput > 0:
@@ -69,7 +71,7 @@ func (r row) cell(result livetest.Result) string {
 	s := final(result)
 	text := livetest.Summary(r.goal(), s)
 	for i, earlier := range result.Scores {
-		if g := r.scenario.Phases[i].Goal; g.Peak > 0 {
+		if g := r.scenario.Phases[i].Goal; g.Peak > 0 && i < len(result.Scores)-1 {
 			text += ", " + livetest.Summary(g, earlier)
 			s.Err = cmp.Or(s.Err, earlier.Err)
 		}

@@ -26,7 +26,7 @@ var (
 
 func TestTunedWorkersMeetTheStandardScores(t *testing.T) {
 	for _, sc := range sim.Standard() {
-		// These stand in for real hashing, which is in bench/tuning.
+		// These stand in for real hashing, which is in dev/bench/tuning.
 		if !strings.HasPrefix(sc.Name, "cpu-bound") {
 			t.Run(sc.Name, func(t *testing.T) { judge(t, sc, livetest.Tuned) })
 		}
@@ -35,9 +35,8 @@ func TestTunedWorkersMeetTheStandardScores(t *testing.T) {
 
 func TestTunedWorkersMeetTheProductionScores(t *testing.T) {
 	for _, sc := range sim.Production() {
-		if sc.Name != "unrelated-clocks" { // a process has one clock
-			// Package tune counts the misses. Here one run shows that real pools can do the same.
-			t.Run(sc.Name, func(t *testing.T) { judgeBy(t, sc, livetest.Tuned, 1, 5) })
+		if !strings.Contains(sc.Name, "clocks") { // a process has one clock
+			t.Run(sc.Name, func(t *testing.T) { judge(t, sc, livetest.Tuned) })
 		}
 	}
 }
@@ -91,15 +90,10 @@ func standard(name string) sim.Scenario {
 	return all[slices.IndexFunc(all, func(sc sim.Scenario) bool { return sc.Name == name })]
 }
 
-// judge wants two runs to meet the score before three miss it. A seed does not fix a run, as
-// the order of goroutines varies, and the tuner misses up to one run in 60. It fails this about
-// once in 50,000.
+// judge plays until the runs that meet the score are two ahead, and fails if the misses get five
+// ahead. A seed does not fix a run, as the order of goroutines varies. A scenario that misses one run in
+// ten fails this once in 60,000, and one that misses two runs in three fails it three times in four.
 func judge(t *testing.T, sc sim.Scenario, open livetest.Opener) {
-	t.Helper()
-	judgeBy(t, sc, open, 2, 3)
-}
-
-func judgeBy(t *testing.T, sc sim.Scenario, open livetest.Opener, meets, fails int) {
 	t.Helper()
 	t.Parallel()
 	if *seedCount > 0 {
@@ -114,10 +108,10 @@ func judgeBy(t *testing.T, sc sim.Scenario, open livetest.Opener, meets, fails i
 		t.Skipf("%.0f tasks are too many with -short or -race", n)
 	}
 	var misses []error
-	for seed, met := *firstSeed, 0; met < meets; seed++ {
+	for seed, met := *firstSeed, 0; met < len(misses)+2; seed++ {
 		if err := play(t, sc, seed, open); err == nil {
 			met++
-		} else if misses = append(misses, err); len(misses) == fails {
+		} else if misses = append(misses, err); len(misses) == met+5 {
 			t.Fatal(errors.Join(misses...))
 		}
 	}

@@ -3,6 +3,7 @@ package livetest
 import (
 	"context"
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -12,10 +13,29 @@ import (
 // A load submits the tasks of one phase.
 type load struct {
 	sim.Load
-	pool  Pool
-	serve func() error
-	rec   *recorder
-	seed  uint64
+	pool Pool
+	call func(context.Context) error
+	rec  *recorder
+	seed uint64
+}
+
+// serve is a task, whose time-out runs from its start.
+func (l load) serve() error {
+	if l.Timeout == 0 {
+		return l.call(context.Background())
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), l.Timeout)
+	defer cancel()
+	return l.call(ctx)
+}
+
+// request is a caller whose time-out runs from its arrival. The backend counts its outcome.
+func (l load) request() {
+	ctx, cancel := context.WithTimeout(context.Background(), l.Timeout)
+	defer cancel()
+	if done, err := l.pool.Acquire(ctx); err == nil {
+		done(l.call(ctx))
+	}
 }
 
 // offer submits until ctx ends or the pool refuses a task.
@@ -23,7 +43,9 @@ func (l load) offer(ctx context.Context) error {
 	next := func() error { return l.pool.Submit(ctx, l.serve) }
 	switch {
 	case l.Rate > 0:
-		next = l.arrivals(ctx)
+		var callers sync.WaitGroup
+		defer callers.Wait()
+		next = l.arrivals(ctx, &callers)
 	case l.Burst > 0:
 		next = func() error { return l.burst(ctx) }
 	case l.Callers > 0:
@@ -39,12 +61,16 @@ func (l load) offer(ctx context.Context) error {
 
 // arrivals returns a function that submits the next task of a Poisson process.
 // A wait counts from when the task was due, so that a full pool cannot hide it.
-func (l load) arrivals(ctx context.Context) func() error {
+func (l load) arrivals(ctx context.Context, callers *sync.WaitGroup) func() error {
 	rng, last := rand.New(rand.NewPCG(l.seed, 2)), time.Now()
 	return func() error {
 		due := last.Add(time.Duration(rng.ExpFloat64() / l.Rate * float64(time.Second)))
 		last = due
 		time.Sleep(time.Until(due))
+		if l.Timeout > 0 {
+			callers.Go(l.request)
+			return nil
+		}
 		return l.pool.Submit(ctx, func() error {
 			l.rec.wait(time.Since(due))
 			return l.serve()

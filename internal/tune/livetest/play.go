@@ -16,8 +16,8 @@ import (
 
 // A Backend is what the tasks call. A [*sim.Live] is one.
 type Backend interface {
-	// Serve makes a call for a member of the fleet.
-	Serve(member int) error
+	// Serve makes a call for a member of the fleet, until the deadline of ctx.
+	Serve(ctx context.Context, member int) error
 
 	Seen() []sim.Seen
 
@@ -55,7 +55,7 @@ func Play(sc sim.Scenario, seed uint64, backend Backend, open Opener) (Result, e
 	)
 	for i, m := range members {
 		recorders[i] = &recorder{start: start}
-		l := load{serve: func() error { return backend.Serve(i) }, rec: recorders[i], seed: seed}
+		l := load{call: func(ctx context.Context) error { return backend.Serve(ctx, i) }, rec: recorders[i], seed: seed}
 		fleet.Go(func() { errs[i] = l.play(sc, m, open) })
 	}
 

@@ -15,6 +15,9 @@ type Pool interface {
 	// Submit waits for room, and not for the task.
 	Submit(ctx context.Context, task func() error) error
 
+	// Acquire waits for a place, for a caller with a deadline.
+	Acquire(ctx context.Context) (done func(error), err error)
+
 	// Stop drops the queued tasks, and waits for the running ones.
 	Stop() error
 }
@@ -28,9 +31,27 @@ func Tuned(ceiling int, onLimit func(int)) (Pool, error) {
 	return openWorkers(ceiling, onLimit, tuning(onLimit)...)
 }
 
-// Fixed returns an Opener of pools of Workers with the given limit.
+// Fixed returns an Opener of pools of Workers with the given limit. They shed a caller that has waited
+// for half of its time, as a sensible WithMaxWait would.
 func Fixed(limit int) Opener {
-	return func(_ int, onLimit func(int)) (Pool, error) { return openWorkers(limit, onLimit) }
+	return func(_ int, onLimit func(int)) (Pool, error) {
+		p, err := openWorkers(limit, onLimit)
+		return shedding{p}, err
+	}
+}
+
+type shedding struct{ Pool }
+
+func (s shedding) Acquire(ctx context.Context) (func(error), error) {
+	ctx, cancel := HalfOf(ctx)
+	defer cancel()
+	return s.Pool.Acquire(ctx)
+}
+
+// HalfOf returns a context with half of the time that ctx has left until its deadline.
+func HalfOf(ctx context.Context) (context.Context, context.CancelFunc) {
+	deadline, _ := ctx.Deadline()
+	return context.WithTimeout(ctx, time.Until(deadline)/2)
 }
 
 // Retrying returns an Opener of pools of the given size that try a task until it succeeds, with
@@ -123,6 +144,8 @@ func (c *callers) Submit(ctx context.Context, task func() error) error {
 		return ctx.Err()
 	}
 }
+
+func (c *callers) Acquire(ctx context.Context) (func(error), error) { return c.pool.Acquire(ctx) }
 
 func (c *callers) Stop() error {
 	c.pool.Stop()

@@ -17,10 +17,13 @@ func Summary(g sim.Goal, s sim.Score) string {
 		return "unfinished"
 	case g.WaitP99 > 0:
 		return fmt.Sprintf("p99 %.1f ms, limit %d", 1000*s.WaitP99.Seconds(), s.MaxLimit)
-	case g.Peak > 0:
+	case g.Peak > 0 && g.Throughput == 0:
 		return fmt.Sprintf("at most %d", s.Peak)
 	}
 	text := fmt.Sprintf("%.1f%% with %.1f", 100*s.Share, s.Running)
+	if g.Peak > 0 {
+		text += fmt.Sprintf(", at most %d", s.Peak)
+	}
 	if g.Refused > 0 {
 		text += fmt.Sprintf(", %.1f%% refused", 100*s.Refused)
 	}

@@ -40,6 +40,9 @@ type Backend struct {
 	ErrorRun   int
 	ErrorAfter time.Duration
 
+	// Finishes makes it go on with a call whose caller has timed out.
+	Finishes bool
+
 	Stalled           bool          // no call makes progress
 	Pause, PauseEvery time.Duration // nor for so long, so often
 

@@ -44,7 +44,7 @@ func (a *account) end(c call, now time.Duration) {
 		}
 	case refused, throttled:
 		a.refused++
-	case failed:
+	case failed, timedOut:
 	}
 }
 
@@ -58,7 +58,7 @@ func (b books) seen() []Seen {
 		s.Throughput, s.Running = a.work/(a.to-a.from).Seconds(), a.busy/float64(a.to-a.from)
 		s.Peak, s.Refused = a.peak, float64(a.refused)/float64(max(a.ends, 1))
 		for j, m := range a.members {
-			if m.Fixed == 0 && m.Load == (Load{}) && min(a.to, m.Stop)-max(a.from, m.Start) >= shareTime {
+			if m.Fixed == 0 && m.Load.Rate == 0 && min(a.to, m.Stop)-max(a.from, m.Start) >= shareTime {
 				s.Shares = append(s.Shares, a.shares[j]/shareTime.Seconds())
 			}
 		}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"context"
 	"errors"
 	"sync"
 	"time"
@@ -30,8 +31,13 @@ func NewLive(sc Scenario, seed uint64) *Live {
 	return &Live{start: time.Now(), server: newServer(sc, seed)}
 }
 
-// Serve makes one call for a member of the fleet, and returns when the backend has dealt with it.
-func (l *Live) Serve(member int) error {
+// Serve makes one call for a member of the fleet, and returns when the backend has dealt with it
+// or the deadline of ctx has passed.
+func (l *Live) Serve(ctx context.Context, member int) error {
+	deadline := never
+	if at, ok := ctx.Deadline(); ok {
+		deadline = at.Sub(l.start)
+	}
 	l.mu.Lock()
 	if l.closed {
 		l.mu.Unlock()
@@ -44,7 +50,7 @@ func (l *Live) Serve(member int) error {
 	}
 	id, done := l.free[len(l.free)-1], make(chan error, 1)
 	l.free, l.calls[id] = l.free[:len(l.free)-1], done
-	l.server.arrive(call{id: id, member: int16(member)})
+	l.server.arrive(call{id: id, member: int16(member)}, max(deadline, l.server.now))
 	l.arm()
 	l.mu.Unlock()
 	return <-done
@@ -86,6 +92,8 @@ func (l *Live) catchUp() {
 		case succeeded:
 		case throttled:
 			err = &retry.ThrottledError{Err: ErrFailed, After: l.server.backend.RetryAfter}
+		case timedOut:
+			err = context.DeadlineExceeded
 		default:
 			err = ErrFailed
 		}

@@ -34,7 +34,8 @@ type pool struct {
 	sample    tune.Sample
 	busy      float64 // the integral of running since sampledAt, in nanoseconds
 
-	trace []Point
+	traced bool
+	trace  []Point
 }
 
 func (p *pool) queued() int {
@@ -99,6 +100,7 @@ func (p *pool) step(now time.Duration, weight uint64) {
 	s.Clock, s.Elapsed = p.Clock+now, now-p.sampledAt
 	s.MeanRunning = p.busy / float64(s.Elapsed)
 	s.Running, s.Queued = p.running, p.queued()
+	s.Urgent = p.load.Rate > 0 && p.load.Timeout > 0 && s.Bound > 0
 	rate := float64(s.Succeeded) / s.Elapsed.Seconds()
 	s.Succeeded *= weight
 	s.Failed *= weight
@@ -107,12 +109,30 @@ func (p *pool) step(now time.Duration, weight uint64) {
 	before, interval := p.decision, p.interval()
 	p.decision = p.controller.Step(s)
 	p.dueAt += p.interval() - interval
-	p.trace = append(p.trace, Point{now, before, s.MeanRunning, rate})
+	if p.traced {
+		p.trace = append(p.trace, Point{now, before, s.MeanRunning, rate})
+	}
 
 	p.sample, p.busy = tune.Sample{}, 0
 	p.sampledAt, p.sampleAt = now, now+p.decision.Next
 	if p.idle() {
 		p.sampleAt = never
+	}
+}
+
+// shed drops the arrivals whose deadlines have passed, and turns away those whose turn comes too late.
+func (p *pool) shed(now time.Duration) {
+	for p.load.Rate > 0 && p.load.Timeout > 0 && p.queue.len() > 0 {
+		waited := now - p.queue.front()
+		left, latest := p.load.Timeout-waited, p.load.Timeout-(now-p.queue.back())
+		switch {
+		case left <= 0:
+		case p.running < p.decision.Limit && p.decision.TooLate(waited, left, latest):
+			p.sample.Rejected++
+		default:
+			return
+		}
+		p.queue.pop()
 	}
 }
 

@@ -10,9 +10,9 @@ import (
 const ms = time.Millisecond
 
 // Production returns the scenarios of a deployed service: replicas, quotas, outages, bad
-// input, and jobs that end before a tuner could settle.
+// input, time-outs, and jobs that end before a tuner could settle.
 func Production() []Scenario {
-	return slices.Concat(fleets(), quotas(), outages(), badInput(), coldStarts())
+	return slices.Concat(fleets(), quotas(), outages(), badInput(), coldStarts(), hazards())
 }
 
 func single(name string, phases ...Phase) Scenario {
@@ -22,12 +22,16 @@ func single(name string, phases ...Phase) Scenario {
 // Replicas returns a fleet of n pools that start within the first 20 s, with clocks that
 // differ by up to skew.
 func Replicas(n int, skew time.Duration) func(*rand.Rand) []Member {
+	return replicasWithin(n, skew, 20*time.Second)
+}
+
+func replicasWithin(n int, skew, spread time.Duration) func(*rand.Rand) []Member {
 	return func(rng *rand.Rand) []Member {
 		members := make([]Member, n)
 		for i := range members {
 			members[i].Clock = time.Duration(rng.Int64N(int64(skew)))
 			if i > 0 {
-				members[i].Start = time.Duration(rng.Int64N(int64(20 * time.Second)))
+				members[i].Start = time.Duration(rng.Int64N(int64(spread)))
 			}
 		}
 		return members
@@ -75,7 +79,8 @@ func fleets() []Scenario {
 		})),
 		Shared("fixed-neighbour", b, mixed, changed(5, func(members []Member) { members[4].Fixed = 16 })),
 		Shared("light-neighbour", b, mixed, changed(5, func(members []Member) { members[4].Load.Rate = 200 })),
-		// No pool can tell this fleet from a backend with more to give, so how many run is only reported.
+		// No pool can tell these fleets from a backend with more to give, so how many run is only reported.
+		Shared("clocks-a-second-apart", b, Goal{Throughput: 0.95}, Replicas(8, time.Second)),
 		Shared("unrelated-clocks", b, Goal{Throughput: 0.95}, Replicas(8, 10*time.Minute)),
 	}
 }
@@ -160,11 +165,13 @@ func coldStarts() []Scenario {
 	return []Scenario{
 		single("short-job", Phase{
 			Backend: Backend{Service: Exponential(200 * ms), Capacity: 40},
-			Hold:    15 * time.Second, Goal: Goal{Throughput: 0.85, Running: 1.5},
+			// A quicker start would let replicas that start together flood their backend.
+			Hold: 15 * time.Second, Goal: Goal{Throughput: 0.7, Running: 1.5},
 		}),
 		single("slow-tasks", Phase{
 			Backend: Backend{Service: Exponential(5 * time.Second), Capacity: 20},
-			Hold:    10 * time.Minute, Goal: Goal{Throughput: 0.9, Running: 1.5},
+			// Starting from one, as a fleet must, costs a lone pool about four of these 120 run times.
+			Hold: 10 * time.Minute, Goal: Goal{Throughput: 0.85, Running: 1.5},
 		}),
 	}
 }

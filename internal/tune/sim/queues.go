@@ -49,6 +49,7 @@ type fifo[T any] struct {
 
 func (f *fifo[T]) len() int { return len(f.items) - f.head }
 func (f *fifo[T]) front() T { return f.items[f.head] }
+func (f *fifo[T]) back() T  { return f.items[len(f.items)-1] }
 func (f *fifo[T]) push(v T) { f.items = append(f.items, v) }
 
 func (f *fifo[T]) pop() T {

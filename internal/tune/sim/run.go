@@ -25,7 +25,8 @@ type Opener func(ceiling int) Controller
 // Tuned is the Opener of tuners.
 func Tuned(ceiling int) Controller { return tune.New(1, ceiling) }
 
-// Fixed returns the Opener of controllers that keep one limit.
+// Fixed returns the Opener of controllers that keep one limit. Their pools shed calls as those of a tuner
+// do when it does not know the run time.
 func Fixed(limit int) Opener { return func(int) Controller { return fixed(limit) } }
 
 type fixed int
@@ -59,7 +60,7 @@ func Run(sc Scenario, seed uint64, open Opener) Result {
 		if m.Fixed > 0 {
 			c = fixed(m.Fixed)
 		}
-		w.pools = append(w.pools, &pool{Member: m, controller: c, decision: c.Decision(), sampleAt: never, wakeAt: never})
+		w.pools = append(w.pools, &pool{Member: m, controller: c, decision: c.Decision(), sampleAt: never, wakeAt: never, traced: !sc.Untraced})
 	}
 	var r Result
 	for _, p := range sc.Phases {
@@ -132,6 +133,8 @@ func (w *world) finish(c call, now time.Duration) {
 		p.sample.Succeeded++
 	case throttled:
 		p.sample.Throttled++
+	case timedOut:
+		p.sample.TimedOut++
 	default:
 		p.sample.Failed++
 	}
@@ -185,13 +188,17 @@ func (w *world) submit(p *pool, now time.Duration) {
 func (w *world) dispatch(i int, now time.Duration) {
 	p := w.pools[i]
 	p.allowed, p.wakeAt = min(p.allowed, p.decision.Limit), never
-	for p.running < p.decision.Limit && p.queued() > 0 && p.mayStart(now, w.StartEvery) {
+	for p.shed(now); p.running < p.decision.Limit && p.queued() > 0 && p.mayStart(now, w.StartEvery); p.shed(now) {
+		began, deadline := now, never
 		if p.queue.len() > 0 {
-			if wait := now - p.queue.pop(); p.load.Rate > 0 {
-				w.waits = append(w.waits, wait)
+			if at := p.queue.pop(); p.load.Rate > 0 {
+				began, w.waits = at, append(w.waits, now-at)
 			}
 		}
+		if p.load.Timeout > 0 {
+			deadline = began + p.load.Timeout
+		}
 		p.running++
-		w.server.arrive(call{member: int16(i)})
+		w.server.arrive(call{member: int16(i)}, deadline)
 	}
 }

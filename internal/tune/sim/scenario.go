@@ -27,6 +27,8 @@ type Scenario struct {
 	// Weight, if set, is how many tasks the controller is told of for each
 	// one simulated, since tasks of nanoseconds are too many to simulate.
 	Weight uint64
+	// Untraced leaves the traces out of the Result, which saves much of the time.
+	Untraced bool
 }
 
 // A Member is one pool of a fleet.
@@ -80,6 +82,10 @@ type Load struct {
 	// Callers, if set, is how many tasks are kept in the pool: a closed loop, in
 	// which the end of one brings the next.
 	Callers int
+
+	// Timeout, if set, is how long a task may take: from its arrival under a Rate, and
+	// otherwise from its start.
+	Timeout time.Duration
 }
 
 // Duration returns the length of all phases together.
@@ -132,7 +138,7 @@ func Standard() []Scenario {
 		}),
 		single("blocked", Phase{
 			Backend: Backend{Service: usual, Parents: 100}, Load: Load{Burst: 200, Gap: time.Hour},
-			Hold: settle,
+			Hold: 7 * time.Minute,
 			Goal: Goal{Finish: true},
 		}),
 		CPUBound(2),

@@ -9,7 +9,7 @@ import (
 
 // A Goal is what a pool must achieve in a phase. Zero fields ask nothing.
 type Goal struct {
-	Throughput float64       // at least this share of the best fixed size's
+	Throughput float64       // at least this share of the best fixed size's, or of the arrivals if they are fewer
 	Running    float64       // on average at most this times the knee, or the knee plus 2
 	MaxRunning float64       // on average at most this many
 	Ceiling    bool          // the limit reaches the ceiling
@@ -65,6 +65,9 @@ func (sc Scenario) Score(i int, o Outcome) Score {
 	g := p.Goal
 	best, knee := p.Backend.Best(sc.Reach())
 	s := Score{Outcome: o, Knee: knee, Excess: o.Running / float64(knee)}
+	if p.Load.Rate > 0 {
+		best = min(best, p.Load.Rate)
+	}
 	if best > 0 {
 		s.Share = o.Throughput / best
 	}

@@ -45,11 +45,27 @@ type server struct {
 	leaving  heap // by the time: calls that end without being served
 	waiting  fifo[call]
 	parents  fifo[call]
+
+	// A call with a deadline is in stages until it ends, or the backend is rid of it.
+	deadlines heap    // by the time
+	stages    []stage // by serial
+	dropped   int     // calls in serving that have timed out, and take no more work
 }
+
+// A stage is how far a call with a deadline has come.
+type stage uint8
+
+const (
+	gone stage = iota
+	inService
+	notInService
+	abandoned // by its caller, and not by the backend
+)
 
 // A call is one use of the backend.
 type call struct {
-	id     int32 // the caller's name for it
+	id     int32  // the caller's name for it
+	serial uint32 // or 0 if it has no deadline
 	member int16
 	result result
 }
@@ -61,6 +77,7 @@ const (
 	failed
 	refused
 	throttled
+	timedOut
 )
 
 func newServer(sc Scenario, seed uint64) *server {
@@ -71,6 +88,7 @@ func newServer(sc Scenario, seed uint64) *server {
 		boundary: sc.Phases[0].Settle,
 		members:  sc.Members(seed),
 		gain:     1,
+		stages:   make([]stage, 1),
 	}
 	s.books = newBooks(sc.Phases, s.members)
 	s.schedulePause()
@@ -78,9 +96,13 @@ func newServer(sc Scenario, seed uint64) *server {
 	return s
 }
 
-// arrive starts a call now.
-func (s *server) arrive(c call) {
+// arrive starts a call now. Its deadline may be never.
+func (s *server) arrive(c call, deadline time.Duration) {
 	b := s.backend
+	if deadline != never {
+		c.serial, s.stages = uint32(len(s.stages)), append(s.stages, notInService)
+		s.deadlines.push(job{float64(deadline), c})
+	}
 	s.arrivals++
 	s.inFlight++
 	if s.bad() {
@@ -114,10 +136,13 @@ func (s *server) bad() bool {
 }
 
 func (s *server) hasRoom() bool {
-	return s.backend.Capacity == 0 || len(s.serving) < s.backend.Capacity
+	return s.backend.Capacity == 0 || len(s.serving)-s.dropped < s.backend.Capacity
 }
 
 func (s *server) serve(c call) {
+	if c.serial != 0 && s.stages[c.serial] == notInService {
+		s.stages[c.serial] = inService
+	}
 	service := &s.backend.Service
 	s.serving.push(job{s.work + service.draw(s.rng)*float64(service.Mean)*s.members[c.member].Work, c})
 	s.setSpeed()
@@ -127,7 +152,7 @@ func (s *server) leave(c call, after time.Duration) { s.leaving.push(job{float64
 
 func (s *server) setSpeed() {
 	if s.speed = 0; !s.paused {
-		s.speed = s.gain * s.backend.speed(len(s.serving))
+		s.speed = s.gain * s.backend.speed(len(s.serving)-s.dropped)
 	}
 }
 
@@ -154,19 +179,56 @@ func (s *server) run(until time.Duration) (call, bool) {
 			continue
 		case len(s.leaving) > 0 && float64(at) == s.leaving[0].due:
 			c = s.leaving.pop().call
+		case len(s.deadlines) > 0 && float64(at) == s.deadlines[0].due:
+			if c = s.deadlines.pop().call; s.stages[c.serial] == gone {
+				continue
+			}
+			return s.timeOut(c), true
 		default:
-			c = s.serving.pop().call
+			if c = s.serving.pop().call; s.isGone(c) {
+				s.dropped--
+				continue
+			}
 			if s.parents.len() > 0 {
 				s.leave(s.parents.pop(), 0)
 			}
 			s.admit()
 		}
-		s.inFlight--
-		if s.scored {
-			s.books[s.phase].end(c, at)
+		if s.isGone(c) {
+			continue
 		}
-		return c, true
+		s.inFlight--
+		awaited := c.serial == 0 || s.stages[c.serial] != abandoned
+		s.stages[c.serial] = gone
+		if awaited {
+			return s.book(c), true
+		}
 	}
+}
+
+func (s *server) isGone(c call) bool { return c.serial != 0 && s.stages[c.serial] == gone }
+
+func (s *server) book(c call) call {
+	if s.scored {
+		s.books[s.phase].end(c, s.now)
+	}
+	return c
+}
+
+// timeOut ends c for its caller.
+func (s *server) timeOut(c call) call {
+	if s.backend.Finishes {
+		s.stages[c.serial] = abandoned
+	} else {
+		if s.stages[c.serial] == inService {
+			s.dropped++
+		}
+		s.stages[c.serial] = gone
+		s.inFlight--
+		s.admit()
+	}
+	c.result = timedOut
+	return s.book(c)
 }
 
 // next returns when something next happens, if no call arrives before.
@@ -174,6 +236,9 @@ func (s *server) next() time.Duration {
 	at := min(s.boundary, s.pauseAt)
 	if len(s.leaving) > 0 {
 		at = min(at, time.Duration(s.leaving[0].due))
+	}
+	if len(s.deadlines) > 0 {
+		at = min(at, time.Duration(s.deadlines[0].due))
 	}
 	if len(s.serving) > 0 && s.speed > 0 {
 		at = min(at, s.now+max(0, time.Duration((s.serving[0].due-s.work)/s.speed+0.5)))
@@ -209,7 +274,9 @@ func (s *server) admit() {
 		s.gain, s.noiseAt = math.Exp(sigma*s.noise-sigma*sigma/2), s.now
 	}
 	for s.waiting.len() > 0 && s.hasRoom() {
-		s.serve(s.waiting.pop())
+		if c := s.waiting.pop(); !s.isGone(c) {
+			s.serve(c)
+		}
 	}
 	s.setSpeed()
 }

@@ -125,7 +125,7 @@ func TestLiveAgreesWithRun(t *testing.T) {
 		for range size {
 			wg.Go(func() {
 				for time.Now().Before(end) {
-					if err := live.Serve(0); err != nil && !errors.Is(err, sim.ErrFailed) {
+					if err := live.Serve(t.Context(), 0); err != nil && !errors.Is(err, sim.ErrFailed) {
 						t.Error(err)
 					}
 				}
