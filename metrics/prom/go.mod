@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/prometheus/client_golang v1.25.0
 	github.com/prometheus/common v0.72.0
-	github.com/workpool/workpool v0.0.0-20261231011336-ae5c5d3bd0e3
+	github.com/workpool/workpool v0.0.0-20261231020542-8521d0c765ed
 )
 
 require (
