@@ -8,8 +8,8 @@ require (
 	github.com/jackc/pgx/v5 v5.13.0
 	github.com/nats-io/nats-server/v2 v2.15.3
 	github.com/nats-io/nats.go v1.56.0
-	github.com/workpool/workpool v0.0.0-20261231011336-ae5c5d3bd0e3
-	github.com/workpool/workpool/cluster v0.0.0-20261231011432-be4bd2185055
+	github.com/workpool/workpool v0.0.0-20261231020542-8521d0c765ed
+	github.com/workpool/workpool/cluster v0.0.0-20261231020543-2475a0555c45
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.9
 	go.mongodb.org/mongo-driver/v2 v2.10.1
