@@ -119,20 +119,11 @@ func (s *search) decisive(m *meter) bool {
 func (s *search) advance(r reading, dispersion float64, b bounds) {
 	s.followInflation(r)
 	s.doubt = s.belief.doubt(b)
-	growth := s.inflation.growth()
-	if s.company = max(s.company-1, 0); s.belief.chance(shared) > sureOfFleet && s.belief.below(1.3*s.held) > crowded {
+	s.company = max(s.company-1, 0)
+	if s.belief.chance(shared) > sureOfFleet && s.belief.below(1.3*s.held) > crowded {
 		s.company = companySteps
 	}
-	if s.company > 0 {
-		growth = min(growth, companyGrowth)
-	} else if !quick(duration(r.runTime())) && s.belief.chance(shared) > crowded*2/3 {
-		growth = min(growth, waryGrowth)
-	}
-	few := 2.0
-	if quick(duration(r.runTime())) {
-		few = fewTasks
-	}
-	aim := min(s.toward(s.guess(r, dispersion), b), max(s.held*growth, min(s.held+1, few)))
+	aim := min(s.toward(s.guess(r, dispersion), b), s.highest(quick(duration(r.runTime()))))
 	if !r.bound {
 		aim = min(aim, max(s.held, 1.05*r.running))
 	}
@@ -155,6 +146,21 @@ func (s *search) advance(r reading, dispersion float64, b bounds) {
 	} else if r.bound {
 		s.level, s.why = b.within(s.held*probeStride), ProbeUp
 	}
+}
+
+// highest returns the most that the next level may be.
+func (s *search) highest(quick bool) float64 {
+	growth, few := s.inflation.growth(), 2.0
+	switch {
+	case s.company > 0:
+		growth = min(growth, companyGrowth)
+	case !quick && s.belief.chance(shared) > crowded*2/3 && s.belief.below(s.held) > 0.12:
+		growth = min(growth, waryGrowth)
+	}
+	if quick {
+		few = fewTasks
+	}
+	return max(s.held*growth, min(s.held+1, few))
 }
 
 func (s *search) followInflation(r reading) {
