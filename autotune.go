@@ -20,7 +20,7 @@ import (
 // attempts time out. When the backend refuses calls, it also paces its starts: at once for errors
 // from [Throttled], and within seconds when most attempts fail and a pace makes that rarer.
 //
-// Work that is held back waits in the queue. A call, a future or a task of a group whose turn comes too late
+// Work that is held back waits in the queue. A call, a future or a group's task whose turn comes too late
 // for its deadline gives that turn to one with more time. Its error wraps both [ErrFull] and
 // [context.DeadlineExceeded].
 //

@@ -200,3 +200,119 @@ func TestTunedPoolIsNotSlowedByErrorsThatSayNothingOfLoad(t *testing.T) {
 		})
 	}
 }
+
+// In each of these the backend has room for every call, so a generous fixed limit would serve them all.
+func TestTunedPoolKeepsUpWithItsCallersAfterAnUpset(t *testing.T) {
+	const usual, upset = 100 * time.Millisecond, 20 * time.Second
+	for name, c := range map[string]struct {
+		takes func(n int64, since time.Duration) time.Duration // the n'th call
+		polls int                                              // that come first, and last
+		want  float64
+	}{
+		"one call in seven hangs": {want: 0.83, takes: func(n int64, _ time.Duration) time.Duration {
+			return map[bool]time.Duration{true: time.Hour, false: usual}[n%7 == 0]
+		}},
+		"five times slower for good": {want: 0.99, takes: func(_ int64, since time.Duration) time.Duration {
+			return map[bool]time.Duration{true: 5 * usual, false: usual}[since > upset]
+		}},
+		"all hang for a time": {want: 0.99, takes: func(_ int64, since time.Duration) time.Duration {
+			return map[bool]time.Duration{true: time.Hour, false: usual}[upset/2 < since && since < upset]
+		}},
+		"long polls": {want: 0.99, polls: 8, takes: func(int64, time.Duration) time.Duration { return usual }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p := newPool(t, 256, workpool.WithAutoTune())
+				over := make(chan struct{})
+				defer close(over)
+				for range c.polls {
+					ok(t, p.Submit(bg, func() { <-over }))
+				}
+				var calls atomic.Int64
+				share := arrive(2*upset, func(since time.Duration) bool {
+					ctx, cancel := context.WithTimeout(bg, 2*time.Second)
+					defer cancel()
+					return workpool.Do(ctx, p, func(ctx context.Context) error {
+						select {
+						case <-time.After(c.takes(calls.Add(1), since)):
+							return nil
+						case <-ctx.Done():
+							return ctx.Err()
+						}
+					}) == nil
+				})
+				if share < c.want {
+					t.Errorf("%.0f%% of the calls succeed in the end, want %.0f%%", 100*share, 100*c.want)
+				}
+			})
+		})
+	}
+}
+
+// Each kind of work here needs 700 ms of its 800, while calls with more time queue too.
+func TestTunedPoolShedsNothingThatWouldOnlyBeLost(t *testing.T) {
+	step := func(context.Context) error { time.Sleep(100 * time.Millisecond); return nil }
+	for name, work := range map[string]func(context.Context, *workpool.Pool) error{
+		"a slice that has started": func(ctx context.Context, p *workpool.Pool) error {
+			_, err := workpool.MapSlice(ctx, p, make([]int, 7), func(ctx context.Context, i int) (int, error) { return i, step(ctx) })
+			return err
+		},
+		"a group whose tasks bound only their wait for room": func(ctx context.Context, p *workpool.Pool) error {
+			g := workpool.NewGroup(bg, p)
+			for range 7 {
+				g.Go(ctx, step)
+			}
+			return g.Wait()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p := newPool(t, 1, workpool.WithAutoTune(), workpool.WithQueue(64))
+				var wg sync.WaitGroup
+				defer wg.Wait()
+				for i := range 8 {
+					wg.Go(func() {
+						time.Sleep(time.Duration(50+90*i) * time.Millisecond)
+						ctx, cancel := context.WithTimeout(bg, time.Minute)
+						defer cancel()
+						ok(t, workpool.Do(ctx, p, func(context.Context) error { return nil }))
+					})
+				}
+				ctx, cancel := context.WithTimeout(bg, 800*time.Millisecond)
+				defer cancel()
+				ok(t, work(ctx, p))
+			})
+		})
+	}
+}
+
+func TestTunedPoolUnderOverloadKeepsItsGoodput(t *testing.T) {
+	call := func(ctx context.Context) error {
+		time.Sleep(80 * time.Millisecond)
+		return ctx.Err()
+	}
+	for name, request := range map[string]func(context.Context, *workpool.Pool, *workpool.Pool) error{
+		"futures that wait for room": func(ctx context.Context, _, tuned *workpool.Pool) error {
+			_, err := workpool.Go(ctx, tuned, func(ctx context.Context) (int, error) { return 0, call(ctx) }).Wait(bg)
+			return err
+		},
+		"calls from tasks": func(ctx context.Context, parent, tuned *workpool.Pool) error {
+			return workpool.Do(ctx, parent, func(ctx context.Context) error { return workpool.Do(ctx, tuned, call) })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				parent := newPool(t, 1000)
+				tuned := must(parent.Child(4, workpool.WithAutoTune(), workpool.WithQueue(2)))
+				share := arrive(20*time.Second, func(time.Duration) bool {
+					ctx, cancel := context.WithTimeout(bg, time.Second)
+					defer cancel()
+					return request(ctx, parent, tuned) == nil
+				})
+				if share < 0.42 {
+					t.Errorf("%.0f%% of the calls succeed, where there is time for half", 100*share)
+				}
+			})
+		})
+	}
+}

@@ -64,7 +64,7 @@ type poolState struct {
 	simple  bool          // its plain tasks need no token, no Handler and no watch for slow ones
 	maxWait time.Duration // or 0
 	errLate error
-	tuning  *observe.Tuning  // the nearest, or nil
+	tuned   *tuned           // the nearest tuned pool, or nil
 	tariff  *rate.Tariff     // the nearest, or nil
 	history *observe.History // or nil
 
@@ -97,7 +97,10 @@ func (e *engine[T]) newPoolNode(parent *node[T], c *Config) *node[T] {
 		above, aboveHome, limits.Fair = parent.pool, parent.home, parent.pool.fair
 		n.init(parent, limits)
 	}
-	p := &poolState{fair: c.Fair, maxWait: cmp.Or(c.MaxWait, above.maxWait), tariff: above.tariff, tuning: cmp.Or(c.Tuner, above.tuning)}
+	p := &poolState{fair: c.Fair, maxWait: cmp.Or(c.MaxWait, above.maxWait), tariff: above.tariff, tuned: above.tuned}
+	if c.Tuner != nil {
+		p.tuned = &tuned{c.Tuner, &n.Node}
+	}
 	p.Common, p.Labeller, p.Retry = &e.Common, task.NewLabeller(c.Log.Name), cmp.Or(c.Retry, above.Retry)
 	p.Log, p.Report, p.Sampling = c.Log, c.Log.Report, &e.sampling
 	if limits.Budget > 0 || limits.Toll {
@@ -110,7 +113,7 @@ func (e *engine[T]) newPoolNode(parent *node[T], c *Config) *node[T] {
 	e.initSubject(p, parent, c)
 	p.simple = (parent == nil || above.simple) && c.Limiter == nil && c.Tuner == nil && p.Subject.Slow == nil && e.factory == nil
 	n.Owner, n.pool, n.home = n, p, task.NewHome(p.Settings, &n.Node, aboveHome)
-	n.home.Direct, n.home.Tuned = parent == nil && p.maxWait == 0, p.tuning != nil
+	n.home.Direct, n.home.Tuned = parent == nil && p.maxWait == 0, p.tuned != nil
 	if c.Limiter != nil {
 		n.setThrottle(rate.New(c.Limiter))
 	}

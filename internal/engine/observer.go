@@ -1,6 +1,11 @@
 package engine
 
-import "github.com/workpool/workpool/internal/observe"
+import (
+	"time"
+
+	"github.com/workpool/workpool/internal/admit"
+	"github.com/workpool/workpool/internal/observe"
+)
 
 func (e *engine[T]) addObserver(n *node[T], c *Config) {
 	n.more().observer = observe.NewObserver(c.Tuner, c.Reporter, func(t *observe.Ticker) { e.tick(n, t) })
@@ -8,6 +13,20 @@ func (e *engine[T]) addObserver(n *node[T], c *Config) {
 	if c.Tuner != nil {
 		n.applyTuning()
 	}
+}
+
+// tuned is a tuned pool, as its children and keys see it.
+type tuned struct {
+	*observe.Tuning
+	node *admit.Node
+}
+
+// sheds reports whether a task whose turn has come should give it up. That helps only if other work waits
+// for the same place or start.
+func (t *tuned) sheds(u observe.Urgency, now time.Duration) bool {
+	c := t.node.Counts()
+	scarce := t.node.FreePlaces() <= 1 || t.Decision().Pace > 0
+	return scarce && c.Queued-c.Delayed+c.Waiting > 1 && t.TooLate(u, now)
 }
 
 // tuner returns that of n, or nil.

@@ -107,7 +107,7 @@ func (e *engine[T]) serveLocked(rec *record[T]) bool {
 		e.endYieldLocked(rec, nil)
 	case rec.ticket.Valid() && e.now() > rec.deadline: // its timer is late
 		e.expireLocked(rec)
-	case rec.urgency.Valid() && rec.node.pool.tuning.TooLate(rec.urgency, e.now()):
+	case rec.urgency.Valid() && !rec.Batch().UnderWay() && rec.node.pool.tuned.sheds(rec.urgency, e.now()):
 		rec.node.Reject()
 		e.dropLocked(rec, task.Refused(errNoTime))
 	case state == admit.Applying && rec.call:
@@ -132,7 +132,10 @@ func (e *engine[T]) startLocked(rec *record[T]) {
 		rec.clearDeadline()
 		rec.Batch().NoteStart()
 	}
-	rec.urgency = observe.Urgency{}
+	if rec.urgency.Valid() {
+		rec.urgency = observe.Urgency{}
+		rec.Batch().NoteStart()
+	}
 	rec.Start()
 	e.useTokensLocked(rec.node)
 }

@@ -29,7 +29,7 @@ type request[T any] struct {
 	// What bounds its wait. With no ctx there is none.
 	ctx   context.Context
 	until <-chan struct{} // if set, in place of ctx
-	left  time.Duration   // until the deadline of ctx, if a tuner may shed it; otherwise 0
+	left  time.Duration   // until its deadline, if a tuner may shed it; otherwise 0
 
 	// Set by tryLocked. With a waiter and no record, it is to wait for the other subtasks of its caller.
 	waiter  *park.Waiter
@@ -45,10 +45,8 @@ func (r *request[T]) submit(p *poolState) error {
 			return err
 		}
 	}
-	if p.tuning != nil && r.ctx != nil && r.caller == nil && r.kind != admit.Plain {
-		if deadline, ok := r.ctx.Deadline(); ok {
-			r.left = time.Until(deadline)
-		}
+	if p.tuned != nil {
+		r.left = r.timeLeft()
 	}
 	e, until := r.engine, r.base()
 	e.lock()
@@ -65,6 +63,24 @@ func (r *request[T]) submit(p *poolState) error {
 		err = r.await()
 	}
 	return r.explain(err)
+}
+
+// timeLeft returns the time until the deadline of the work, or 0 if it has none or may not be shed for it. That
+// of a group's task is the group's: its own context bounds only the wait for room.
+func (r *request[T]) timeLeft() time.Duration {
+	var ctx context.Context
+	switch {
+	case r.call:
+		ctx = r.ctx
+	case r.Job != nil && r.caller == nil:
+		ctx = r.Job
+	default:
+		return 0
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		return time.Until(deadline)
+	}
+	return 0
 }
 
 // base returns what bounds the wait of r, in a form that the lock's holder may ask.
@@ -162,7 +178,7 @@ func (r *request[T]) enqueueLocked(parent *record[T], fits bool, until task.Base
 		e.setDeadlineLocked(rec)
 	}
 	if r.left > 0 {
-		rec.urgency = r.node.pool.tuning.Queue(e.now(), r.left)
+		rec.urgency = r.node.pool.tuned.Queue(e.now(), r.left)
 	}
 	if fits {
 		e.acceptLocked(rec, parent)

@@ -63,7 +63,7 @@ func (e *engine[T]) letInLocked(rec *record[T]) (woken *park.Waiter) {
 	if rec.Kind == admit.Plain {
 		rec.clearDeadline()
 	}
-	if rec.Cost == (admit.Cost{}) && e.pushLocked(n, &rec.Slot) {
+	if rec.Cost == (admit.Cost{}) && !rec.urgency.Valid() && e.pushLocked(n, &rec.Slot) {
 		e.freeRecordLocked(rec)
 	} else {
 		e.acceptLocked(rec, nil)

@@ -93,7 +93,7 @@ func (t *Tuning) Sample(s Snapshot) func() {
 		Clock: time.Duration(time.Now().UnixNano()) - clockLag, Elapsed: elapsed, Resumed: t.resumed,
 		Succeeded: succeeded - succeededBefore, Failed: failed - failedBefore,
 		Throttled: s.Throttled - t.began.Throttled, TimedOut: s.TimedOut - t.began.TimedOut,
-		Rejected: s.Rejected - t.began.Rejected, Urgent: t.urgent,
+		Dropped: s.Dropped - t.began.Dropped, Rejected: s.Rejected - t.began.Rejected, Urgent: t.urgent,
 		MeanRunning: (s.RunningTime - t.began.RunningTime) / float64(elapsed),
 		Bound:       s.BoundTime - t.began.BoundTime, Paced: s.PacedTime - t.began.PacedTime,
 		Running: s.Running, Queued: s.Queued - s.Delayed + s.Waiting,

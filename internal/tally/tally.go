@@ -14,7 +14,7 @@ type Counts struct {
 
 	Retried   uint64 // failed attempts that were not the task's last
 	Throttled uint64 // attempts that a backend refused, last or not
-	Permanent uint64 // of the failed, those that say nothing of the backend's load
+	Permanent uint64 // failed attempts, last or not, that say nothing of the backend's load
 	TimedOut  uint64 // attempts that ran out of time, last or not
 
 	Delayed int // of the queued, those that wait for a retry
@@ -66,6 +66,8 @@ func (c *Counts) Retry(r Result) {
 		c.Throttled++
 	case TimedOut:
 		c.TimedOut++
+	case Cancelled:
+		c.Permanent++
 	}
 }
 

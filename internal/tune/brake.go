@@ -92,6 +92,7 @@ func (b *brake) observe(s Sample, grown, limit int, runTime time.Duration) {
 	if t.refused > 0 && b.onset().usual < throttledOnset/2 {
 		b.loose = 0
 	}
+	b.shutter.urgent = b.shutter.urgent || s.Urgent
 	b.shutter.observe(t)
 	spell := b.shutter.spell
 	switch {

@@ -1,6 +1,9 @@
 package tune
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // tolerableWait is the share of time for which work may wait on the limit
 // in a pool without a backlog. It keeps the 99th percentile of waits short.
@@ -12,6 +15,9 @@ type demand struct {
 	backlog bool          // whether the last Sample had one
 	spell   time.Duration // for how long that has been so, or not
 	loop    loop
+
+	served float64 // successes a second when there was last no backlog, or 0
+	short  int     // laps in a row that have had clearly fewer
 
 	queued     bool          // whether the queue counted at the last Sample
 	slack      time.Duration // time without a backlog, less time with one, since the last review
@@ -53,7 +59,24 @@ func (d *demand) observe(s Sample, limit int, b *brake, runTime time.Duration) {
 	d.spell = min(d.spell+s.Elapsed, 1000*time.Hour)
 	if backlog {
 		d.slack, d.slackBound = max(d.slack-s.Elapsed, 0), max(d.slackBound-s.Elapsed, 0)
+	} else if s.Bound == 0 && s.Paced == 0 && s.Queued == 0 {
+		d.served += (float64(s.Succeeded)/s.Elapsed.Seconds() - d.served) * -math.Expm1(-s.Elapsed.Seconds()/max(10*runTime, 2*time.Second).Seconds())
 	}
+}
+
+// fallsShort takes a lap, and reports if a backlog gets less done than came in before it. More load
+// cannot do that, so the backend has become slower, or long tasks have taken the places. Each report
+// expects less, as the backend may have lost capacity for good.
+func (d *demand) fallsShort(l lap) bool {
+	d.short++
+	if !d.backlog || l.served > 0.85*d.served*l.elapsed.Seconds() {
+		d.short = 0
+	}
+	if d.short < 3 {
+		return false
+	}
+	d.served, d.short = 0.8*d.served, 0
+	return true
 }
 
 // review takes a Sample without a backlog, and the decision in force. Once there have been enough of

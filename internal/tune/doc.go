@@ -43,11 +43,12 @@
 //
 // # Around the wave
 //
-// The wave takes dozens of run times, and needs successes. Four rules cover the rest:
+// The wave takes dozens of run times, and needs successes. Four rules cover the rest (rules.go):
 //
 //   - The ramp (ramp.go) starts a pool. It doubles the limit in each lap (lap.go), which is one
-//     turnover of the places, until tasks take longer.
-//   - The guard (guard.go) halves the limit while attempts time out in the backend, and doubles it if
+//     turnover of the places, until tasks take longer. It starts again when a pool that kept up with its
+//     callers begins to lose them, though the load has not risen.
+//   - The guard (guard.go) halves the limit while many attempts time out in the backend, and doubles it if
 //     their time was spent in the queue. [Decision.TooLate] sheds the calls for which that can be foreseen.
 //   - The stall (stall.go) raises the limit slowly while no task ends, and lowers it while all fail.
 //   - The brake (brake.go) holds starts back while the backend refuses calls.

@@ -14,16 +14,18 @@ type lap struct {
 	timing
 	elapsed, bound   time.Duration
 	served, timedOut float64
+	drained          float64 // of the time-outs, those of tasks beyond the limit
 }
 
-// add takes a Sample, in which the number running grew by the given number.
-func (l *lap) add(s Sample, grown int) {
+// add takes a Sample, in which the number running grew by the given number, and the limit during it.
+func (l *lap) add(s Sample, grown, limit int) {
 	l.busy += busy(s)
 	l.ends += float64(s.Succeeded) + partDone*float64(grown)
 	l.elapsed += s.Elapsed
 	l.bound += s.Bound
 	l.served += float64(s.Succeeded)
 	l.timedOut += float64(s.TimedOut)
+	l.drained += min(float64(s.TimedOut), float64(max(s.Running-grown-limit, 0)))
 }
 
 func (l *lap) running() float64  { return l.busy / l.elapsed.Seconds() }

@@ -16,6 +16,9 @@ const (
 	// double only once in a step of their wave, up to slowLevel.
 	briefLevel = 5
 	slowLevel  = 20
+
+	// Callers with deadlines cannot wait to see how long one task takes, so they start at urgentLevel.
+	urgentLevel = 3
 )
 
 // A ramp takes a new pool from its floor to near the knee, as TCP's HyStart does. It doubles the limit with
@@ -31,6 +34,7 @@ type ramp struct {
 	most      float64 // the logarithm of the longest that tasks may take without a queue
 	firm      bool    // whether that may no longer rise
 	risen     bool    // whether the last lap was too slow, which the next must confirm
+	still     int     // laps since the level last rose
 	rest      float64 // how many ends the base needs before the limit rises again
 }
 
@@ -57,11 +61,16 @@ func (r *ramp) next(l lap, level float64, backlog bool, runTime time.Duration) (
 	waits := l.bound.Seconds() > tolerableWait*l.elapsed.Seconds()
 	room, risen := r.room(l, full && !brief), r.risen
 	r.risen = false
+	r.still++
 	switch {
 	case brief && level < briefLevel && waits:
 		return min(2*level, briefLevel), false
 	case backlog && (brief || !waits):
 		r.over = !brief || r.base.ends > firmEnds
+	case room < 0 && full && r.urgent && r.still > 2:
+		// The limit did not cause this rise. Whether the backend is full or only slower, it takes a rise to tell.
+		r.base, r.now, r.still = r.now, timing{}, 0
+		return 1.5 * level, false
 	case room < 0 && full && r.base.ends < firmEnds:
 		r.rest = 2 * r.base.ends // the base may be short by chance, so go back and measure it better
 		return level / 2, false
@@ -71,6 +80,7 @@ func (r *ramp) next(l lap, level float64, backlog bool, runTime time.Duration) (
 		r.over = true
 		return 0.55 * level, true
 	case room > 0 && waits && level < 2*l.running()+briefLevel:
+		r.still = 0
 		return max(level, l.running()) * math.Exp2(min(3*room, 1)), false
 	}
 	return level, false

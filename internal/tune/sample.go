@@ -19,6 +19,7 @@ type Sample struct {
 	Throttled uint64 // attempts that the backend said it refused
 	TimedOut  uint64 // attempts that ran out of time
 	Failed    uint64 // attempts that ended in any other error, or a panic
+	Dropped   uint64 // tasks that never started, most often because their callers gave up
 	Rejected  uint64 // tasks that were turned away, because their callers would not wait
 
 	Urgent bool // whether any call that waited had a deadline

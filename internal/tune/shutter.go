@@ -7,7 +7,8 @@ const minPace = 0.2
 // of a long period is used up. That is a reason to ask seldom, but says nothing of the pace that will do
 // afterwards, so the first call that is accepted ends it.
 type shutter struct {
-	spell traffic // from the first of a run of refusals
+	spell  traffic // from the first of a run of refusals
+	urgent bool    // whether callers have deadlines
 }
 
 // observe takes the traffic of a Sample. A call counts as accepted once it has lasted for a Sample.
@@ -24,4 +25,10 @@ func (sh *shutter) observe(t traffic) {
 func (sh *shutter) shut() bool { return sh.spell.refused >= fewRefusals && sh.spell.accepted <= 1 }
 
 // pace returns the most starts a second while it is shut. The time between them grows with the spell.
-func (sh *shutter) pace() float64 { return max(2.5/sh.spell.elapsed.Seconds(), minPace) }
+// Callers with deadlines are lost meanwhile, so for them it stays short.
+func (sh *shutter) pace() float64 {
+	if sh.urgent {
+		return max(2.5/sh.spell.elapsed.Seconds(), 10*minPace)
+	}
+	return max(2.5/sh.spell.elapsed.Seconds(), minPace)
+}

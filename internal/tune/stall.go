@@ -23,6 +23,7 @@ type stall struct {
 	timeOut time.Duration // the longest silence that a time-out has ended
 	quiet   time.Duration // bound time since the last end or change of limit
 	failed  bool          // whether a task has failed in that time
+	left    bool          // whether a caller has given up waiting in that time
 	keep    time.Duration // how much longer limit outlives the stall
 	watch   time.Duration // how much longer a new stall counts as a relapse
 	was     int           // the limit that ended the last stall
@@ -30,6 +31,12 @@ type stall struct {
 
 // outage reports whether a stall is under way, or has just ended.
 func (st *stall) outage() bool { return st.limit > 0 || st.watch > 0 }
+
+// deserted reports whether the tasks that run have outlasted callers that came after them. Then they are of
+// another kind, such as long polls. If the backend hung, they would have been the first to give up.
+func (st *stall) deserted() bool {
+	return st.left && !st.failed && st.silent > max(firstPatience/2, 2*st.timeOut)
+}
 
 // observe takes a Sample, and the limit under which it was taken.
 func (st *stall) observe(s Sample, limit int, runTime time.Duration) {
@@ -41,14 +48,14 @@ func (st *stall) observe(s Sample, limit int, runTime time.Duration) {
 	patience := max(firstPatience, 10*runTime, 2*st.timeOut)
 	st.watch = max(st.watch-s.Elapsed, 0)
 	if s.Succeeded+s.Throttled > 0 {
-		st.silent, st.quiet, st.failed, st.keep = 0, 0, false, max(st.keep-s.Elapsed, 0)
+		st.silent, st.quiet, st.failed, st.left, st.keep = 0, 0, false, false, max(st.keep-s.Elapsed, 0)
 		if st.limit > 0 && st.keep == 0 {
 			st.was, st.limit, st.watch = st.limit, 0, 3*patience
 		}
 		return
 	}
 	st.quiet += s.Bound
-	st.failed = st.failed || s.Failed > 0
+	st.failed, st.left = st.failed || s.Failed > 0, st.left || s.Dropped > 0 && s.Bound > 0 && st.silent > 2*runTime
 	switch {
 	case st.quiet < patience:
 		return

@@ -127,6 +127,7 @@ func (p *pool) shed(now time.Duration) {
 		left, latest := p.load.Timeout-waited, p.load.Timeout-(now-p.queue.back())
 		switch {
 		case left <= 0:
+			p.sample.Dropped++
 		case p.running < p.decision.Limit && p.decision.TooLate(waited, left, latest):
 			p.sample.Rejected++
 		default:
