@@ -36,6 +36,8 @@ func (t *trial) futile(seen traffic, pace, margin float64) bool {
 		return false
 	}
 	t.from = max(t.from, pace)
-	lasting := t.since.elapsed > 4*time.Second && t.since.share() > margin+floodShare
-	return t.since.refused >= fewRefusals && (pace < t.fall*t.from || lasting)
+	if t.since.refused < fewRefusals || margin == throttledOnset && t.since.elapsed < 3500*time.Millisecond {
+		return false // the last of a quota is refused by degrees
+	}
+	return pace < t.fall*t.from || t.since.elapsed > 4*time.Second && t.since.share() > margin+floodShare
 }
