@@ -30,10 +30,11 @@ type capping struct {
 	step    int // the last change of limit
 	refused int // the limit at which the last run of refusals began
 
-	since   traffic // the last change of limit, or refusal
-	cutting bool    // whether that run may be going on
-	stale   float64 // refusals that may yet come from before the last cut
-	calls   float64 // to be accepted before the next rise
+	since   traffic       // the last change of limit, or refusal
+	cutting bool          // whether that run may be going on
+	stale   float64       // refusals that may yet come from before the last cut
+	calls   float64       // to be accepted before the next rise
+	idle    time.Duration // since the last rise
 	leak    float64
 	strikes float64
 
@@ -67,6 +68,9 @@ func (c *capping) pace(runTime time.Duration) float64 {
 func (c *capping) steer(t traffic, running int, lately float64) bool {
 	t.bound += t.paced
 	c.since.add(t)
+	if 4*t.running() < float64(c.limit) {
+		c.idle += t.elapsed
+	}
 	c.strikes *= math.Exp(-max(t.accepted, 0) / capCalls)
 	refused := t.refused - c.stale
 	c.stale = max(-refused, 0)
@@ -87,19 +91,20 @@ func (c *capping) steer(t traffic, running int, lately float64) bool {
 	return c.limit > 0
 }
 
-// rise follows a round without a refusal. Rises grow while they go on.
+// rise follows a round without a refusal. Rises grow while they go on. A refusal may have left the pool idle, as
+// when a stream waits for a retry. Then the next is put off for many times as long.
 func (c *capping) rise() {
 	if c.step > 0 && c.limit >= c.refused {
 		c.calls = 1 // the backend has more room than it had
 	}
-	if c.step <= 0 && (c.since.accepted < c.calls || c.since.elapsed < capHold) {
+	if c.step <= 0 && (c.since.accepted < c.calls || c.since.elapsed < capHold+min(20*c.idle, 2*looseTime)) {
 		return
 	}
 	c.step = 0
 	if c.since.bound > c.since.elapsed/10 {
 		c.step = 1 + max(c.limit-c.refused, c.refused-c.limit-2)/2
 	}
-	c.limit, c.since = min(c.limit+c.step, maxLimit), traffic{}
+	c.limit, c.since, c.idle = min(c.limit+c.step, maxLimit), traffic{}, 0
 }
 
 // cut takes back the last rise, or cuts twice as deep as the last time if refusals go on.
