@@ -17,7 +17,7 @@ type demand struct {
 	loop    loop
 
 	served float64 // successes a second when there was last no backlog, or 0
-	short  int     // laps in a row that have had clearly fewer
+	short  int     // laps in a row that have had far fewer
 
 	queued     bool          // whether the queue counted at the last Sample
 	slack      time.Duration // time without a backlog, less time with one, since the last review
@@ -59,23 +59,22 @@ func (d *demand) observe(s Sample, limit int, b *brake, runTime time.Duration) {
 	d.spell = min(d.spell+s.Elapsed, 1000*time.Hour)
 	if backlog {
 		d.slack, d.slackBound = max(d.slack-s.Elapsed, 0), max(d.slackBound-s.Elapsed, 0)
-	} else if s.Bound == 0 && s.Paced == 0 && s.Queued == 0 {
+	} else if s.Bound == 0 && s.Paced == 0 && s.Queued == 0 && d.spell > firstPatience {
 		d.served += (float64(s.Succeeded)/s.Elapsed.Seconds() - d.served) * -math.Expm1(-s.Elapsed.Seconds()/max(10*runTime, 2*time.Second).Seconds())
 	}
 }
 
-// fallsShort takes a lap, and reports if a backlog gets less done than came in before it. More load
-// cannot do that, so the backend has become slower, or long tasks have taken the places. Each report
-// expects less, as the backend may have lost capacity for good.
+// fallsShort takes a lap, and reports once if a backlog gets far less done than came in before it. More load
+// cannot do that, so the backend has become slower, or long tasks have taken the places.
 func (d *demand) fallsShort(l lap) bool {
 	d.short++
-	if !d.backlog || l.served > 0.85*d.served*l.elapsed.Seconds() {
+	if !d.backlog || l.served > 0.6*d.served*l.elapsed.Seconds() {
 		d.short = 0
 	}
 	if d.short < 3 {
 		return false
 	}
-	d.served, d.short = 0.8*d.served, 0
+	d.served, d.short = 0, 0
 	return true
 }
 

@@ -58,7 +58,7 @@ func (t *Tuner) followLap(s Sample) {
 		t.endRamp(min(level, t.guard.cap), true, Failing)
 	case l.served == 0 || t.guard.cap > 0:
 		return
-	case !t.brake.on && t.demand.fallsShort(l):
+	case t.ramp.over && !t.brake.on && t.demand.fallsShort(l):
 		t.hurry(limit)
 	case t.ramp.over:
 		return
