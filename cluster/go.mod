@@ -7,7 +7,7 @@ require (
 	github.com/nats-io/nats-server/v2 v2.15.3
 	github.com/nats-io/nats.go v1.56.0
 	github.com/nats-io/nuid v1.0.1
-	github.com/workpool/workpool v0.0.0-20261231023039-3c0972371967
+	github.com/workpool/workpool v0.0.0-20261231024927-31f2f2a594d3
 )
 
 require (

@@ -3,7 +3,7 @@ module github.com/workpool/workpool/metrics/otel
 go 1.26.0
 
 require (
-	github.com/workpool/workpool v0.0.0-20261231023039-3c0972371967
+	github.com/workpool/workpool v0.0.0-20261231024927-31f2f2a594d3
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/metric v1.48.0
 	go.opentelemetry.io/otel/sdk v1.48.0

@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/prometheus/client_golang v1.25.0
 	github.com/prometheus/common v0.72.0
-	github.com/workpool/workpool v0.0.0-20261231023039-3c0972371967
+	github.com/workpool/workpool v0.0.0-20261231024927-31f2f2a594d3
 )
 
 require (
