@@ -8,8 +8,8 @@ require (
 	github.com/jackc/pgx/v5 v5.13.0
 	github.com/nats-io/nats-server/v2 v2.15.3
 	github.com/nats-io/nats.go v1.56.0
-	github.com/workpool/workpool v0.0.0-20261231023039-3c0972371967
-	github.com/workpool/workpool/cluster v0.0.0-20261231023055-f7460ab7bc61
+	github.com/workpool/workpool v0.0.0-20261231024927-31f2f2a594d3
+	github.com/workpool/workpool/cluster v0.0.0-20261231024927-ffc3cc514adf
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.9
 	go.mongodb.org/mongo-driver/v2 v2.10.1
