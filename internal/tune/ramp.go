@@ -25,7 +25,7 @@ const (
 // each lap, and ends when tasks take longer than they did at lower limits.
 //
 // The wave would need dozens of run times for that. But a run time is only a rough guide, since tasks
-// vary and a pool that joins a busy backend never sees it idle. So the search then takes over for good.
+// vary and a pool that joins a busy backend never sees it idle. So the search then takes over.
 type ramp struct {
 	over   bool
 	urgent bool // whether callers have deadlines, or do not wait

@@ -7,8 +7,9 @@ import "math"
 // steerBrake returns s as the rest of the tuner should see it.
 func (t *Tuner) steerBrake(s Sample) Sample {
 	b, answers := &t.brake, t.brake.answers()
-	if s.Resumed && s.Clock-s.Elapsed-t.clock > staleBrake {
+	if b.on && s.Resumed && s.Clock-s.Elapsed-t.clock > staleBrake {
 		b.release(0)
+		t.hurry(t.limit) // the level was for the quota too
 	}
 	capped := 0 < b.capping.limit && b.capping.limit < t.limit
 	b.observe(s, s.Running-t.running, t.decision.Limit, t.meter.runTime)
@@ -40,7 +41,7 @@ func (t *Tuner) followLap(s Sample) {
 	case t.stall.deserted():
 		t.hurry(2 * limit)
 		return
-	case s.Urgent && !t.ramp.over && t.ramp.base.ends == 0 && limit < min(urgentLevel, t.ceiling) && t.guard.cap == 0:
+	case s.Urgent && !t.ramp.over && t.ramp.base.ends == 0 && t.limit < min(urgentLevel, t.ceiling) && t.guard.cap == 0:
 		t.hurry(urgentLevel)
 		return
 	case !l.whole(limit) || t.ramp.holds(l, s, t.limit, t.meter.runTime):
@@ -72,7 +73,7 @@ func (t *Tuner) followLap(s Sample) {
 	t.limit = t.clamp(int(t.search.held + 0.5))
 }
 
-// hurry starts the ramp again from limit, for callers that are being lost. What it had measured no longer holds.
+// hurry starts the ramp again from limit, at full speed. What it had measured no longer holds.
 func (t *Tuner) hurry(limit int) {
 	t.lap, t.ramp, t.stall = lap{}, ramp{urgent: true}, stall{timeOut: t.stall.timeOut}
 	t.search.inflation = newInflation(math.Inf(1))
