@@ -153,6 +153,16 @@ func TestIdleWorkersRetire(t *testing.T) {
 		}
 		equal(t, "workers", workersAfter(p, 0), 1)
 	})
+	bubble(t, "at the timeout after a trickle", func(t *testing.T) {
+		p := must(workpool.New(8))
+		for range 5 {
+			time.Sleep(300 * time.Millisecond)
+			ok(t, p.Submit(bg, noop))
+		}
+		equal(t, "workers just before", workersAfter(p, 2*time.Second-1), 1)
+		equal(t, "workers after", workersAfter(p, 1), 0)
+		equal(t, "completed", balanced(t, p).Completed, 5)
+	})
 	bubble(t, "down to the minimum", func(t *testing.T) {
 		p := newPool(t, 8, workpool.WithMinWorkers(3))
 		equal(t, "workers at first", p.Stats().Workers, 0)

@@ -37,6 +37,12 @@ var bugs = []bug{
 	{"Stop does not wait for a push under way", inQueue + "queue.go", "runtime.Gosched()", "runtime.Gosched()\nreturn"},
 	{"a job is withdrawn without the lock", inEngine + "queue.go", "e.lock()\n\tdefer e.unlock()\n\te.withdrawLocked(j, o)", "e.withdrawLocked(j, o)"},
 
+	// Naps.
+	{"a worker that has napped calls no other", inEngine + "nap.go", "ok && w.Reader.CanPop()", "ok && false"},
+	{"a nap is offered while someone waits for the pool", inEngine + "nap.go", " && r.Spare() >= 0", ""},
+	{"a nap is offered with no idle timer", inEngine + "nap.go", " && e.idle != nil", ""},
+	{"a nap is offered in the last place", inEngine + "nap.go", " && e.needsWake.Load()", ""},
+
 	// Room.
 	{
 		"no second look at the room after shutting the gate", inEngine + "queue.go",

@@ -1,5 +1,5 @@
-// Package bypass has the ways round the engine's lock: the root's queue, the promise of prompt starts, and
-// spare places. Each is a permission that the lock's holder gives and takes back, and each keeps the counts of
+// Package bypass has the ways round the engine's lock: the root's queue, a worker's nap, the promise of prompt starts,
+// and spare places. Each is a permission that the lock's holder gives and takes back, and each keeps the counts of
 // package admit exact whenever the lock is held. Methods need the lock, unless they say otherwise.
 package bypass
 

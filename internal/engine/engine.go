@@ -14,6 +14,7 @@
 //   - Submitters may push as many tasks into the queue as there was room for.
 //   - A worker that has finished a task may pop the next from the queue, while the gate is open. One task ends
 //     and one starts, so the limit cannot be passed.
+//   - One worker that finds the queue empty may sleep, and be woken by the next push (nap.go).
 //   - Calls may take and return the places that were spare.
 //   - A job may be pushed with nobody watching its context, while starts are prompt.
 //
@@ -76,21 +77,23 @@ type engine[T any] struct {
 
 	queue bypass.Queue[T]
 
-	mu       park.Mutex
-	lot      park.Lot
-	after    []func()    // to be called by unlock
-	offered  *node[T]    // whose spare places are on offer
-	offering *node[T]    // whose unlock should offer
-	rings    bool        // the last plain task that came to the lock was for a ring
-	timed    bool        // it has tenants, or a tuner at the root, so each turn reads the clock
-	calm     bool        // no permission is out, and only plain tasks are queued; see unlockCalm
-	costs    bool        // some task has had one
-	reviewed bool        // this turn is a review that found nothing
-	review   *time.Timer // see deadlock.go
-	tree     admit.Tree
-	crew     runner.Crew[worker[T]]
-	idle     *time.Timer // pending while an idle worker may time out, or nil
-	buffers  queue.Buffers[cell[T]]
+	mu          park.Mutex
+	nap         bypass.Nap[worker[T]]
+	lot         park.Lot
+	after       []func()    // to be called by unlock
+	offered     *node[T]    // whose spare places are on offer
+	offering    *node[T]    // whose unlock should offer
+	offeringNap bool        // likewise, a nap
+	rings       bool        // the last plain task that came to the lock was for a ring
+	timed       bool        // it has tenants, or a tuner at the root, so each turn reads the clock
+	calm        bool        // no permission is out, and only plain tasks are queued; see unlockCalm
+	costs       bool        // some task has had one
+	reviewed    bool        // this turn is a review that found nothing
+	review      *time.Timer // see deadlock.go
+	tree        admit.Tree
+	crew        runner.Crew[worker[T]]
+	idle        *time.Timer // pending while an idle worker may time out, or nil
+	buffers     queue.Buffers[cell[T]]
 
 	// Each is idle unless a feature needs it.
 	tickers  observe.Tickers
@@ -130,6 +133,9 @@ func (e *engine[T]) catchUpLocked() {
 	popped := !e.queue.Still() && e.queue.Sync()
 	if e.timed {
 		e.readClockLocked(popped)
+	}
+	if e.nap.Offered() {
+		e.closeNapLocked()
 	}
 }
 
@@ -180,7 +186,11 @@ func (e *engine[T]) dispatchLocked() {
 	if e.offering != nil {
 		e.offerLocked()
 	}
-	e.calm = e.rings && e.queue.Still() && e.offered == nil && !e.timed && !e.costs && e.tree.OnlyPlain() && e.tree.Waits() == 0
+	if e.offeringNap {
+		e.offerNapLocked()
+	}
+	permitted := !e.queue.Still() || e.offered != nil || e.nap.Offered()
+	e.calm = e.rings && !permitted && !e.timed && !e.costs && e.tree.OnlyPlain() && e.tree.Waits() == 0
 	if e.calm || r.Counts().Begun > 0 { // or else nobody pops
 		e.queue.Cells.SetGate(e.calm || e.tree.Contested() || !r.throttle.LetsPop() || e.newlyWatched && e.hasUnwatchedWorkerLocked())
 	}

@@ -20,8 +20,9 @@ type worker[T any] struct {
 	record *record[T] // or nil
 	age    admit.Age  // if it came from a ring
 
-	member runner.Member[worker[T]]
-	parked park.Waiter
+	sleeper bypass.Sleeper[worker[T]]
+	member  runner.Member[worker[T]]
+	parked  park.Waiter
 }
 
 // Next implements [runner.Engine].
@@ -29,6 +30,14 @@ func (w *worker[T]) Next() bool {
 	e := w.engine
 	if w.Failure.Retry {
 		w.settleFailure()
+	}
+	if w.PoppedPlain() && e.nap.Vacant() {
+		if w.nap() {
+			return true
+		}
+		if w.member.State == runner.Retiring {
+			return false
+		}
 	}
 	if w.Simple {
 		e.lockForRing()
@@ -50,8 +59,7 @@ func (w *worker[T]) Next() bool {
 			w.Reader.KeepDistance(room)
 			return true
 		}
-		w.Reader.Release()
-		e.parkLocked(w)
+		e.parkLocked(w, e.now())
 		e.unlock()
 		w.parked.Sleep(nil)
 		if w.member.State == runner.Retiring {
@@ -121,7 +129,7 @@ func (w *worker[T]) takeLocked() bool {
 		return false
 	}
 	n := nodeOf[T](p.Node)
-	w.Attempt, w.Pops = 1, p.Task == nil && n == e.root
+	w.Attempt = 1
 	switch {
 	case p.Task != nil:
 		w.takeRecordLocked(recordOf[T](p.Task))
@@ -132,7 +140,8 @@ func (w *worker[T]) takeLocked() bool {
 		if !ok {
 			return false
 		}
-		w.Slot, w.Allow = s, n.throttle.Allower()
+		w.Slot, w.Pops, w.Allow = s, true, n.throttle.Allower()
+		e.offeringNap = s.Job == nil
 		e.useTokensLocked(n)
 	}
 	w.Simple = !w.Pops && w.record == nil && n.pool.simple
@@ -198,7 +207,7 @@ func (w *worker[T]) finishLocked() {
 }
 
 func (w *worker[T]) forget() {
-	w.Slot, w.node, w.Pool, w.Home, w.Simple = bypass.Slot[T]{}, nil, nil, nil, false
+	w.Slot, w.node, w.Pool, w.Home, w.Simple, w.Pops = bypass.Slot[T]{}, nil, nil, nil, false, false
 }
 
 // finishRestLocked ends any task but a plain one that has succeeded.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"time"
 
 	"github.com/workpool/workpool/internal/admit"
 	"github.com/workpool/workpool/internal/queue"
@@ -34,9 +35,13 @@ func (e *engine[T]) wakeForLocked(p admit.Pick) {
 	}
 }
 
-// callWorker answers needsWake. To send a parked worker it needs no whole turn of the lock, since that
-// worker's own is sure to follow.
+// callWorker answers needsWake. To wake a worker that naps it needs no lock. To send a parked one it needs no whole
+// turn, since that worker's own is sure to follow.
 func (e *engine[T]) callWorker() {
+	if w := e.nap.Interrupt(); w != nil {
+		w.parked.Rouse()
+		return
+	}
 	e.mu.Lock()
 	switch {
 	case !e.needsWake.Load():
@@ -72,19 +77,18 @@ func (e *engine[T]) sendWorkerLocked() {
 	}
 	w := &worker[T]{engine: e}
 	w.Tasks, w.Reader, w.ID = e.tasks, e.queue.Cells.NewReader(), e.crew.Join(&w.member, w)
+	w.sleeper.Worker = w
 	w.parked.Init()
 	go w.Live(w, &e.root.pool.Pool)
 }
 
-func (e *engine[T]) parkLocked(w *worker[T]) {
+// parkLocked counts w as idle since a time.
+func (e *engine[T]) parkLocked(w *worker[T], since time.Duration) {
+	w.Reader.Release()
 	if e.root.Counts().Unfinished() == 0 {
 		e.queue.Cells.Shrink()
 	}
-	if e.crew.Timeout == 0 {
-		e.crew.Park(&w.member, 0)
-		return
-	}
-	e.crew.Park(&w.member, e.now())
+	e.crew.Park(&w.member, since)
 	if e.idle == nil {
 		e.expireIdleLocked()
 	}

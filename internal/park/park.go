@@ -44,6 +44,9 @@ func (w *Waiter) Sleep(done <-chan struct{}) (woken bool) {
 	}
 }
 
+// Rouse ends the sleep of a Waiter that no Lot is about to wake. It needs no lock.
+func (w *Waiter) Rouse() { w.wake <- struct{}{} }
+
 // Free follows the last sleep of w, and returns its result.
 func (w *Waiter) Free() error {
 	err, lot := w.Err, w.lot
@@ -144,7 +147,7 @@ func (woken Woken) Go() {
 	for w := woken.first; w != nil; {
 		next := w.next
 		w.next = nil
-		w.wake <- struct{}{}
+		w.Rouse()
 		w = next
 	}
 }

@@ -60,6 +60,12 @@ type Worker[T any] struct {
 // HasHandler reports whether the factory has made a Handler for w.
 func (w *Worker[T]) HasHandler() bool { return w.handler != nil }
 
+// PoppedPlain reports whether the task in hand came from the root's queue, and has left nothing to do but count
+// its success.
+func (w *Worker[T]) PoppedPlain() bool {
+	return w.Pops && w.Job == nil && w.Failure.Err == nil && w.Allow == nil && w.Watched.Subject == nil && !w.Sample.Taken()
+}
+
 // Live is the goroutine of w. A panic or Goexit ends it, and the engine starts another if one is needed.
 func (w *Worker[T]) Live(e Engine, root *Pool) {
 	defer e.Exit()

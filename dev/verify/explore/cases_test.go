@@ -16,6 +16,8 @@ var cases = map[string]func(*world){
 	"flow": flow, "meeting": meeting, "laps": laps, "resize": resize, "pause": pause, "stop": stop, "shutdown": shutdown,
 	"futures": futures, "group": group, "stream": stream, "retry": retry, "shut gate": shutGate,
 
+	"nap and meeting": napAndMeeting, "nap and waiters": napAndWaiters, "nap and closing": napAndClosing, "nap and rest": napAndRest,
+
 	"freed room": freedRoom, "exact room": exactRoom, "owed room": owedRoom, "extra room": extraRoom, "passed on": passedOn,
 	"crowd": crowd, "mixed line": mixedLine, "hand-off": handOff, "late hand-off": lateHandOff,
 

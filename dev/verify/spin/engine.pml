@@ -1,5 +1,5 @@
 /*
- * The queue's protocol, for the Spin model checker: waking workers, and handing room to those who
+ * The queue's protocol, for the Spin model checker: waking workers, naps, and handing room to those who
  * wait for it. scripts/spin runs it, and sets LIMIT, QUEUE, SUBMITTERS and SLIP.
  *
  * Two or three submitters, up to two workers and one goroutine that retires a worker, pauses,
@@ -20,10 +20,15 @@ byte slip;
 #define GATE_OPEN_WHILE_OWING (slip == 3)
 #define NO_PASSING_ON (slip == 4)
 #define HAND_OFF_PAST_ROOM (slip == 5)
+#define NO_CALL_AFTER_NAP (slip == 6)
+#define NAP_OUTLASTS_LOCK (slip == 7)
 
 /* Shared with the fast paths. */
 byte qhead, qtail, fence;
 bool published[TASKS], gate, needsWake;
+mtype = { closed, vacant, taken };
+mtype nap = closed;
+byte toRouse, toPark;
 
 /* Under the lock. */
 bool mu, opened, paused, stopped, waking;
@@ -38,6 +43,8 @@ byte accepted, ran, returned;
 #define freeRoom (limit + QUEUE - running - (tail - head))
 #define unattended (owed > 0 && !waking)
 #define ready (qhead < qtail && published[qhead])
+#define mayPop (!gate && ready)
+#define executing (running - (nap == taken))
 #define mayStart (running < limit && !paused)
 #define canWake (searching == 0 && (idle > 0 || workers < limit))
 
@@ -53,9 +60,20 @@ inline sync() {
 	fi
 }
 
+inline catchUp() {
+	sync();
+	d_step {
+		if
+		:: nap == taken && !NAP_OUTLASTS_LOCK -> running--; idle++; toPark++; nap = closed
+		:: nap == vacant -> nap = closed
+		:: else
+		fi
+	}
+}
+
 inline lock() {
 	d_step { !mu -> mu = true };
-	sync()
+	catchUp()
 }
 
 inline seal() {
@@ -169,7 +187,7 @@ inline dispatch() {
 		:: idle > 0 && (stopped && head == tail || workers - retiring > limit) -> idle--; retiring++; toRetire++
 		:: else -> break
 		od;
-		gate = (running > 0 -> unattended && !GATE_OPEN_WHILE_OWING || running > limit || paused : gate) /* mayPop */
+		gate = (running > 0 -> unattended && !GATE_OPEN_WHILE_OWING || running > limit || paused : gate)
 	}
 }
 
@@ -178,14 +196,28 @@ inline unlock() {
 	mu = false
 }
 
-inline callWorker() {
-	d_step { !mu -> mu = true };
+inline pushed() {
 	if
-	:: d_step { !needsWake -> mu = false }
-	:: d_step { needsWake && idle > 0 && ready -> idle--; searching++ };
-		d_step { needsWake = false; mu = false; toWake++ }
-	:: needsWake && !(idle > 0 && ready) -> sync(); unlock()
+	:: !needsWake
+	:: needsWake -> /* callWorker */
+		if
+		:: d_step { nap == taken -> nap = vacant; toRouse++ }
+		:: nap != taken ->
+			d_step { !mu -> mu = true };
+			if
+			:: d_step { !needsWake -> mu = false }
+			:: d_step { needsWake && idle > 0 && ready -> idle--; searching++ };
+				d_step { needsWake = false; mu = false; toWake++ }
+			:: needsWake && !(idle > 0 && ready) -> catchUp(); unlock()
+			fi
+		fi
 	fi
+}
+
+inline pop() {
+	assert(mu || running <= limit && !paused);
+	qhead++;
+	ran++
 }
 
 proctype submitter(byte me) {
@@ -198,10 +230,7 @@ proctype submitter(byte me) {
 		if
 		:: d_step { qtail < fence -> claim() }; /* queue.Put */
 			d_step { published[cell] = true; cell = 0 };
-			if
-			:: needsWake -> callWorker() /* pushed */
-			:: else
-			fi
+			pushed()
 		:: qtail >= fence -> /* submit */
 			lock();
 			seal();
@@ -250,14 +279,35 @@ proctype worker() {
 			:: d_step { mayStart && head != tail && ready -> qhead++; head++; ran++; running++; busy = true }
 			:: d_step { !(mayStart && head != tail && ready) -> idle++ }
 			fi;
-			unlock();
+			dispatch();
+			d_step {
+				nap = (busy && head == tail && needsWake && owed == 0 && !stopped && nap == closed -> vacant : nap); /* offerNap */
+				mu = false
+			};
+			do /* runQueue */
+			:: !busy -> break
+			:: busy -> false /* the task never ends */
+			:: d_step { busy && mayPop -> pop() }
+			:: busy && !mayPop ->
+				if
+				:: nap != vacant -> break
+				:: d_step { nap == vacant -> nap = taken }
+				fi;
+				if
+				:: d_step { toPark > 0 -> toPark--; busy = false }
+				:: d_step { toRouse > 0 -> toRouse-- };
+					if
+					:: !mayPop -> break
+					:: d_step { mayPop -> pop() }
+					fi;
+					if
+					:: mayPop && !NO_CALL_AFTER_NAP -> pushed()
+					:: else
+					fi
+				fi
+			od;
 			if
 			:: busy ->
-				do /* runQueue */
-				:: true -> false /* the task never ends */
-				:: d_step { !gate && ready -> assert(mu || running <= limit && !paused); qhead++; ran++ }
-				:: gate || !ready -> break
-				od;
 				lock();
 				d_step { running--; busy = false }
 			:: else ->
@@ -327,6 +377,6 @@ judge:
 	timeout;
 	assert(!mu);
 	assert(accepted == ran + returned + qtail - qhead);
-	assert(qhead == qtail || running >= limit && !stopped);          /* a task could start */
-	assert(owed == 0 || running + qtail - qhead >= limit + QUEUE && !stopped) /* there is room */
+	assert(qhead == qtail || executing >= limit && !stopped);          /* a task could start */
+	assert(owed == 0 || executing + qtail - qhead >= limit + QUEUE && !stopped) /* there is room */
 }
