@@ -285,7 +285,7 @@ func (n *Node) Key() *Node {
 func (n *Node) refresh() {
 	for {
 		last := n.lane.Supply
-		if n.fussy || n.rare != nil {
+		if n.fussy {
 			n.refreshFussy()
 		} else {
 			n.lane.Supply = n.startable()
