@@ -32,6 +32,9 @@ var rewrites = []rewrite{
 	{inEngine, lockedFunc, `$0 steppersync.AssertEngineLocked();`},
 	{"", lockedFunc, `$0 steppersync.AssertLocked();`},
 
+	// A try that fails changes nothing, so more of them would only be more steps.
+	{"internal/brief/", `\btriesAtMost += \d+`, `triesAtMost = 0`},
+
 	// A few tasks link, unlink and reuse segments, and a few erased cells bring a compaction.
 	{"", `\b(minCells|maxCells) += \d+`, `$1 = 3`},
 	{"", `\bminCompaction += \d+`, `minCompaction = 1`},

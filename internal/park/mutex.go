@@ -1,8 +1,9 @@
 package park
 
 import (
-	"sync"
 	"sync/atomic"
+
+	"github.com/workpool/workpool/internal/brief"
 )
 
 // A Mutex is a lock for many short turns. When two processors take turns one by one, what it guards moves
@@ -10,7 +11,7 @@ import (
 // and let the holder have a run of turns. The pause grows while the holder makes use of it, and shrinks when
 // the collision was by chance, so that a lone call waits no longer than at a sync.Mutex.
 type Mutex struct {
-	mu    sync.Mutex
+	mu    brief.Mutex
 	turns int // since a goroutine last came back from a pause
 
 	_     [64]byte     // the next is read by those who stand back
@@ -24,7 +25,7 @@ const (
 	roundsPerTurn = 1024    // a pause was worth it if the holder took turns at least this often
 )
 
-// Lock takes m as a sync.Mutex would.
+// Lock takes m as soon as it can.
 func (m *Mutex) Lock() { m.mu.Lock() }
 
 // LockOften takes m for a goroutine that needs it for each of its tasks, and stands back if it is held. Any other

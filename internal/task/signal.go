@@ -2,10 +2,10 @@ package task
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/workpool/workpool/internal/brief"
 	"github.com/workpool/workpool/internal/list"
 )
 
@@ -27,7 +27,7 @@ type Signal struct {
 	Other  *Signal // likewise; a second parent, which has no Other itself
 
 	ended     atomic.Pointer[context.Context]
-	mu        sync.Mutex // taken before the parent's
+	mu        brief.Mutex // taken before the parent's
 	listeners list.List[Listener]
 	inParent  Listener
 	inOther   *Listener
