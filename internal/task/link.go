@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"sync"
 	"time"
+
+	"github.com/workpool/workpool/internal/brief"
 )
 
 // Links hands out the channels of sources whose signal may never fire.
@@ -16,17 +18,23 @@ import (
 //
 // All lose their places after a second, so a pool that is idle keeps none, and need not be closed.
 type Links struct {
-	mu      sync.Mutex
-	closed  bool
-	timer   *time.Timer // pending while byBase has any
-	byBase  map[<-chan struct{}]*channel
-	pruneAt int
+	mu     brief.Mutex
+	closed bool
+	timer  *time.Timer // pending while byBase has any
+	byBase map[<-chan struct{}]*channel
+	bases  []<-chan struct{} // its keys
+	next   int               // of those, to look at
+}
+
+type keptLink struct {
+	baseDone <-chan struct{}
+	channel  *channel
 }
 
 const (
-	minPrune = 32
-	maxLinks = 2048
-	linkLife = time.Second
+	looksPerAdd = 2
+	maxLinks    = 2048
+	linkLife    = time.Second
 )
 
 // burdened holds the address of the Done channel of each live base that has a child which no Links
@@ -70,37 +78,60 @@ func newChildChannel(base context.Context, signal *Signal) *channel {
 // A severable context stands between a child and its parent, and can be made to forget the parent.
 type severable struct{ context.Context }
 
+// add keeps c for its base. It also looks at a few others, so that links go as fast as they come, and the lock is
+// never held for long: every task that asks for Done takes it.
 func (ls *Links) add(baseDone <-chan struct{}, c *channel) {
+	var dropped [1 + looksPerAdd]keptLink
 	ls.mu.Lock()
-	defer ls.mu.Unlock()
 	if ls.closed {
-		c.abandon(baseDone)
-		return
+		dropped[0] = keptLink{baseDone, c}
+	} else {
+		dropped[0] = ls.replaceLocked(baseDone, c)
+		for i := range looksPerAdd {
+			dropped[1+i] = ls.reviewLocked()
+		}
 	}
+	ls.mu.Unlock()
+	for _, l := range dropped {
+		if l.channel != nil {
+			l.channel.abandon(l.baseDone)
+		}
+	}
+}
+
+// replaceLocked makes c the link of its base, and returns the one before, if there was any.
+func (ls *Links) replaceLocked(baseDone <-chan struct{}, c *channel) keptLink {
 	if ls.byBase == nil {
 		ls.byBase = make(map[<-chan struct{}]*channel)
 		ls.timer = time.AfterFunc(linkLife, func() { ls.release(false) })
 	}
-	if old := ls.byBase[baseDone]; old != nil {
-		old.abandon(baseDone)
-	} else if len(ls.byBase) >= ls.pruneAt {
-		ls.pruneLocked()
-	}
+	old := ls.byBase[baseDone]
 	ls.byBase[baseDone] = c
+	if old == nil {
+		ls.bases = append(ls.bases, baseDone)
+	}
+	return keptLink{baseDone, old}
 }
 
-// pruneLocked drops the links whose bases have ended, and others if there are too many.
-func (ls *Links) pruneLocked() {
-	kept := 0
-	for baseDone, c := range ls.byBase {
-		if kept < maxLinks && !IsClosed(baseDone) {
-			kept++
-			continue
-		}
-		delete(ls.byBase, baseDone)
-		c.abandon(baseDone)
+// reviewLocked looks at the next link in turn. It removes and returns that if its base has ended, or if there are
+// too many.
+func (ls *Links) reviewLocked() (dropped keptLink) {
+	last := len(ls.bases) - 1
+	if last <= 0 {
+		return dropped
 	}
-	ls.pruneAt = min(max(2*kept, minPrune), maxLinks+maxLinks/4)
+	if ls.next >= last {
+		ls.next = 0
+	}
+	baseDone := ls.bases[ls.next]
+	if last >= maxLinks || IsClosed(baseDone) {
+		dropped = keptLink{baseDone, ls.byBase[baseDone]}
+		delete(ls.byBase, baseDone)
+		ls.bases[ls.next], ls.bases[last] = ls.bases[last], nil
+		ls.bases = ls.bases[:last]
+	}
+	ls.next++
+	return dropped
 }
 
 // abandon sees to it that nothing is left of c when nobody needs it. A weak link does that itself.
@@ -131,5 +162,5 @@ func (ls *Links) release(closed bool) {
 		ls.timer.Stop()
 	}
 	ls.closed = ls.closed || closed
-	ls.byBase, ls.timer, ls.pruneAt = nil, nil, 0
+	ls.byBase, ls.bases, ls.timer = nil, nil, nil
 }

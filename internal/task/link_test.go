@@ -55,12 +55,14 @@ func TestLinksToEndedBasesAreDropped(t *testing.T) {
 	var stop Signal
 	var links Links
 	defer links.Close()
-	for range 20 * minPrune {
+	for range 640 {
 		ctx, cancel := context.WithCancel(context.Background())
 		newSource(ctx, &stop, &links).Done()
 		cancel()
 	}
-	collectUntil(t, func() bool { return listeners(&stop) <= minPrune })
+	if n := listeners(&stop); n > looksPerAdd {
+		t.Errorf("%d links are left", n)
+	}
 }
 
 func TestIdleLinksKeepNothingAndTheirChannelsStillClose(t *testing.T) {
