@@ -20,7 +20,7 @@ type Tuning struct {
 	began   Snapshot
 	due     time.Duration
 	resumed bool
-	urgent  bool
+	urgent  bool // a call with a deadline has queued since the last sample
 }
 
 // clockLag keeps samples off the whole second, for which much else is scheduled.

@@ -6,10 +6,12 @@ import (
 	"time"
 )
 
-// A brake lets go once it has held nothing back for looseTime, or the pool has been idle for staleBrake.
+// A brake lets go once it has held nothing back for looseTime, or the pool has been idle for staleBrake. If it
+// lets go because it did no good, a flood within watchTime brings it back.
 const (
 	looseTime  = 10 * time.Second
 	staleBrake = 2 * time.Minute
+	watchTime  = 2 * time.Second
 )
 
 // A brake holds a pool back from a backend that refuses calls.
@@ -41,7 +43,7 @@ type grip struct {
 }
 
 func newBrake() brake {
-	return brake{throttled: onset{margin: throttledOnset}, plain: onset{margin: plainOnset, first: true}}
+	return brake{plain: onset{plain: true, first: true}}
 }
 
 // onset returns the one for the errors that the brake is on for.
@@ -164,9 +166,9 @@ func (b *brake) steer() {
 	}
 	o.usual *= 0.9
 	b.pacing.steer(seen)
-	if b.trial.futile(seen, b.pacing.pace, o.margin) {
-		b.failed, b.watch = b.grip, 2*time.Second
-		b.release(min(b.trial.since.share(), o.margin+2*floodShare, mostUsual))
+	if b.trial.futile(seen, b.pacing.pace, o) {
+		b.failed, b.watch = b.grip, watchTime
+		b.release(min(b.trial.since.share(), o.margin()+2*floodShare, mostUsual))
 	}
 }
 
@@ -174,7 +176,7 @@ func (b *brake) steer() {
 func (b *brake) release(usual float64) {
 	if b.on {
 		o := b.onset()
-		*o, b.grip = onset{margin: o.margin, usual: usual}, grip{}
+		*o, b.grip = onset{plain: o.plain, usual: usual}, grip{}
 	}
 }
 
@@ -191,7 +193,7 @@ func (b *brake) answers() bool { return b.plain.usual > plainOnset && b.watch ==
 func (b *brake) interval(next, clock, runTime time.Duration) time.Duration {
 	switch pace := b.pace(runTime); {
 	case !b.on && b.watch > 0:
-		return min(next, 2*time.Second-b.watch)
+		return min(next, watchTime-b.watch)
 	case !b.on && b.plain.window.refused == 0:
 		return next
 	case b.capping.limit > 0:

@@ -16,12 +16,20 @@ const (
 
 // An onset watches for more errors of one kind than usual.
 type onset struct {
-	margin float64 // throttledOnset or plainOnset
-	usual  float64 // the share that is not the pool's doing
-	first  bool    // whether that is yet to be taken from the pool's first attempts
+	plain bool    // or else throttled
+	usual float64 // the share that is not the pool's doing
+	first bool    // whether that is yet to be taken from the pool's first attempts
 
 	window traffic // from the first error on
 	again  bool    // whether the window before had too many errors, and successes too
+}
+
+// margin returns how many more than usual bring the brake on.
+func (o *onset) margin() float64 {
+	if o.plain {
+		return plainOnset
+	}
+	return throttledOnset
 }
 
 // observe takes the traffic of a Sample, and returns a window if that calls for the brake. A flood does so
@@ -32,12 +40,13 @@ func (o *onset) observe(t traffic, tick, expected bool) (seen traffic, ok bool) 
 	}
 	o.window.add(t)
 	seen = o.window
-	plain, many := o.margin == plainOnset, seen.exceeds(o.usual, o.margin)
+	many := seen.exceeds(o.usual, o.margin())
+	flood := seen.refused >= fewRefusals && seen.share() > min(floodShare+max(o.usual, o.margin()), mostUsual)
 	switch {
 	case o.first:
 		o.begin(seen)
 		return seen, false
-	case many && (!plain || expected || seen.mixed >= max(seen.elapsed, 3*calmInterval)) && seen.refused >= fewRefusals && seen.share() > min(floodShare+max(o.usual, o.margin), mostUsual):
+	case many && flood && (!o.plain || expected || seen.mixed >= max(seen.elapsed, 3*calmInterval)):
 		return seen, true
 	case !seen.whole(tick) || seen.attempts() < fewAttempts && seen.refused < fewRefusals:
 		return seen, false
@@ -48,7 +57,7 @@ func (o *onset) observe(t traffic, tick, expected bool) (seen traffic, ok bool) 
 	}
 	// Plain errors that do not come among successes are an outage, or a run of bad input.
 	among := many && seen.served > 0
-	ok = many && !plain || among && (o.again || seen.mixed > seen.elapsed/2)
+	ok = many && !o.plain || among && (o.again || seen.mixed > seen.elapsed/2)
 	o.window, o.again = traffic{}, among
 	return seen, ok
 }
@@ -59,7 +68,7 @@ func (o *onset) begin(seen traffic) {
 	if seen.served < fewRefusals && (seen.served == 0 || seen.refused < 2*fewRefusals) {
 		return
 	}
-	if share := seen.share(); share > o.margin && share < mostUsual {
+	if share := seen.share(); share > o.margin() && share < mostUsual {
 		o.usual = share
 	}
 	o.first, o.window = false, traffic{}

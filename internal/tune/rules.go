@@ -70,15 +70,18 @@ func (t *Tuner) followLap(s Sample) {
 			t.endRamp(next, knee, Search)
 		}
 	}
-	t.limit = t.clamp(int(t.search.held + 0.5))
+	t.takeLevel()
 }
+
+// takeLevel makes the level that the search holds the limit.
+func (t *Tuner) takeLevel() { t.limit = t.clamp(int(t.search.held + 0.5)) }
 
 // hurry starts the ramp again from limit, at full speed. What it had measured no longer holds.
 func (t *Tuner) hurry(limit int) {
 	t.lap, t.ramp, t.stall = lap{}, ramp{urgent: true}, stall{timeOut: t.stall.timeOut}
 	t.search.inflation = newInflation(math.Inf(1))
 	t.search.start(float64(limit), false, Demand, t.bounds())
-	t.limit = t.clamp(int(t.search.held + 0.5))
+	t.takeLevel()
 }
 
 // endRamp gives the pool to the search, with what the ramp has seen of a knee. An urgent ramp is too quick

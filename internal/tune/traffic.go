@@ -44,7 +44,7 @@ func (t *traffic) add(u traffic) {
 	t.busy += u.busy
 }
 
-// fade leaves that share of the counts.
+// fade leaves that share of the attempts. The times stay, so they still say how long t has gone on.
 func (t *traffic) fade(kept float64) { t.accepted, t.refused = kept*t.accepted, kept*t.refused }
 
 func (t *traffic) attempts() float64 { return max(t.accepted, 0) + t.refused }

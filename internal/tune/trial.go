@@ -23,20 +23,21 @@ type trial struct {
 	cured bool    // whether the pace has ever all but ended plain errors, which shows them to be refusals
 }
 
-// futile takes a window and the pace that follows it, and reports whether the pace has failed. A low pace falls
-// slowly, so it also fails after some seconds of many errors.
-func (t *trial) futile(seen traffic, pace, margin float64) bool {
+// futile takes a window of the errors of o and the pace that follows it, and reports whether the pace has failed.
+// A low pace falls slowly, so it also fails after some seconds of many errors.
+func (t *trial) futile(seen traffic, pace float64, o *onset) bool {
+	margin := o.margin()
 	t.since.fade(0.9)
 	t.since.add(seen)
 	if t.since.refused < max(margin*(t.since.attempts()-2*fewAttempts), 1) {
 		t.from, t.since = 0, traffic{}
 	}
-	t.cured = t.cured || margin == plainOnset && seen.accepted >= fewRefusals && seen.share() < floodShare/2
+	t.cured = t.cured || o.plain && seen.accepted >= fewRefusals && seen.share() < floodShare/2
 	if seen.refused == 0 || t.cured {
 		return false
 	}
 	t.from = max(t.from, pace)
-	if t.since.refused < fewRefusals || margin == throttledOnset && t.since.elapsed < 3500*time.Millisecond {
+	if t.since.refused < fewRefusals || !o.plain && t.since.elapsed < 3500*time.Millisecond {
 		return false // the last of a quota is refused by degrees
 	}
 	return pace < t.fall*t.from || t.since.elapsed > 4*time.Second && t.since.share() > margin+floodShare
