@@ -91,10 +91,27 @@ func TestSubmitGoesOnInOrderWhenThereIsRoom(t *testing.T) {
 		got = append(got, n)
 		return nil
 	})
-	submit(s, q, upTo(50)...)
+	for n := range 50 {
+		check(t, q.Submit(s.ctx, n))
+	}
 	check(t, q.Wait(s.ctx))
 	check(t, j.stop())
 	inOrder(got)
+}
+
+// A later task may take the room that comes free while the batch is on its way, so these have no set order.
+func TestSubmitAllGoesOnWhenThereIsRoom(t *testing.T) {
+	s := newSite(t)
+	q := open[int](s, cluster.WithCapacity(3))
+	var got []int
+	j := work(s, q, s.pool(1), func(_ context.Context, n int) error {
+		got = append(got, n)
+		return nil
+	})
+	submit(s, q, upTo(50)...)
+	check(t, q.Wait(s.ctx))
+	check(t, j.stop())
+	sameTasks(t, slices.Sorted(slices.Values(got)), upTo(50))
 }
 
 func TestEndedContextStoresNothing(t *testing.T) {
