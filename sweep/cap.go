@@ -55,6 +55,9 @@ func (g *holder) cap() int {
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 { // under synctest, a timer that is due when it is set can crash the race detector: Go issue 78156
+		return ctx.Err()
+	}
 	select {
 	case <-time.After(d):
 		return nil

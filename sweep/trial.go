@@ -106,12 +106,8 @@ func (t *trial) feed(ctx context.Context) {
 	}
 	chunk := make([]job, 0, 256)
 	for n := 0; n < total; {
-		if t.rate > 0 && !t.crowd {
-			select {
-			case <-time.After(t.arrival(n) - time.Since(t.start)):
-			case <-ctx.Done():
-				return
-			}
+		if t.rate > 0 && !t.crowd && sleep(ctx, t.arrival(n)-time.Since(t.start)) != nil {
+			return
 		}
 		elapsed := time.Since(t.start)
 		for chunk = chunk[:0]; len(chunk) < cap(chunk) && n < total && (t.crowd || t.arrival(n) <= elapsed); n++ {

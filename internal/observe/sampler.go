@@ -76,7 +76,7 @@ func (ts *Tickers) Ticked(t *Ticker, s Snapshot) {
 func (ts *Tickers) Hurry() {
 	for t := range ts.ticking.All() {
 		if t.timer.Stop() {
-			t.timer.Reset(0)
+			go t.tick()
 		}
 	}
 }
