@@ -131,6 +131,21 @@ func TestHugeBoundsCostNothing(t *testing.T) {
 	})
 }
 
+func TestTrickleLeavesNoTaskUncounted(t *testing.T) {
+	repeat(t, 50, func(t *testing.T) {
+		p, release := newPool(t, 4, workpool.WithQueue(4)), make(chan struct{})
+		defer close(release)
+		for range 3 {
+			ok(t, p.Submit(bg, noop))
+			synctest.Wait()
+		}
+		for range 4 + 4 {
+			ok(t, p.TrySubmit(func() { <-release }))
+		}
+		equal(t, "completed", p.Stats().Completed, 3)
+	})
+}
+
 func TestIdleWorkersRetire(t *testing.T) {
 	workersAfter := func(p *workpool.Pool, d time.Duration) int {
 		time.Sleep(d)

@@ -5,12 +5,15 @@ import (
 	"sync"
 )
 
-// mostIdleConns is well above common limits. A pool cannot leave more connections idle than it has had in use.
+// mostIdleConns is well above common limits. A pool leaves no more idle for a host than it has had in use.
 const mostIdleConns = 1024
+
+// stockIdleConns is the MaxIdleConns that package http gives its default.
+const stockIdleConns = 100
 
 var stock = newRoomy(http.DefaultTransport)
 
-// defaultBase returns the base to use for nil. A program that has replaced the default gets its own.
+// defaultBase returns the base to use for nil. A default that has been replaced since start-up is used as it is.
 func defaultBase() http.RoundTripper {
 	if t, ok := http.DefaultTransport.(*http.Transport); ok && t == stock.original {
 		return stock
@@ -28,7 +31,7 @@ type roomy struct {
 func newRoomy(base http.RoundTripper) *roomy {
 	original, _ := base.(*http.Transport)
 	return &roomy{original, sync.OnceValue(func() *http.Transport {
-		if original.MaxIdleConnsPerHost != 0 { // the program has chosen
+		if original.MaxIdleConnsPerHost != 0 || original.MaxIdleConns != stockIdleConns { // the program has chosen
 			return original
 		}
 		t := original.Clone()

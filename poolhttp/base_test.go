@@ -45,7 +45,7 @@ func TestNilBaseKeepsAConnectionForEachPlace(t *testing.T) {
 func TestCopyOfTheDefaultHasWhatWasSetUpBeforeItsFirstRequest(t *testing.T) {
 	server := httptest.NewTLSServer(hello)
 	defer server.Close()
-	original := new(http.Transport)
+	original := &http.Transport{MaxIdleConns: stockIdleConns}
 	client := &http.Client{Transport: newRoomy(original)}
 	defer client.CloseIdleConnections()
 	original.TLSClientConfig = server.Client().Transport.(*http.Transport).TLSClientConfig

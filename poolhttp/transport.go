@@ -17,8 +17,9 @@ import (
 // panics if pool is nil.
 //
 // A nil base means [http.DefaultTransport]. But net/http's own keeps only two idle connections for a host, so
-// a pool would open new ones all the time. A copy that keeps up to 1,024 is made at the first request, and all
-// pools share that.
+// a pool would open new ones all the time. A copy that keeps up to 1,024 is made on first use, and all pools
+// share that. It lacks later changes to the original, and protocols that are registered for http or https; pass
+// the original to have those.
 //
 // A request waits its turn, for as long as its context, the client's Timeout and
 // [workpool.WithMaxWait] allow. If it gets no permit it is not sent, and the error is the pool's.

@@ -38,9 +38,12 @@ var bugs = []bug{
 	{"a job is withdrawn without the lock", inEngine + "queue.go", "e.lock()\n\tdefer e.unlock()\n\te.withdrawLocked(j, o)", "e.withdrawLocked(j, o)"},
 
 	// Naps.
-	{"a worker that has napped calls no other", inEngine + "nap.go", "ok && w.Reader.CanPop()", "ok && false"},
+	{"a worker that has napped calls no other", inEngine + "nap.go", "popped && w.Reader.CanPop()", "false"},
 	{"a nap is offered while someone waits for the pool", inEngine + "nap.go", " && r.Spare() >= 0", ""},
 	{"a nap is offered with no idle timer", inEngine + "nap.go", " && e.idle != nil", ""},
+	{"a nap is closed after the queue is read", inEngine + "engine.go", "\t\te.closeNapLocked()", "defer e.closeNapLocked()"},
+	{"a worker that is roused from a nap is not found", inBypass + "nap.go", "&at.sleeper.asleep, &at.sleeper.roused", "&at.sleeper.asleep, &n.vacant"},
+	{"a nap is closed during its pop", inBypass + "nap.go", "at == &n.popping || ", ""},
 	{"a nap is offered in the last place", inEngine + "nap.go", " && e.needsWake.Load()", ""},
 
 	// Room.

@@ -11,8 +11,10 @@
 //   - Room is what an unfinished task takes, started or not. An applicant is a task that waits for it.
 //   - A cost is what a task takes of a node's budget, or pays to its toll (cost.go).
 //   - A task that waits may lend its places to the work that it waits for, and to no other.
-//   - A plain task has no [Task] here. Its node's owner keeps it in a ring, and a node knows only how
-//     many it has and how old the first is. It gets a Task if it comes to wait or to borrow.
+//   - A plain task has no [Task] here. Its node's owner keeps it in a ring or a queue, and a node knows
+//     only how many it has and how old the first is. It gets a Task if it comes to wait or to borrow. The jobs
+//     in the root's queue count as plain.
+//   - A node's line has its other queued tasks, by age.
 //
 // There are two ways to a place. Free places go by offers (package offer): each node offers its parent the
 // best of its tasks that it has a free place for, so the root's best can start, and a backlog that is

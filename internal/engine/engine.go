@@ -14,7 +14,7 @@
 //   - Submitters may push as many tasks into the queue as there was room for.
 //   - A worker that has finished a task may pop the next from the queue, while the gate is open. One task ends
 //     and one starts, so the limit cannot be passed.
-//   - One worker that finds the queue empty may sleep, and be woken by the next push (nap.go).
+//   - One worker may sleep with its last task's end uncounted, until the next push (nap.go).
 //   - Calls may take and return the places that were spare.
 //   - A job may be pushed with nobody watching its context, while starts are prompt.
 //
@@ -130,12 +130,12 @@ func (e *engine[T]) catchUpLocked() {
 		n.pool.spares.Close(&n.Node)
 		n.pool.spareBudget.Close(&n.Node)
 	}
+	if e.nap.Offered() { // before the queue is read, or a pop could come between the two and never be counted
+		e.closeNapLocked()
+	}
 	popped := !e.queue.Still() && e.queue.Sync()
 	if e.timed {
 		e.readClockLocked(popped)
-	}
-	if e.nap.Offered() {
-		e.closeNapLocked()
 	}
 }
 

@@ -1,10 +1,14 @@
 package engine
 
-// A worker that finds the queue empty may nap (see [bypass.Nap]) in place of parking. To the counts, its last task
-// is then merely slow to end. That does no harm while nothing is queued, nobody waits for the pool, and a push
-// would call for a worker anyway. The idle timer is pending, so a turn of the lock is sure to come.
+import "github.com/workpool/workpool/internal/runner"
+
+// A worker that finds the queue empty may nap (see [bypass.Nap]) in place of parking. Whoever looks at the counts
+// takes the lock, and so ends its last task first. The offer is made only if nobody is waiting for a task to end,
+// and while the idle timer is pending, so that a turn of the lock is sure to come. A pool that keeps all its idle
+// workers has no such timer.
 //
-// No push can be missed, since needsWake stays set: one that finds nobody napping calls a worker under the lock.
+// No push can be missed. The offer is made with needsWake set, and a push that finds nobody asleep calls for a
+// worker as usual.
 
 // offerNapLocked ends a turn in which a worker has taken a plain task from the queue.
 func (e *engine[T]) offerNapLocked() {
@@ -14,15 +18,24 @@ func (e *engine[T]) offerNapLocked() {
 	}
 }
 
-// closeNapLocked ends the task of a worker that naps, and parks it.
+// closeNapLocked ends the task of a worker that naps, which from then on is parked or searching like any other.
 func (e *engine[T]) closeNapLocked() {
-	if s := e.nap.Close(); s != nil {
-		s.Worker.finishLocked()
-		e.parkLocked(s.Worker, s.Since)
+	s, roused := e.nap.Close()
+	if s == nil {
+		return
+	}
+	w := s.Worker
+	w.finishLocked()
+	if roused {
+		w.Reader.Release()
+		e.crew.Move(&w.member, runner.Searching)
+	} else {
+		e.parkLocked(w, s.Since)
 	}
 }
 
-// nap has w sleep, if the offer stands, and reports whether it has popped a task on waking.
+// nap has w sleep, if the offer stands, and reports whether it has popped a task on waking. If not, w may touch
+// nothing of its own until it has the lock.
 func (w *worker[T]) nap() bool {
 	e := w.engine
 	w.sleeper.Since = e.now()
@@ -30,13 +43,13 @@ func (w *worker[T]) nap() bool {
 		return false
 	}
 	w.parked.Sleep(nil)
-	if w.node == nil { // a turn of the lock has parked it
-		return false
-	}
-	c, ok := w.Reader.Pop()
-	w.Slot = c.Slot()
-	if ok && w.Reader.CanPop() { // it was woken in place of a searching worker, so it calls the next
+	popped := e.nap.Pop(&w.sleeper, func() bool {
+		c, ok := w.Reader.Pop()
+		w.Slot = c.Slot()
+		return ok
+	})
+	if popped && w.Reader.CanPop() { // it was woken in place of a searching worker, so it calls the next
 		e.pushed()
 	}
-	return ok
+	return popped
 }

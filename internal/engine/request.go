@@ -12,7 +12,7 @@ import (
 	"github.com/workpool/workpool/internal/task"
 )
 
-// A request is a task on its way in, by the one way for all that have not used a short one.
+// A request is a task on its way in, by the slow way, which serves every kind.
 type request[T any] struct {
 	engine *engine[T]
 	target[T]

@@ -31,22 +31,21 @@ func (w *worker[T]) Next() bool {
 	if w.Failure.Retry {
 		w.settleFailure()
 	}
-	if w.PoppedPlain() && e.nap.Vacant() {
-		if w.nap() {
-			return true
-		}
-		if w.member.State == runner.Retiring {
-			return false
-		}
-	}
-	if w.Simple {
+	switch {
+	case w.Simple:
 		e.lockForRing()
 		if w.followLocked() {
 			e.unlockCalm()
 			return true
 		}
-	} else {
+	case w.PoppedPlain() && e.nap.Vacant() && w.nap():
+		return true
+	default:
 		e.lock()
+		if w.member.State == runner.Retiring { // since its nap
+			e.unlock()
+			return false
+		}
 		w.finishLocked()
 	}
 	for {

@@ -38,7 +38,7 @@ func (e *engine[T]) wakeForLocked(p admit.Pick) {
 // callWorker answers needsWake. To wake a worker that naps it needs no lock. To send a parked one it needs no whole
 // turn, since that worker's own is sure to follow.
 func (e *engine[T]) callWorker() {
-	if w := e.nap.Interrupt(); w != nil {
+	if w := e.nap.Rouse(); w != nil {
 		w.parked.Rouse()
 		return
 	}
@@ -77,7 +77,7 @@ func (e *engine[T]) sendWorkerLocked() {
 	}
 	w := &worker[T]{engine: e}
 	w.Tasks, w.Reader, w.ID = e.tasks, e.queue.Cells.NewReader(), e.crew.Join(&w.member, w)
-	w.sleeper.Worker = w
+	w.sleeper.Init(w)
 	w.parked.Init()
 	go w.Live(w, &e.root.pool.Pool)
 }

@@ -154,13 +154,14 @@ func (ls *Links) Close() { ls.release(true) }
 
 func (ls *Links) release(closed bool) {
 	ls.mu.Lock()
-	defer ls.mu.Unlock()
-	for baseDone, c := range ls.byBase {
-		c.abandon(baseDone)
-	}
+	byBase := ls.byBase
 	if ls.timer != nil {
 		ls.timer.Stop()
 	}
 	ls.closed = ls.closed || closed
 	ls.byBase, ls.bases, ls.timer = nil, nil, nil
+	ls.mu.Unlock()
+	for baseDone, c := range byBase {
+		c.abandon(baseDone)
+	}
 }

@@ -17,6 +17,7 @@ var cases = map[string]func(*world){
 	"futures": futures, "group": group, "stream": stream, "retry": retry, "shut gate": shutGate,
 
 	"nap and meeting": napAndMeeting, "nap and waiters": napAndWaiters, "nap and closing": napAndClosing, "nap and rest": napAndRest,
+	"nap and wait": napAndWait, "nap and room": napAndRoom,
 
 	"freed room": freedRoom, "exact room": exactRoom, "owed room": owedRoom, "extra room": extraRoom, "passed on": passedOn,
 	"crowd": crowd, "mixed line": mixedLine, "hand-off": handOff, "late hand-off": lateHandOff,
@@ -71,6 +72,11 @@ func freedRoom(w *world) {
 
 func exactRoom(w *world) {
 	w.open(2, w.queue)
+	fillRoom(w)
+}
+
+// fillRoom checks that an idle pool of limit 2 accepts as many tasks as it has room for.
+func fillRoom(w *world) {
 	release, accepted := make(chan struct{}), 0
 	fill := func() {
 		for w.offer(func() { <-release }, w.pool.TrySubmit) == nil {

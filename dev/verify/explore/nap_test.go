@@ -65,3 +65,23 @@ func napAndRest(w *world) {
 	s := w.pool.Stats()
 	w.expect(s.Workers == 0, "after the idle timeout: %v", s)
 }
+
+// napAndWait has a Wait meet the pop that ends a nap, and the nap that follows.
+func napAndWait(w *world) {
+	w.open(2, 16)
+	w.trickle(2)
+	for range 4 {
+		w.trickle(1)
+		w.check(w.submit(nil))
+		w.dawdle(8)
+		w.check(w.pool.Wait(bg))
+	}
+}
+
+// napAndRoom wants all the room, though the end of the last task has yet to be counted.
+func napAndRoom(w *world) {
+	w.open(2, w.queue)
+	w.trickle(2 + w.choose(4))
+	stepper.Settle()
+	fillRoom(w)
+}

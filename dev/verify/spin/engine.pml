@@ -22,13 +22,15 @@ byte slip;
 #define HAND_OFF_PAST_ROOM (slip == 5)
 #define NO_CALL_AFTER_NAP (slip == 6)
 #define NAP_OUTLASTS_LOCK (slip == 7)
+#define NAP_CLOSED_AFTER_SYNC (slip == 8)
 
 /* Shared with the fast paths. */
 byte qhead, qtail, fence;
 bool published[TASKS], gate, needsWake;
-mtype = { closed, vacant, taken };
+mtype = { closed, vacant, asleep, roused, popping };
 mtype nap = closed;
-byte toRouse, toPark;
+byte sleeper; /* the _pid of the last to nap */
+bool parked[7], found[7]; /* by _pid: what closing the nap has made of it */
 
 /* Under the lock. */
 bool mu, opened, paused, stopped, waking;
@@ -44,7 +46,7 @@ byte accepted, ran, returned;
 #define unattended (owed > 0 && !waking)
 #define ready (qhead < qtail && published[qhead])
 #define mayPop (!gate && ready)
-#define executing (running - (nap == taken))
+#define executing (running - (nap == asleep))
 #define mayStart (running < limit && !paused)
 #define canWake (searching == 0 && (idle > 0 || workers < limit))
 
@@ -61,14 +63,23 @@ inline sync() {
 }
 
 inline catchUp() {
-	sync();
-	d_step {
+	if
+	:: NAP_CLOSED_AFTER_SYNC -> sync()
+	:: else
+	fi;
+	d_step { nap != popping ->
 		if
-		:: nap == taken && !NAP_OUTLASTS_LOCK -> running--; idle++; toPark++; nap = closed
+		:: nap == asleep && !NAP_OUTLASTS_LOCK -> running--; idle++; parked[sleeper] = true; nap = closed
+		:: nap == roused -> running--; searching++; found[sleeper] = true; nap = closed
 		:: nap == vacant -> nap = closed
 		:: else
-		fi
-	}
+		fi;
+		sleeper = (nap == closed -> 0 : sleeper)
+	};
+	if
+	:: !NAP_CLOSED_AFTER_SYNC -> sync()
+	:: else
+	fi
 }
 
 inline lock() {
@@ -201,8 +212,8 @@ inline pushed() {
 	:: !needsWake
 	:: needsWake -> /* callWorker */
 		if
-		:: d_step { nap == taken -> nap = vacant; toRouse++ }
-		:: nap != taken ->
+		:: d_step { nap == asleep -> nap = roused }
+		:: nap != asleep ->
 			d_step { !mu -> mu = true };
 			if
 			:: d_step { !needsWake -> mu = false }
@@ -291,15 +302,17 @@ proctype worker() {
 			:: busy && !mayPop ->
 				if
 				:: nap != vacant -> break
-				:: d_step { nap == vacant -> nap = taken }
+				:: d_step { nap == vacant -> nap = asleep; sleeper = _pid }
 				fi;
 				if
-				:: d_step { toPark > 0 -> toPark--; busy = false }
-				:: d_step { toRouse > 0 -> toRouse-- };
+				:: d_step { parked[_pid] -> parked[_pid] = false; busy = false }
+				:: found[_pid] -> break
+				:: d_step { nap == roused && sleeper == _pid -> nap = popping };
 					if
-					:: !mayPop -> break
+					:: d_step { !mayPop -> nap = roused }; break
 					:: d_step { mayPop -> pop() }
 					fi;
+					d_step { nap = vacant; sleeper = 0 };
 					if
 					:: mayPop && !NO_CALL_AFTER_NAP -> pushed()
 					:: else
@@ -309,7 +322,13 @@ proctype worker() {
 			if
 			:: busy ->
 				lock();
-				d_step { running--; busy = false }
+				d_step {
+					if
+					:: found[_pid] -> found[_pid] = false; searching--
+					:: else -> running--
+					fi;
+					busy = false
+				}
 			:: else ->
 				if
 				:: d_step { toWake > 0 -> toWake-- };
@@ -376,6 +395,7 @@ init {
 judge:
 	timeout;
 	assert(!mu);
+	assert(running > 0 || head == qhead); /* nobody is left to count a pop */
 	assert(accepted == ran + returned + qtail - qhead);
 	assert(qhead == qtail || executing >= limit && !stopped);          /* a task could start */
 	assert(owed == 0 || executing + qtail - qhead >= limit + QUEUE && !stopped) /* there is room */
