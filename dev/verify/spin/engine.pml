@@ -5,7 +5,7 @@
  * Two or three submitters, up to two workers and one goroutine that retires a worker, pauses,
  * shrinks the pool or stops it. The names are those of internal/engine, less their "Locked".
  * Whatever the fast paths can see is a step of its own; what only the lock's holder can see is
- * grouped with it. Segments, factories and contexts are left out. So are child pools, without
+ * grouped with it. Segments, SubmitAll, factories and contexts are left out. So are child pools, without
  * which no task needs extra room.
  *
  * Any task may block for ever, so no later turn of the lock can mend a missed wake-up. When
@@ -20,9 +20,8 @@ byte slip;
 #define GATE_OPEN_WHILE_OWING (slip == 3)
 #define NO_PASSING_ON (slip == 4)
 #define HAND_OFF_PAST_ROOM (slip == 5)
-#define NO_CALL_AFTER_NAP (slip == 6)
-#define NAP_OUTLASTS_LOCK (slip == 7)
-#define NAP_CLOSED_AFTER_SYNC (slip == 8)
+#define NAP_OUTLASTS_LOCK (slip == 6)
+#define NAP_CLOSED_AFTER_SYNC (slip == 7)
 
 /* Shared with the fast paths. */
 byte qhead, qtail, fence;
@@ -314,7 +313,7 @@ proctype worker() {
 					fi;
 					d_step { nap = vacant; sleeper = 0 };
 					if
-					:: mayPop && !NO_CALL_AFTER_NAP -> pushed()
+					:: mayPop -> pushed()
 					:: else
 					fi
 				fi
