@@ -8,6 +8,7 @@ import (
 	"runtime/pprof"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -304,5 +305,23 @@ func TestSlowPermitIsLoggedByDefault(t *testing.T) {
 		line, stack, _ := strings.Cut(log.only(t), " stack=")
 		equal(t, "log", line, `level=WARN msg="workpool: slow task" pool="" age=1s labels=map[path:/a]`)
 		mentions(t, errors.New(stack), "TestSlowPermitIsLoggedByDefault")
+	})
+}
+
+// Each tick is due as soon as the one before has ended, in several pools at once.
+func TestReportsThatTakeTheirWholeIntervalGoOn(t *testing.T) {
+	repeat(t, 30, func(t *testing.T) {
+		var reports [8]atomic.Int64
+		for i := range reports {
+			p := newPool(t, 1, workpool.WithReport(time.Second, func(workpool.Report) {
+				reports[i].Add(1)
+				time.Sleep(time.Second)
+			}))
+			ok(t, p.Submit(bg, func() { time.Sleep(time.Minute) }))
+		}
+		time.Sleep(50*time.Second + 1)
+		for i := range reports {
+			equal(t, "reports", reports[i].Load(), 50)
+		}
 	})
 }

@@ -59,13 +59,25 @@ func (t *Ticker) Ticking() bool { return t.timer != nil }
 // Start gives t a timer, since its pool has work.
 func (ts *Tickers) Start(t *Ticker, s Snapshot) {
 	ts.ticking.PushBack(&t.inTicking, t)
-	t.timer = time.AfterFunc(t.Resume(s), t.tick)
+	t.timer = time.AfterFunc(time.Hour, t.tick)
+	t.timer.Stop()
+	t.tickIn(t.Resume(s))
+}
+
+// tickIn sets the timer, which is not pending. But under synctest, one that is due when it is set can crash the
+// race detector: Go issue 78156.
+func (t *Ticker) tickIn(d time.Duration) {
+	if d > 0 {
+		t.timer.Reset(d)
+	} else {
+		go t.tick()
+	}
 }
 
 // Ticked ends a tick of t. The timer is set again only here, so ticks do not overlap.
 func (ts *Tickers) Ticked(t *Ticker, s Snapshot) {
 	if d, ok := t.Next(s); ok {
-		t.timer.Reset(d)
+		t.tickIn(d)
 		return
 	}
 	t.timer = nil
@@ -76,7 +88,7 @@ func (ts *Tickers) Ticked(t *Ticker, s Snapshot) {
 func (ts *Tickers) Hurry() {
 	for t := range ts.ticking.All() {
 		if t.timer.Stop() {
-			go t.tick()
+			t.tickIn(0)
 		}
 	}
 }
