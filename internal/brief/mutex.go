@@ -3,16 +3,17 @@ package brief
 
 import "sync"
 
-// A Mutex is a sync.Mutex whose waiter tries again for a microsecond or two before it sleeps.
+// A Mutex is a sync.Mutex whose waiter tries again for a fraction of a microsecond before it sleeps.
 //
 // A sync.Mutex does that only if no other goroutine could run, which in a busy service is never. Its waiter then
 // sleeps behind all the others, and keeps its place in the pool meanwhile. So each collision costs a place, until
 // none is left and every call queues.
 type Mutex struct{ sync.Mutex }
 
+// Eight times this pause helps a crowd little more, and costs a flood of short computations a tenth of its speed.
 const (
 	triesAtMost = 32
-	pause       = 128 // in rounds of an empty loop
+	pause       = 16 // in rounds of an empty loop
 )
 
 // Lock takes m.
