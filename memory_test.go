@@ -415,6 +415,9 @@ func TestCancellationLeavesABacklogAlone(t *testing.T) {
 	}
 }
 
+// stackBytes is not inlined, or each level of the nesting would have a MemStats of 6 kB in its frame.
+//
+//go:noinline
 func stackBytes() int {
 	var m runtime.MemStats
 	runtime.ReadMemStats(&m)
