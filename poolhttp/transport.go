@@ -13,13 +13,8 @@ import (
 	"github.com/workpool/workpool/internal/observe"
 )
 
-// Transport returns a RoundTripper that sends each request through base, under a permit of pool. It
-// panics if pool is nil.
-//
-// A nil base means [http.DefaultTransport]. But net/http's own keeps only two idle connections for a host, so
-// a pool would open new ones all the time. A copy that keeps up to 1,024 is made on first use, and all pools
-// share that. It lacks later changes to the original, and protocols that are registered for http or https; pass
-// the original to have those.
+// Transport returns a RoundTripper that sends each request through base, under a permit of pool. A
+// nil base means [http.DefaultTransport]. It panics if pool is nil.
 //
 // A request waits its turn, for as long as its context, the client's Timeout and
 // [workpool.WithMaxWait] allow. If it gets no permit it is not sent, and the error is the pool's.
@@ -78,7 +73,7 @@ func newRequest(req *http.Request, host string) *observe.Request {
 
 func newTransport(base http.RoundTripper, acquire func(*http.Request) (permit, error)) *transport {
 	if base == nil {
-		base = defaultBase() // read now, so that the result can take its place
+		base = http.DefaultTransport // read now, so that the result can take its place
 	}
 	return &transport{base, acquire}
 }

@@ -347,3 +347,15 @@ func TestTransportCanReplaceTheDefaultOne(t *testing.T) {
 		t.Errorf("got %+v, %v; %v", got, err, pool.Stats())
 	}
 }
+
+// A copy would miss the proxy, certificates or protocols that a program sets on the default.
+func TestNilBaseIsTheDefaultTransportItself(t *testing.T) {
+	server := protocol(1).serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RemoteAddr) }))
+	plain, err := fetch(t.Context(), http.DefaultClient, server.URL)
+	must(t, err)
+	pooled, err := fetch(t.Context(), &http.Client{Transport: Transport(newPool(t, 1), nil)}, server.URL)
+	must(t, err)
+	if pooled.text != plain.text {
+		t.Errorf("it used the connection from %s, not the default's from %s", pooled.text, plain.text)
+	}
+}

@@ -62,7 +62,9 @@ func Example_httpClient() {
 		if err != nil {
 			return err
 		}
-		client := &http.Client{Transport: poolhttp.Transport(pool, nil), Timeout: 10 * time.Second}
+		base := http.DefaultTransport.(*http.Transport).Clone()
+		base.MaxIdleConns, base.MaxIdleConnsPerHost = 256, 256 // the default keeps only 2 for a host
+		client := &http.Client{Transport: poolhttp.Transport(pool, base), Timeout: 10 * time.Second}
 
 		err = printPage(client, server.URL)
 		fmt.Println(pool.Stats().Completed)
@@ -77,8 +79,8 @@ func Example_manyHosts() {
 	server := httptest.NewServer(api)
 	defer server.Close()
 	runOnPool(func(_ context.Context, parent *workpool.Pool) error {
-		client := new(http.Client)
-		client.Transport = poolhttp.ByHost(nil, func(host string) (*workpool.Pool, error) {
+		client, base := new(http.Client), server.Client().Transport
+		client.Transport = poolhttp.ByHost(base, func(host string) (*workpool.Pool, error) {
 			return parent.Child(64, workpool.WithAutoTune(), workpool.WithName(host))
 		})
 		return printPage(client, server.URL)
